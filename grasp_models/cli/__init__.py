@@ -1,0 +1,66 @@
+"""The `grasp-models` command.
+
+Each command is a module here with `add_arguments(parser)` and `run(args)`. Only the chosen one is
+imported, and it imports its heavy libraries inside `run`, so that help and small jobs start at once.
+"""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from grasp_models import __version__
+from grasp_models.errors import GraspModelsError
+
+# name: (summary, the extras that it needs)
+COMMANDS = {
+    "simulate": ("close a hand on an object and write a grasp table", "sim"),
+    "train": ("fit a model to a grasp table", "train"),
+    "build": ("simulate and train: from a hand and a mesh to a model", "sim,train"),
+    "predict": ("finger angles and stability for a list of poses", ""),
+    "evaluate": ("a model's errors on a grasp table, with plots", "train"),
+    "info": ("show a model's metadata", ""),
+    "localize": ("estimate poses from a grasp log", ""),
+    "replay": ("the nodes' results for a bag, without ROS", "bags"),
+    "study": ("compare the methods, as a report", "sim,train"),
+    "demo": ("run both nodes against a simulated robot", "sim,bags"),
+    "dataset": ("turn a bag of real grasps into a grasp table", "bags"),
+    "calibrate": ("learn a real hand's offsets from grasps at a known pose", ""),
+    "skill": ("learn closing efforts from demonstration bags", "skill"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    args = _parser(argv[0] if argv else "").parse_args(argv)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    try:
+        return import_module(f"{__name__}.{args.command}").run(args) or 0
+    except (GraspModelsError, OSError) as error:
+        return _fail(args.command, str(error))
+    except ModuleNotFoundError as error:
+        extras = COMMANDS[args.command][1] or "all"
+        return _fail(args.command, f'needs {error.name}: in the source folder, run pip install ".[{extras}]"')
+    except KeyboardInterrupt:
+        return _fail(args.command, "interrupted", 130)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="grasp-models", description="Object pose and grasp stability from three finger angles."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, _) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            import_module(f"{__name__}.{name}").add_arguments(command)
+    return parser
+
+
+def _fail(command: str, message: str, status: int = 1) -> int:
+    print(f"grasp-models {command}: {message}", file=sys.stderr)
+    return status

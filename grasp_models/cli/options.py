@@ -1,0 +1,37 @@
+"""Argument types and options that several commands share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+Number = TypeVar("Number", int, float)
+
+
+def bounded(kind: Callable[[str], Number], low: float, high: float = math.inf) -> Callable[[str], Number]:
+    """An argparse type for a finite number from `low` to `high`."""
+
+    def number(text: str) -> Number:
+        value = kind(text)
+        if not (math.isfinite(value) and low <= value <= high):
+            limits = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+            raise argparse.ArgumentTypeError(f"must be {limits}, not {text}")
+        return value
+
+    return number
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="an ONNX model file, or the name of a shipped model")
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=bounded(int, 0, 2**31 - 1), default=0, help="default: %(default)s")
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    """Options for `grasp_models.parallel.workers(args.jobs, args.dask)`."""
+    parser.add_argument("--jobs", type=bounded(int, 1), help="cores to use (default: all)")
+    parser.add_argument(
+        "--dask", metavar="ADDRESS", help="spread the work over this Dask scheduler's cluster"
+    )

@@ -1,0 +1,1 @@
+"""Tables, bags and the other files that users hand in or get back."""

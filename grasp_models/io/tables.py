@@ -1,0 +1,149 @@
+"""Grasp tables, pose lists and grasp logs: their columns, and the checks that catch wrong units."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.geometry import Array
+from grasp_models.io.csv_file import CsvFile, write_csv
+from grasp_models.io.files import PathArg
+from grasp_models.metadata import FINGERS
+
+POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
+RPY_POSE = ("x", "y", "z", "roll", "pitch", "yaw")
+MAX_REACH = 1.0  # m: an object's origin is never this far from the palm that holds it
+MAX_ANGLE = 2 * np.pi + 0.01
+MIN_ANGLE = -0.2  # rad: an open finger reads 0, give or take noise and offset
+
+
+@dataclass(frozen=True, eq=False)
+class GraspTable:
+    """One row per grasp. Rows where the open hand collides are not valid and hold NaN."""
+
+    poses: Array  # [N, 7] object in palm
+    angles: Array  # [N, 3]
+    stability: Array  # [N]
+    valid: np.ndarray  # [N] bool
+
+    def __len__(self) -> int:
+        return len(self.poses)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "GraspTable":
+        return GraspTable(self.poses[rows], self.angles[rows], self.stability[rows], self.valid[rows])
+
+    @classmethod
+    def concatenate(cls, tables: Sequence["GraspTable"]) -> "GraspTable":
+        names = ("poses", "angles", "stability", "valid")
+        return cls(*(np.concatenate([getattr(table, name) for table in tables]) for name in names))
+
+
+@dataclass(frozen=True, eq=False)
+class GraspLog:
+    """One row per grasp; the rows of an episode are grasps of one object, in order."""
+
+    episodes: np.ndarray  # [N] str
+    guesses: Array  # [N, 7] object in the fixed frame
+    palms: Array  # [N, 7] palm in the fixed frame
+    angles: Array  # [N, 3]
+    truths: Array | None = None  # [N, 7], for scoring only
+
+
+def named_columns(names: Sequence[str], values: Array, prefix: str = "") -> dict[str, np.ndarray]:
+    """The columns of values [N, len(names)], for `write_csv`."""
+    return {prefix + name: values[:, index] for index, name in enumerate(names)}
+
+
+def read_poses(path: PathArg) -> Array:
+    """Object-in-palm poses [N, 7]."""
+    file = CsvFile(path, {*POSE, *RPY_POSE})
+    poses = _poses(file, file.read(_pose_names(file)))
+    _check_reach(file, poses[:, :3], "the object is")
+    return poses
+
+
+def read_grasp_table(path: PathArg, *, need_stability: bool = True) -> GraspTable:
+    """A checked grasp table. Without `need_stability`, an unknown stability is NaN."""
+    file = CsvFile(path, {*POSE, *RPY_POSE, *FINGERS, "stability", "valid"})
+    optional = [name for name in ("valid", "stability") if file.has([name])]
+    needed = [*_pose_names(file), *FINGERS, *(["stability"] if need_stability else [])]
+    columns = file.read(list(dict.fromkeys([*needed, *optional])))
+    poses = _poses(file, columns)
+    _check_reach(file, poses[:, :3], "the object is")
+    flags = columns.get("valid", np.ones(len(poses)))
+    _refuse(file, (flags != 0) & (flags != 1), "valid must be 1 or 0")
+    valid = flags == 1
+    stability = np.where(valid, columns.get("stability", np.nan), np.nan)
+    if need_stability:
+        _refuse(file, valid & ~np.isfinite(stability), "stability is empty or not finite")
+    _refuse(file, stability < 0, "stability is negative; use 0 for a grasp without force closure")
+    return GraspTable(poses, _angles(file, columns, valid), stability, valid)
+
+
+def write_grasp_table(path: PathArg, table: GraspTable) -> None:
+    values = np.column_stack([table.poses, table.angles, table.stability]).astype(np.float32)
+    write_csv(path, {**named_columns([*POSE, *FINGERS, "stability"], values), "valid": table.valid})
+
+
+def read_grasp_log(path: PathArg) -> GraspLog:
+    known = {prefix + name for prefix in ("guess_", "palm_") for name in (*POSE, *RPY_POSE)}
+    file = CsvFile(path, {"episode", *FINGERS, *known})
+    prefixes = ["guess_", "palm_", *(["true_"] if file.has(_pose_names(file, "true_")) else [])]
+    columns = file.read(
+        [*(n for prefix in prefixes for n in _pose_names(file, prefix)), *FINGERS], ["episode"]
+    )
+    _refuse(file, columns["episode"] == "", "episode is empty")
+    guesses, palms = _poses(file, columns, "guess_"), _poses(file, columns, "palm_")
+    _check_reach(file, guesses[:, :3] - palms[:, :3], "the guess is")
+    scored = "true_" in prefixes and all(np.isfinite(columns[n]).all() for n in _pose_names(file, "true_"))
+    angles = _angles(file, columns, np.ones(len(palms), bool))
+    return GraspLog(
+        columns["episode"], guesses, palms, angles, _poses(file, columns, "true_") if scored else None
+    )
+
+
+def _pose_names(file: CsvFile, prefix: str = "") -> list[str]:
+    quaternion, rpy = ([prefix + name for name in names] for names in (POSE, RPY_POSE))
+    return rpy if not file.has(quaternion) and set(rpy[3:]) & set(file.names) else quaternion
+
+
+def _refuse(file: CsvFile, rows: np.ndarray, cause: str) -> None:
+    if rows.any():
+        raise file.error(int(rows.argmax()), cause)
+
+
+def _poses(file: CsvFile, columns: Mapping[str, np.ndarray], prefix: str = "") -> Array:
+    names = _pose_names(file, prefix)
+    for name in names:
+        _refuse(file, ~np.isfinite(columns[name]), f"{name} is empty or not finite")
+    poses = np.stack([columns[name] for name in names]).T
+    if len(names) == 6:
+        cause = f"{prefix}roll, pitch or yaw is beyond 2π: degrees? Angles must be in radians"
+        _refuse(file, np.abs(poses[:, 3:]).max(axis=1) > MAX_ANGLE, cause)
+        poses = geometry.join(poses[:, :3], geometry.from_rpy(poses[:, 3:]))
+    if fault := geometry.first_fault(poses):
+        raise file.error(fault[0], f"{prefix.rstrip('_') or 'pose'}: {fault[1]}")
+    poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
+    return poses
+
+
+def _check_reach(file: CsvFile, offsets: Array, subject: str) -> None:
+    """A few far poses are just outside the region; a file of nothing else has wrong units."""
+    far = np.einsum("ij,ij->i", offsets, offsets) > MAX_REACH**2
+    if far.mean() > 0.9:
+        metres = np.linalg.norm(offsets[far.argmax()])
+        _refuse(
+            file, far, f"{subject} {metres:.4g} m from the palm: millimetres? Positions must be in metres"
+        )
+
+
+def _angles(file: CsvFile, columns: Mapping[str, np.ndarray], valid: np.ndarray) -> Array:
+    for name in FINGERS:
+        angle = columns[name]
+        _refuse(file, valid & ~np.isfinite(angle), f"{name} is empty or not finite")
+        _refuse(file, valid & (angle > MAX_ANGLE), f"{name} is beyond 2π: degrees? Angles must be in radians")
+        _refuse(
+            file, valid & (angle < MIN_ANGLE), f"{name} is negative; it is 0 when open and grows on closing"
+        )
+    return np.where(valid[:, None], np.column_stack([columns[name] for name in FINGERS]), np.nan)

@@ -1,0 +1,137 @@
+"""What a model file says about itself: JSON under one key of the ONNX metadata."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.errors import ModelError
+from grasp_models.geometry import Array
+from grasp_models.region import Region
+
+METADATA_KEY = "grasp_models"
+FORMAT_VERSION = 1
+FINGERS = ("finger_1", "finger_2", "finger_3")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A coarse triangle mesh for drawing: a few hundred faces, vertices rounded to 0.1 mm."""
+
+    vertices: list[list[float]] = field(default_factory=list)
+    faces: list[list[int]] = field(default_factory=list)
+
+    def triangles(self) -> Array:
+        """[F, 3, 3]."""
+        return np.array(self.vertices).reshape(-1, 3)[np.array(self.faces, dtype=int).reshape(-1, 3)]
+
+
+@dataclass(frozen=True)
+class LinkInfo:
+    """A rigid part of the hand. It sits at `origin` in its parent, then turns about `axis`."""
+
+    name: str
+    parent: int  # index of an earlier link, or -1 for the palm's frame
+    origin: list[float]  # [7]
+    shape: Shape
+    finger: int = -1  # whose closing angle turns it, or -1 for none
+    axis: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])  # unit axis times the joint's ratio
+
+
+@dataclass(frozen=True)
+class HandInfo:
+    """The hand that a model belongs to. A bare table gives only the closed angle."""
+
+    closed_angle: float
+    name: str = ""
+    palm_link: str = "palm"
+    joint_names: list[str] = field(default_factory=lambda: list(FINGERS))  # the measured joints
+    ratios: list[float] = field(default_factory=lambda: [1.0] * 3)  # joint position = ratio * angle
+    preshape: dict[str, float] = field(default_factory=dict)  # other joints, such as a spread
+    links: list[LinkInfo] = field(default_factory=list)
+
+    def link_poses(self, angles: Array) -> Array:
+        """Each link in the palm's frame, [L, 7], at closing angles [3]."""
+        poses = np.empty((len(self.links), 7))
+        for index, link in enumerate(self.links):
+            turn = geometry.from_rotvec(
+                np.array(link.axis) * (angles[link.finger] if link.finger >= 0 else 0)
+            )
+            pose = geometry.compose(np.array(link.origin), geometry.join(np.zeros(3), turn))
+            poses[index] = pose if link.parent < 0 else geometry.compose(poses[link.parent], pose)
+        return poses
+
+
+@dataclass(frozen=True)
+class ObjectInfo:
+    """The object that a model belongs to. A bare table gives none of it."""
+
+    name: str = ""
+    radius: float = 0.0  # m, the length that torques are divided by
+    shape: Shape = field(default_factory=Shape)
+    # Poses [7] in the object's frame that leave it unchanged, the identity left out.
+    symmetries: list[list[float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Readings:
+    """The spread of all training readings: what to expect of a pose that the model does not know."""
+
+    miss_rate: list[float]  # [3]
+    contact_density: list[list[float]]  # [3, B] per rad, in equal bins from 0 to the closed angle; never 0
+    collision_rate: float
+
+
+@dataclass(frozen=True)
+class StabilitySpread:
+    """Held-out true stability of force-closure grasps, against the predicted `stability`."""
+
+    predicted: list[float]  # [K], rising
+    quantiles: list[list[float]]  # [K, Q], at probabilities evenly spaced from 0 to 1
+
+    def share_above(self, margin: float, stability: Array) -> Array:
+        """P(true stability > margin | force closure, prediction). Multiply by `stable_probability`."""
+        levels = np.linspace(1, 0, len(self.quantiles[0]))
+        shares = [np.interp(margin, row, levels, left=1.0, right=0.0) for row in self.quantiles]
+        return np.interp(stability, self.predicted, shares)
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    method: str
+    regions: list[Region]
+    hand: HandInfo
+    object: ObjectInfo
+    readings: Readings
+    stability: StabilitySpread
+    rows: int  # trained on
+    errors: dict[str, float]  # held out
+    settings: dict[str, Any]  # of the method
+
+    def to_json(self) -> str:
+        fields = {**asdict(self), "regions": [region.to_dict() for region in self.regions]}
+        return json.dumps(
+            {"format_version": FORMAT_VERSION, **fields}, separators=(",", ":"), allow_nan=False
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> "ModelInfo":
+        try:
+            fields = json.loads(text)
+            if (version := fields.pop("format_version")) != FORMAT_VERSION:
+                raise ModelError(f"format version {version} is not {FORMAT_VERSION}: upgrade grasp_models")
+            links = [
+                LinkInfo(**{**link, "shape": Shape(**link["shape"])}) for link in fields["hand"]["links"]
+            ]
+            parts = {
+                "regions": [Region.from_dict(region) for region in fields["regions"]],
+                "hand": HandInfo(**{**fields["hand"], "links": links}),
+                "object": ObjectInfo(**{**fields["object"], "shape": Shape(**fields["object"]["shape"])}),
+                "readings": Readings(**fields["readings"]),
+                "stability": StabilitySpread(**fields["stability"]),
+            }
+            return cls(**{**fields, **parts})
+        except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
+            raise ModelError(f"its metadata is damaged ({type(error).__name__}: {error})") from None

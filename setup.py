@@ -1,0 +1,48 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "grasp_models"
+EXTRAS = {
+    "train": [
+        "scikit-learn>=1.6",
+        "skl2onnx>=1.18",
+        "onnx>=1.16",
+        "jax>=0.4.35",
+        "optax",
+        "matplotlib",
+        "tqdm",
+    ],
+    "sim": ["numba>=0.59", "trimesh>=4", "yourdfpy", "libigl>=2.6", "xacro", "joblib", "matplotlib", "tqdm"],
+    "bags": ["rosbags>=0.10"],
+    "skill": ["jax>=0.4.35", "optax", "onnx>=1.16", "matplotlib", "rosbags>=0.10"],
+    "dask": ["distributed"],
+}
+EXTRAS["all"] = sorted({package for extra in EXTRAS.values() for package in extra})
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Object pose and grasp stability from the joint angles of a three-finger hand",
+    maintainer="grasp_models maintainers",
+    maintainer_email="maintainers@grasp-models.example",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "data/**/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*.*")),
+    ],
+    install_requires=["numpy>=1.26", "scipy>=1.11", "onnxruntime>=1.17", "pyyaml", "pyarrow>=15"],
+    extras_require={**EXTRAS, "test": ["pytest<9", "hypothesis"]},
+    entry_points={
+        "console_scripts": [
+            "grasp-models = grasp_models.cli:main",
+            "grasp_predictor = grasp_models.ros.predictor_node:main",
+            "pose_filter = grasp_models.ros.filter_node:main",
+        ]
+    },
+)
