@@ -105,7 +105,7 @@ class CsvFile:
             pa.OSFile(str(self.path)),
             arrow_csv.ReadOptions(skip_rows=self._header + 1, column_names=self.names),
             arrow_csv.ParseOptions(
-                self._separator, newlines_in_values=True, invalid_row_handler=skip_if_empty
+                delimiter=self._separator, newlines_in_values=True, invalid_row_handler=skip_if_empty
             ),
             arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
         )

@@ -26,7 +26,7 @@ def check_writable(path: PathArg) -> None:
 
 @contextmanager
 def atomic_path(path: PathArg) -> Iterator[Path]:
-    """A scratch path of the same name, for a file or a new folder; it becomes `path` if the block ends well."""
+    """A scratch path for a file or a new folder, which becomes `path` if the block ends well."""
     check_writable(path)
     if Path(path).exists() and not Path(path).is_file():  # a pipe or a device, which must not be replaced
         yield Path(path)

@@ -1,0 +1,1 @@
+"""From a grasp table to a model file: features, fitting, export, evaluation and the comparison study."""
