@@ -15,6 +15,7 @@ from grasp_models.metadata import METADATA_KEY, ModelInfo
 
 SHIPPED_MODELS = Path(__file__).parent / "data" / "models"
 MAX_FILE_BYTES = 1 << 30
+CPU = ("CPUExecutionProvider",)
 _CACHE_FLOATS = 1 << 17  # half a megabyte: the widest layer of one chunk stays in the L2 cache
 
 
@@ -45,11 +46,11 @@ class GraspModel:
         source: str | PathLike[str] | bytes,
         *,
         threads: int = 1,
-        providers: Sequence[str] = ("CPUExecutionProvider",),
+        providers: Sequence[str] = CPU,
     ) -> None:
         label = "model" if isinstance(source, bytes) else str(source)
         try:
-            self._session = _open_session(
+            self._session = open_session(
                 source if isinstance(source, bytes) else _read(label), threads, providers
             )
             metadata = self._session.get_modelmeta().custom_metadata_map
@@ -94,7 +95,10 @@ def _read(name: str) -> bytes:
     return path.read_bytes()
 
 
-def _open_session(content: bytes, threads: int, providers: Sequence[str]) -> onnxruntime.InferenceSession:
+def open_session(
+    content: bytes, threads: int = 1, providers: Sequence[str] = CPU
+) -> onnxruntime.InferenceSession:
+    """A session for any ONNX file's bytes, whose threads sleep when idle."""
     available = onnxruntime.get_available_providers()
     if unknown := [provider for provider in providers if provider not in available]:
         raise ModelError(f"ONNX Runtime has no provider {unknown[0]}; it has {', '.join(available)}")

@@ -11,11 +11,15 @@ from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
 from grasp_models.model import OUTPUTS
 
-OPSET, IR_VERSION = 17, 8  # loads in ONNX Runtime 1.13 and later
 HEAD_OUTPUTS = OUTPUTS[:-1]  # `in_region` does not depend on the method
+WIDTHS = {name: 3 if index < 4 else 1 for index, name in enumerate(OUTPUTS)}
 MISS_TOLERANCE = 0.015  # rad: a finger that stops this near the closed angle touched nothing
 
 Outputs = dict[str, Array]  # HEAD_OUTPUTS, each [N, 3] or [N, 1]
+
+
+def missed(angles: Array, closed_angle: float) -> np.ndarray:
+    return angles >= closed_angle - MISS_TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +33,14 @@ class Examples:
     @property
     def missed(self) -> np.ndarray:
         """[N, 3]: the finger closed without touching. False where the row is not valid."""
-        return self.table.angles >= self.closed_angle - MISS_TOLERANCE
+        return missed(self.table.angles, self.closed_angle)
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """One method fitted to one region's examples."""
 
-    head: onnx.GraphProto  # input `features` [N, F], outputs HEAD_OUTPUTS; float32, default domain, OPSET
+    head: onnx.GraphProto  # input `features` [N, F], outputs HEAD_OUTPUTS; float32, default domain
     predict: Callable[[Array], Outputs]  # the same from the estimators themselves, to check the export
     held_out_rows: np.ndarray  # indices into the examples
     held_out: Outputs  # for those rows, from fits that did not see them

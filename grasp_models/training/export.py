@@ -1,0 +1,58 @@
+"""Join the pose front and each region's fitted head into one model file, and check it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnx
+
+from grasp_models.errors import ModelError
+from grasp_models.metadata import METADATA_KEY, ModelInfo
+from grasp_models.model import GraspModel
+from grasp_models.training.features import Front, add_front
+from grasp_models.training.fitted import HEAD_OUTPUTS, WIDTHS, Examples, Fitted
+from grasp_models.training.graph import GraphBuilder, to_model
+
+TOLERANCE = 1e-4  # of an output's range
+_CHECKED_ROWS = 2000
+
+
+def export(info: ModelInfo, fits: Sequence[Fitted], examples: Sequence[Examples]) -> bytes:
+    """The bytes of a model that has been loaded and found to agree with its estimators."""
+    g = GraphBuilder({"pose": 7})
+    front = add_front(g, info.regions, info.object.symmetries)
+    outputs = _add_routed_heads(g, front, fits) if front.region else g.include(fits[0].head, [front.features])
+    inside = g.op("GreaterOrEqual", front.depth, 0.0)
+    outputs["in_region"] = g.op("Cast", inside, to=onnx.TensorProto.FLOAT)
+    for name in ("stability", "stable_probability"):
+        outputs[name] = g.op("Where", inside, outputs[name], 0.0)
+    proto = to_model(g.graph({name: (outputs[name], width) for name, width in WIDTHS.items()}))
+    onnx.helper.set_model_props(proto, {METADATA_KEY: info.to_json()})
+    onnx.checker.check_model(proto)
+    content = proto.SerializeToString()
+    model = GraspModel(content)
+    for fit, rows in zip(fits, examples, strict=True):
+        _check_agreement(model, fit, rows)
+    return content
+
+
+def _add_routed_heads(g: GraphBuilder, front: Front, fits: Sequence[Fitted]) -> dict[str, str]:
+    """Each head sees only its own region's rows, so a second region costs no second evaluation."""
+    assert front.region
+    rows, parts = [], []
+    for index, fit in enumerate(fits):
+        rows.append(g.op("Squeeze", g.op("NonZero", g.op("Equal", front.region, index)), [0]))
+        parts.append(g.include(fit.head, [g.op("Gather", front.features, rows[-1])]))
+    order = g.op("Unsqueeze", g.op("Concat", *rows, axis=0), [1])
+    stacked = {name: g.op("Concat", *(part[name] for part in parts), axis=0) for name in HEAD_OUTPUTS}
+    return {name: g.op("ScatterND", values, order, values) for name, values in stacked.items()}
+
+
+def _check_agreement(model: GraspModel, fit: Fitted, examples: Examples) -> None:
+    rows = slice(None, None, 1 + len(examples.table) // _CHECKED_ROWS)
+    expected = fit.predict(examples.features[rows])
+    most_stable = max(float(np.nanmax(examples.table.stability)), 1e-3)
+    for name, found in zip(HEAD_OUTPUTS, model.run(examples.table.poses[rows], HEAD_OUTPUTS), strict=True):
+        span = 1.0 if "probability" in name else most_stable if name == "stability" else examples.closed_angle
+        gap = np.abs(found - expected[name]).max() / span
+        if not gap <= TOLERANCE:
+            raise ModelError(f"the exported graph differs from the fit in {name}, by {gap:.2g} of its range")

@@ -1,0 +1,145 @@
+"""Pose features, the region test and symmetry folding, as the ONNX nodes that open every model.
+
+Training runs these same nodes, so it sees exactly what the exported graph will see.
+
+A pose (p, R) is first lifted to [p, R, Rᵀp]. That is continuous, equal for q and -q, and every point of the
+hand in the object's frame is linear in it. So are the features, the region's bounds, and the effect of a
+symmetry: each is one matrix, found here by fitting it to a few poses.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.geometry import Array
+from grasp_models.model import open_session
+from grasp_models.region import EDGE_TOLERANCE, Region
+from grasp_models.training.graph import GraphBuilder, to_model
+
+FEATURES = 15
+_SMALLEST_SCALES = np.array([0.005] * 3 + [0.05] * 3)  # m, rad: a flat region must not blow up its features
+_ROUNDING = 2e-6  # m or rad, of float32 poses
+
+
+class Front(NamedTuple):
+    """Tensors of a graph, for each pose in the region where it lies deepest."""
+
+    features: str  # [N, 15]: position in the region, turn from its centre, palm seen from the object
+    depth: str  # [N, 1]: 1 at the region's centre, 0 on its edge, negative outside
+    region: str | None  # [N] index; None where there is only one
+
+
+def add_front(g: GraphBuilder, regions: Sequence[Region], symmetries: Sequence[Sequence[float]]) -> Front:
+    """Append the nodes that read the input `pose`."""
+    folds = [geometry.IDENTITY, *np.array(symmetries)]
+    lifted = _add_lift(g)
+
+    def linear(function: Callable[[Region, Array], Array]) -> str:
+        def for_every_choice(poses: Array) -> Array:
+            return np.hstack([function(r, geometry.compose(poses, fold)) for r in regions for fold in folds])
+
+        return g.op("Gemm", lifted, *_as_affine(for_every_choice))
+
+    signs = np.concatenate([np.tile(_offset_signs(region), len(folds)) for region in regions])
+    offsets = g.op("Abs", linear(_offsets))
+    slack = g.op("Sub", linear(_bounds), offsets if (signs > 0).all() else g.op("Mul", offsets, signs))
+    choices = len(regions) * len(folds)
+    if choices == 1:
+        return Front(linear(_features), g.op("ReduceMin", slack, axes=[1]), None)
+    depths = g.op("ReduceMin", g.op("Reshape", slack, [0, choices, 6]), axes=[2], keepdims=0)
+    best = g.op("ArgMax", depths, axis=1)
+    features = g.op(
+        "GatherND", g.op("Reshape", linear(_features), [0, choices, FEATURES]), best, batch_dims=1
+    )
+    region = g.op("Div", g.op("Squeeze", best, [1]), len(folds)) if len(regions) > 1 else None
+    return Front(features, g.op("ReduceMax", depths, axes=[1]), region)
+
+
+def locate(
+    regions: Sequence[Region], symmetries: Sequence[Sequence[float]], poses: Array
+) -> tuple[Array, np.ndarray, np.ndarray]:
+    """For poses [N, 7]: the features, the index of the nearest region, and whether they are inside it."""
+    g = GraphBuilder({"pose": 7})
+    front = add_front(g, regions, symmetries)
+    outputs = {"features": (front.features, FEATURES), "depth": (front.depth, 1)}
+    if front.region:
+        outputs["region"] = (g.op("Cast", g.op("Unsqueeze", front.region, [1]), to=1), 1)
+    session = open_session(to_model(g.graph(outputs)).SerializeToString())
+    chunks = np.array_split(poses.astype(np.float32), 1 + len(poses) // 4096)
+    results = zip(*(session.run(None, {"pose": chunk}) for chunk in chunks), strict=True)
+    features, depth, *region = (np.concatenate(parts) for parts in results)
+    return features, region[0][:, 0].astype(int) if region else np.zeros(len(poses), int), depth[:, 0] >= 0
+
+
+def pose_features(region: Region, poses: Array) -> Array:
+    """Features [N, 15] in float32, each spanning about -1 to 1 or less over the region."""
+    return locate([region], [], poses)[0]
+
+
+def _add_lift(g: GraphBuilder) -> str:
+    """[N, 21]: p, R, and the nine products that sum to Rᵀp. The quaternion may have any length."""
+    pick = np.eye(7)
+    rows, columns = np.divmod(np.arange(16), 4)
+    products = g.op(
+        "Mul", g.op("MatMul", "pose", pick[:, 3 + rows]), g.op("MatMul", "pose", pick[:, 3 + columns])
+    )
+    squared_length = g.op("MatMul", products, np.tile(np.eye(4).reshape(16, 1), 9))
+    matrix = g.op("Div", g.op("MatMul", products, geometry.MATRIX_TABLE), squared_length)
+    terms = g.op("Mul", matrix, g.op("MatMul", "pose", pick[:, np.repeat([0, 1, 2], 3)]))
+    return g.op("Concat", g.op("MatMul", "pose", pick[:, :3]), matrix, terms, axis=1)
+
+
+def _as_affine(function: Callable[[Array], Array]) -> tuple[Array, Array]:
+    """Weights and bias that give `function(poses)` from the output of `_add_lift`."""
+    poses = geometry.as_poses(np.random.default_rng(0).normal(size=(64, 7)))
+    matrix = geometry.to_matrix(poses[:, 3:])
+    terms = matrix * poses[:, :3, None]
+    lifted = np.hstack([poses[:, :3], matrix.reshape(-1, 9), terms.reshape(-1, 9), np.ones((64, 1))])
+    affine = np.linalg.lstsq(lifted, function(poses), rcond=None)[0]
+    affine[np.abs(affine) < 1e-9] = 0
+    return affine[:-1], affine[-1]
+
+
+def _turn(region: Region, poses: Array) -> Array:
+    return geometry.to_matrix(poses[:, 3:]) @ geometry.to_matrix(region.centre[3:]).T
+
+
+def _features(region: Region, poses: Array) -> Array:
+    scales = np.maximum(region.half_widths, _SMALLEST_SCALES)
+    angle = min(scales[3:].mean(), 1.0)
+    position = (poses[:, :3] - region.centre[:3]) / scales[:3]
+    turn = (_turn(region, poses) - np.eye(3)).reshape(-1, 9) / (np.sqrt(2) * angle)
+    palm = geometry.invert(poses)[:, :3] - geometry.invert(region.centre)[:3]
+    return np.hstack([position, turn, palm / (scales[:3].mean() + angle * np.linalg.norm(region.centre[:3]))])
+
+
+# Each of the six tests is |offset| ≤ bound. For roll and yaw, with the angle's sine s and cosine c read
+# from the matrix, |angle| ≤ h is cos(h) |s| ≤ sin(h) c; past a quarter turn, cos(h) is negative.
+
+
+def _limits(region: Region) -> tuple[Array, Array]:
+    """Half widths with the edge's tolerance, and what each test is divided by to read 1 at the centre."""
+    half = region.half_widths * (1 + EDGE_TOLERANCE) + _ROUNDING
+    half[3:] = np.minimum(half[3:], [np.pi, np.pi / 2, np.pi])
+    return half, np.concatenate([half[:3], np.sin(np.minimum(half[3:], np.pi / 2))])
+
+
+def _offset_signs(region: Region) -> Array:
+    return np.where(_limits(region)[0] > [np.inf] * 3 + [np.pi / 2] * 3, -1.0, 1.0)
+
+
+def _offsets(region: Region, poses: Array) -> Array:
+    (half, scale), m = _limits(region), _turn(region, poses)
+    sines = [m[:, 2, 1] * np.cos(half[3]), m[:, 2, 0], m[:, 1, 0] * np.cos(half[5])]
+    return np.column_stack([poses[:, :3] - region.centre[:3], *sines]) / scale
+
+
+def _bounds(region: Region, poses: Array) -> Array:
+    (half, scale), m = _limits(region), _turn(region, poses)
+    bounds = np.ones((len(poses), 6))
+    for axis, cosine in ((3, m[:, 2, 2]), (5, m[:, 0, 0])):
+        if half[axis] < np.pi:
+            bounds[:, axis] = np.sin(half[axis]) * cosine / scale[axis]
+    return bounds

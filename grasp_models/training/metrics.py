@@ -1,0 +1,66 @@
+"""How good a model's outputs are on rows whose truth is known."""
+
+import numpy as np
+
+from grasp_models.geometry import Array
+from grasp_models.io.tables import GraspTable
+from grasp_models.training.fitted import Outputs, missed
+
+INTERVAL_90 = 1.6449  # standard deviations
+
+LABELS = {
+    "finger_mse": "finger MSE (rad²)",
+    "finger_median": "median finger error (rad)",
+    "contact_coverage": "contact angles inside the 90% interval",
+    "miss_error_rate": "misses called wrongly",
+    "stability_mse": "stability MSE",
+    "stability_r2": "stability R²",
+    "miss_calibration": "calibration error: miss",
+    "stable_calibration": "calibration error: force closure",
+    "collision_calibration": "calibration error: collision",
+}
+
+
+def reliability(probability: Array, happened: np.ndarray, bins: int = 10) -> tuple[Array, Array, Array]:
+    """For each occupied bin of probability: its mean, how often the event happened, and its share of rows."""
+    index = np.minimum((probability * bins).astype(int), bins - 1)
+    counts, promised, seen = (np.bincount(index, w, bins) for w in (None, probability, happened))
+    used = counts > 0
+    return promised[used] / counts[used], seen[used] / counts[used], counts[used] / len(index)
+
+
+def events(outputs: Outputs, table: GraspTable, closed_angle: float) -> dict[str, tuple[Array, np.ndarray]]:
+    """Each probability beside whether its event happened, on the rows where that is known."""
+    scored = np.isfinite(table.stability)
+    misses = missed(table.angles[table.valid], closed_angle)
+    return {
+        "miss": (outputs["miss_probability"][table.valid].ravel(), misses.ravel()),
+        "stable": (outputs["stable_probability"][scored, 0], table.stability[scored] > 0),
+        "collision": (outputs["collision_probability"][:, 0], ~table.valid),
+    }
+
+
+def score(outputs: Outputs, table: GraspTable, closed_angle: float) -> dict[str, float]:
+    """The figures of `LABELS`, less those that these rows cannot give."""
+    figures = {}
+    pairs = events(outputs, table, closed_angle)
+    if table.valid.any():
+        error = (outputs["joint_angles"] - table.angles)[table.valid]
+        figures["finger_mse"], figures["finger_median"] = np.mean(error**2), np.median(np.abs(error))
+        figures["miss_error_rate"] = np.mean((pairs["miss"][0] > 0.5) != pairs["miss"][1])
+    if (touched := table.valid[:, None] & ~missed(table.angles, closed_angle)).any():
+        inside = np.abs(outputs["contact_angles"] - table.angles) <= INTERVAL_90 * outputs["contact_std"]
+        figures["contact_coverage"] = inside[touched].mean()
+    if (scored := np.isfinite(table.stability)).any():
+        figures["stability_mse"] = np.mean((outputs["stability"][:, 0] - table.stability)[scored] ** 2)
+        if (variance := table.stability[scored].var()) > 1e-20:
+            figures["stability_r2"] = 1 - figures["stability_mse"] / variance
+    for name, (probability, happened) in pairs.items():
+        if len(happened):
+            promised, seen, share = reliability(probability, happened)
+            figures[f"{name}_calibration"] = share @ np.abs(promised - seen)
+    return {name: float(figures[name]) for name in LABELS if name in figures}
+
+
+def format_scores(figures: dict[str, float]) -> str:
+    return "\n".join(f"  {LABELS[name]:<40}{value:.3g}" for name, value in figures.items())
