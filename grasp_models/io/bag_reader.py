@@ -1,0 +1,139 @@
+"""Reading ROS 2 bags, MCAP or sqlite3, without ROS."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rosbags.rosbag2 import Reader
+from rosbags.serde import SerdeError
+
+from grasp_models.errors import BagError
+from grasp_models.io.bag_types import typestore
+from grasp_models.io.files import PathArg
+
+_STORAGE_SUFFIXES = (".mcap", ".db3")
+_LISTED = 40
+
+
+class Topic(NamedTuple):
+    type: str
+    messages: int
+
+
+class BagReader:
+    """A bag's folder, its `metadata.yaml` or one of its storage files, as a context manager.
+
+    Only the topics asked for are decoded, so a whole robot's bag may hold any others.
+    """
+
+    def __init__(self, path: PathArg) -> None:
+        self.path = Path(path).expanduser()
+        if self.path.name == "metadata.yaml":
+            self.path = self.path.parent
+        self.topics: dict[str, Topic] = {}
+        self._check_path()
+        try:
+            self._reader = Reader(self.path)
+            self._reader.open()
+        except Exception as error:  # a damaged file fails in rosbags, SQLite, zstd or struct
+            raise self._damaged(_one_line(error)) from None
+        for connection in sorted(self._reader.connections, key=lambda each: each.topic):
+            earlier = self.topics.get(connection.topic, Topic("", 0)).messages
+            if connection.msgcount:
+                self.topics[connection.topic] = Topic(connection.msgtype, earlier + connection.msgcount)
+
+    def __enter__(self) -> "BagReader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader.close()
+
+    def error(self, cause: str) -> BagError:
+        """An error that ends with the bag's topics."""
+        return BagError(f"{self.path}: {cause}. {_list_topics(self.topics)}")
+
+    def present(self, wanted: Mapping[str, str]) -> list[str]:
+        """Those of the topics {name: type} that hold messages. One of another type is refused."""
+        for name, kind in wanted.items():
+            if name in self.topics and self.topics[name].type != kind:
+                raise self.error(f"{name} holds {self.topics[name].type}, but {kind} is needed")
+        return [name for name in wanted if name in self.topics]
+
+    def raw(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
+        """(topic, time of recording in ns, CDR bytes), in the order of recording."""
+        connections = [each for each in self._reader.connections if each.topic in topics]
+        if not connections:  # rosbags would take that for all topics
+            return
+        count, expected = 0, sum(each.msgcount for each in connections)
+        try:
+            for connection, time_ns, data in self._reader.messages(connections):
+                count += 1
+                yield connection.topic, time_ns, data
+        except Exception as error:
+            raise self._damaged(f"after {count} of {expected} messages: {_one_line(error)}") from None
+        if count < expected:
+            raise self._damaged(f"only {count} of the {expected} messages that it lists could be read")
+
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
+        """As `raw`, decoded."""
+        types = {name: self.topics[name].type for name in topics if name in self.topics}
+        decoders = {name: typestore(kind).deserialize_cdr for name, kind in types.items()}
+        for topic, time_ns, data in self.raw(types):
+            try:
+                message = decoders[topic](data, types[topic])
+            except (SerdeError, KeyError, IndexError) as error:
+                raise BagError(
+                    f"{self.path}: the message on {topic} at {time_ns / 1e9:.3f} s cannot be read as"
+                    f" {types[topic]} ({_one_line(error)})"
+                ) from None
+            yield topic, time_ns, message
+
+    def _check_path(self) -> None:
+        if not self.path.exists():
+            raise BagError(f"{self.path}: no such bag")
+        if self.path.suffix == ".bag" and self.path.is_file():
+            raise BagError(f"{self.path}: a ROS 1 bag; convert it with rosbags-convert")
+        if self.path.is_file() and self.path.suffix not in _STORAGE_SUFFIXES:
+            raise BagError(f"{self.path}: not a bag; give a bag's folder, or an .mcap or .db3 file")
+        if self.path.is_dir() and not (self.path / "metadata.yaml").exists():
+            names = ", ".join(sorted(file.name for file in self.path.iterdir())[:_LISTED]) or "nothing"
+            raise BagError(
+                f"{self.path}: no metadata.yaml, so not a bag or not a finished one (`ros2 bag reindex`"
+                f" rebuilds it, or give one .mcap or .db3 file). The folder holds: {names}"
+            )
+
+    def _damaged(self, cause: str) -> BagError:
+        topics = self.topics or _declared_topics(self.path if self.path.is_dir() else self.path.parent)
+        files = sorted(self.path.iterdir()) if self.path.is_dir() else [self.path]
+        sizes = ", ".join(f"{file.name} ({file.stat().st_size:,} bytes)" for file in files[:_LISTED])
+        return BagError(
+            f"{self.path}: truncated or damaged ({cause}); `mcap recover` or sqlite3's `.recover` may save"
+            f" part of it. Files: {sizes}.{f' {_list_topics(topics)}' if topics else ''}"
+        )
+
+
+def _declared_topics(folder: Path) -> dict[str, Topic]:
+    """What `metadata.yaml` says of a bag whose storage cannot be opened."""
+    from grasp_models.io.yaml_file import read_yaml
+
+    with suppress(ValueError, KeyError, TypeError):
+        entries = read_yaml(folder / "metadata.yaml")["rosbag2_bagfile_information"]
+        return {
+            each["topic_metadata"]["name"]: Topic(each["topic_metadata"]["type"], int(each["message_count"]))
+            for each in entries["topics_with_message_count"]
+        }
+    return {}
+
+
+def _list_topics(topics: Mapping[str, Topic]) -> str:
+    """The kinds of message that grasp_models reads come first, as a robot's bag may have hundreds."""
+    useful = ("JointState", "Pose", "Detection", "TFMessage")
+    names = sorted(topics, key=lambda name: not any(word in topics[name].type for word in useful))
+    listed = [f"{n} ({topics[n].type.split('/')[-1]}, {topics[n].messages})" for n in names[:_LISTED]]
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return f"Its topics: {', '.join(listed)}{more}" if names else "It holds no messages"
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(".")[:200] or type(error).__name__

@@ -1,0 +1,91 @@
+"""The message types of bags, and messages built from plain dictionaries."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from rosbags.interfaces import Nodetype
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from grasp_models.geometry import Array
+from grasp_models.io.messages import NANOSECONDS
+
+BOOL = "std_msgs/msg/Bool"
+FLOAT = "std_msgs/msg/Float64"
+JOINT_STATE = "sensor_msgs/msg/JointState"
+POSE_STAMPED = "geometry_msgs/msg/PoseStamped"
+POSE_WITH_COVARIANCE = "geometry_msgs/msg/PoseWithCovarianceStamped"
+POSE_ARRAY = "geometry_msgs/msg/PoseArray"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+DETECTIONS = "vision_msgs/msg/Detection3DArray"
+TF = "tf2_msgs/msg/TFMessage"
+
+# The fields of vision_msgs 4, which rosbags does not bundle and older bags do not describe.
+_VISION_FIELDS = {
+    "ObjectHypothesis": ["string class_id", "float64 score"],
+    "ObjectHypothesisWithPose": ["ObjectHypothesis hypothesis", "geometry_msgs/PoseWithCovariance pose"],
+    "BoundingBox3D": ["geometry_msgs/Pose center", "geometry_msgs/Vector3 size"],
+    "Detection3D": [
+        "std_msgs/Header header",
+        "ObjectHypothesisWithPose[] results",
+        "BoundingBox3D bbox",
+        "string id",
+    ],
+    "Detection3DArray": ["std_msgs/Header header", "Detection3D[] detections"],
+}
+_DTYPES = {"byte": "uint8", "char": "uint8"}
+
+
+def typestore(message_type: str) -> Typestore:
+    """A store that knows `message_type`, if it is one of ROS 2's common interfaces or a detection."""
+    store = _standard_types()
+    if message_type == DETECTIONS and DETECTIONS not in store.types:
+        types: dict[str, Any] = {}
+        for name, fields in _VISION_FIELDS.items():
+            types |= get_types_from_msg("\n".join(fields), f"vision_msgs/msg/{name}")
+        store.register(types)
+    return store
+
+
+@cache
+def _standard_types() -> Typestore:
+    return get_typestore(Stores.ROS2_JAZZY)
+
+
+def build_message(message_type: str, fields: Mapping[str, Any]) -> Any:
+    """A message from nested dictionaries and lists. Fields that are left out are zero or empty."""
+    store = typestore(message_type)
+    kinds = dict(store.fielddefs[message_type][1])
+    if unknown := fields.keys() - kinds.keys():
+        raise KeyError(f"{message_type} has no field {min(unknown)}")
+    return store.types[message_type](*(_field(kind, fields.get(name)) for name, kind in kinds.items()))
+
+
+def _field(kind: tuple[Nodetype, Any], value: Any) -> Any:
+    node, detail = kind
+    if node == Nodetype.NAME:
+        return build_message(detail, value or {})
+    if node == Nodetype.BASE:
+        return value if value is not None else "" if detail[0] == "string" else 0
+    item, length = detail
+    if value is None:
+        value = [0] * length if node == Nodetype.ARRAY else []
+    if item[0] == Nodetype.NAME or item[1][0] == "string":
+        return [_field(item, each) for each in value]
+    return np.ascontiguousarray(value, _DTYPES.get(item[1][0], item[1][0])).ravel()
+
+
+def header(time_ns: int, frame: str = "") -> dict[str, Any]:
+    seconds, rest = divmod(int(time_ns), NANOSECONDS)
+    return {"stamp": {"sec": seconds, "nanosec": rest}, "frame_id": frame}
+
+
+def pose_fields(pose: Array) -> dict[str, Any]:
+    """A `geometry_msgs/Pose` of a pose [7]."""
+    return {
+        "position": dict(zip("xyz", pose[:3], strict=True)),
+        "orientation": dict(zip("xyzw", pose[3:], strict=True)),
+    }

@@ -1,0 +1,38 @@
+"""Fields of incoming ROS messages as numbers. rclpy's messages and a bag's are read alike."""
+
+from typing import Any
+
+import numpy as np
+
+from grasp_models.geometry import Array
+
+NANOSECONDS = 1_000_000_000
+
+
+def stamp_ns(header: Any) -> int:
+    return header.stamp.sec * NANOSECONDS + header.stamp.nanosec
+
+
+def pose_of(pose: Any) -> Array:
+    """A `geometry_msgs/Pose` as [7], unchecked."""
+    p, q = pose.position, pose.orientation
+    return np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
+
+
+def transform_of(transform: Any) -> Array:
+    """A `geometry_msgs/Transform` as [7], the child in the parent, unchecked."""
+    p, q = transform.translation, transform.rotation
+    return np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
+
+
+def detection_poses(message: Any, class_id: str = "") -> tuple[Array, Array]:
+    """Poses [K, 7] and covariances [K, 6, 6] of a `vision_msgs/Detection3DArray`, unchecked.
+
+    Each detection counts as its best-scored hypothesis, and with a `class_id` only if that is of the class.
+    """
+    best = [max(d.results, key=lambda r: r.hypothesis.score) for d in message.detections if len(d.results)]
+    found = [result.pose for result in best if class_id in ("", result.hypothesis.class_id)]
+    return (
+        np.array([pose_of(each.pose) for each in found]).reshape(-1, 7),
+        np.array([each.covariance for each in found]).reshape(-1, 6, 6),
+    )
