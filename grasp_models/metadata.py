@@ -14,6 +14,21 @@ from grasp_models.region import Region
 METADATA_KEY = "grasp_models"
 FORMAT_VERSION = 1
 FINGERS = ("finger_1", "finger_2", "finger_3")
+ERROR_LABELS = {
+    "finger_mse": "finger MSE (rad²)",
+    "finger_median": "median finger error (rad)",
+    "contact_coverage": "contact angles inside the 90% interval",
+    "miss_error_rate": "misses called wrongly",
+    "stability_mse": "stability MSE",
+    "stability_r2": "stability R²",
+    "miss_calibration": "calibration error: miss",
+    "stable_calibration": "calibration error: force closure",
+    "collision_calibration": "calibration error: collision",
+}
+
+
+def format_errors(errors: dict[str, float]) -> str:
+    return "\n".join(f"  {ERROR_LABELS.get(name, name):<40}{value:.3g}" for name, value in errors.items())
 
 
 @dataclass(frozen=True)
@@ -109,6 +124,22 @@ class ModelInfo:
     rows: int  # trained on
     errors: dict[str, float]  # held out
     settings: dict[str, Any]  # of the method
+
+    def __str__(self) -> str:
+        hand, folds = self.hand, len(self.object.symmetries)
+        joints = ", ".join(
+            f"{name} ({ratio:+g})" for name, ratio in zip(hand.joint_names, hand.ratios, strict=True)
+        )
+        lines = [
+            f"Method: {self.method}, on {self.rows:,} rows (format version {FORMAT_VERSION})",
+            f"Settings: {json.dumps(self.settings)}",
+            f"Hand: {hand.name or 'not given'}; palm link {hand.palm_link}; closed angle {hand.closed_angle:g} rad",
+            f"Joints: {joints}",
+            f"Object: {self.object.name or 'not given'}" + (f"; {folds + 1}-fold symmetry" if folds else ""),
+            *(f"Region: {region}" for region in self.regions),
+            f"Held-out errors:\n{format_errors(self.errors)}",
+        ]
+        return "\n".join(lines)
 
     def to_json(self) -> str:
         fields = {**asdict(self), "regions": [region.to_dict() for region in self.regions]}

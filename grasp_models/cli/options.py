@@ -35,3 +35,12 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dask", metavar="ADDRESS", help="spread the work over this Dask scheduler's cluster"
     )
+
+
+def add_symmetry(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--symmetry",
+        action="append",
+        metavar="AXIS:N[@X,Y,Z]",
+        help="a turn that leaves the object unchanged, such as z:2 or z:round; repeat for several",
+    )

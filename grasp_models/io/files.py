@@ -3,19 +3,25 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grasp_models.errors import ConfigError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PathArg = str | PathLike[str]
 
 
-def check_writable(path: PathArg) -> None:
+def check_writable(path: PathArg, inputs: Iterable[PathArg] = ()) -> None:
     """Refuse an output that cannot be written, so that a long job fails before it starts."""
     target = Path(path)
+    if target.is_file() and any(Path(source).is_file() and target.samefile(source) for source in inputs):
+        raise ConfigError(f"{path}: is also an input, which would be lost; give another output name")
     if target.is_dir():
         raise ConfigError(f"{path}: is a folder; give another output name")
     if not target.parent.is_dir():
@@ -49,3 +55,12 @@ def write_atomically(path: PathArg, content: bytes | str) -> None:
         file.flush()
         if scratch.is_file():
             os.fsync(file.fileno())
+
+
+def save_figure(path: PathArg, figure: "Figure", dpi: int = 100) -> None:
+    """Write a Matplotlib figure in the format that the name's ending asks for."""
+    kind = Path(path).suffix.lower().lstrip(".")
+    if kind not in figure.canvas.get_supported_filetypes():
+        raise ConfigError(f"{path}: a picture's name must end in .png, .svg or .pdf")
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch, format=kind, dpi=dpi)

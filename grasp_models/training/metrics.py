@@ -4,21 +4,10 @@ import numpy as np
 
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
+from grasp_models.metadata import ERROR_LABELS
 from grasp_models.training.fitted import Outputs, missed
 
 INTERVAL_90 = 1.6449  # standard deviations
-
-LABELS = {
-    "finger_mse": "finger MSE (rad²)",
-    "finger_median": "median finger error (rad)",
-    "contact_coverage": "contact angles inside the 90% interval",
-    "miss_error_rate": "misses called wrongly",
-    "stability_mse": "stability MSE",
-    "stability_r2": "stability R²",
-    "miss_calibration": "calibration error: miss",
-    "stable_calibration": "calibration error: force closure",
-    "collision_calibration": "calibration error: collision",
-}
 
 
 def reliability(probability: Array, happened: np.ndarray, bins: int = 10) -> tuple[Array, Array, Array]:
@@ -41,7 +30,7 @@ def events(outputs: Outputs, table: GraspTable, closed_angle: float) -> dict[str
 
 
 def score(outputs: Outputs, table: GraspTable, closed_angle: float) -> dict[str, float]:
-    """The figures of `LABELS`, less those that these rows cannot give."""
+    """The figures of `ERROR_LABELS`, less those that these rows cannot give."""
     figures = {}
     pairs = events(outputs, table, closed_angle)
     if table.valid.any():
@@ -59,8 +48,4 @@ def score(outputs: Outputs, table: GraspTable, closed_angle: float) -> dict[str,
         if len(happened):
             promised, seen, share = reliability(probability, happened)
             figures[f"{name}_calibration"] = share @ np.abs(promised - seen)
-    return {name: float(figures[name]) for name in LABELS if name in figures}
-
-
-def format_scores(figures: dict[str, float]) -> str:
-    return "\n".join(f"  {LABELS[name]:<40}{value:.3g}" for name, value in figures.items())
+    return {name: float(figures[name]) for name in ERROR_LABELS if name in figures}

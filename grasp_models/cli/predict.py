@@ -1,0 +1,40 @@
+"""`grasp-models predict`."""
+
+import argparse
+
+from grasp_models.cli.options import add_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument(
+        "poses", help="CSV of the object in the palm's frame: x,y,z and qx,qy,qz,qw or roll,pitch,yaw"
+    )
+    parser.add_argument("-o", "--output", required=True, help="CSV to write, one row per pose")
+    parser.add_argument(
+        "--all", action="store_true", help="add contact angles, their errors and the probabilities"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from grasp_models.io.csv_file import write_csv
+    from grasp_models.io.files import check_writable
+    from grasp_models.io.tables import named_columns, read_poses
+    from grasp_models.metadata import FINGERS
+    from grasp_models.model import OUTPUTS, GraspModel
+
+    check_writable(args.output, inputs=[args.model, args.poses])
+    model = GraspModel(args.model)
+    names = list(dict.fromkeys(["joint_angles", "stability", "in_region", *(OUTPUTS if args.all else ())]))
+    columns = {}
+    for name, values in zip(names, model.run(read_poses(args.poses), names, check=False), strict=True):
+        if values.shape[1] == 1:
+            columns[name] = values[:, 0]
+        else:
+            columns |= named_columns(FINGERS, values, "" if name == "joint_angles" else f"{name}_")
+    columns["in_region"] = columns["in_region"] > 0
+    write_csv(args.output, columns)
+    if outside := len(columns["in_region"]) - int(columns["in_region"].sum()):
+        print(
+            f"{outside:,} of {len(columns['in_region']):,} poses are outside the trained region (in_region 0)"
+        )

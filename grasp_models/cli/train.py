@@ -1,0 +1,68 @@
+"""`grasp-models train`."""
+
+import argparse
+
+from grasp_models.cli.options import add_seed, add_symmetry, add_workers
+from grasp_models.errors import ModelError
+from grasp_models.training import METHODS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("table", nargs="+", help="one or more grasp tables of one hand and object")
+    parser.add_argument("-o", "--output", required=True, help="the ONNX model to write")
+    parser.add_argument(
+        "--method", type=str.lower, choices=METHODS, default=METHODS[0], help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--hand", help="hand file or built-in name, for joint names, the closed angle and drawing"
+    )
+    parser.add_argument(
+        "--object", help="mesh file or built-in name, for drawing and for the margin of `lift`"
+    )
+    parser.add_argument("--scale", type=float, default=1.0, help="metres per unit of the mesh (default: 1)")
+    parser.add_argument(
+        "--region", action="append", help="region file; repeat for several (default: from the rows)"
+    )
+    add_symmetry(parser)
+    add_seed(parser)
+    add_workers(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from dataclasses import replace
+
+    from grasp_models.io.files import check_writable, write_atomically
+    from grasp_models.io.regions import read_region
+    from grasp_models.io.tables import GraspTable, read_grasp_table
+    from grasp_models.metadata import ObjectInfo
+    from grasp_models.model import GraspModel
+    from grasp_models.parallel import workers
+    from grasp_models.symmetry import parse_symmetries
+    from grasp_models.training.train import train
+
+    check_writable(args.output, inputs=args.table)
+    table = GraspTable.concatenate([read_grasp_table(path) for path in args.table])
+    regions = [read_region(path) for path in args.region or ()]
+    hand, object_info = None, ObjectInfo()
+    if args.hand or args.object:
+        from grasp_models.simulation import load_hand, load_object
+
+        hand = load_hand(args.hand).info if args.hand else None
+        object_info = load_object(args.object, scale=args.scale).info if args.object else object_info
+    if args.symmetry:
+        object_info = replace(object_info, symmetries=parse_symmetries(args.symmetry))
+    with workers(args.jobs, args.dask):
+        try:
+            content = train(
+                table, args.method, regions=regions, hand=hand, object=object_info, seed=args.seed
+            )
+        except ModelError as error:
+            raise ModelError(f"{', '.join(args.table)}: {error}") from None
+    write_atomically(args.output, content)
+    info = GraspModel(content).info
+    print(info)
+    if inferred := [name for name, given in (("closed angle", hand), ("region", regions)) if not given]:
+        print(f"Inferred from the rows: {' and '.join(inferred)}")
+    if info.rows < len(table):
+        print(f"Left out: {len(table) - info.rows:,} rows outside the region")
+    print(f"Wrote {args.output}")

@@ -1,0 +1,45 @@
+"""The picture that `evaluate` saves."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from grasp_models.geometry import Array
+from grasp_models.io.files import PathArg, save_figure
+from grasp_models.metadata import FINGERS
+from grasp_models.training.evaluate import Evaluation
+from grasp_models.training.metrics import events, reliability
+
+_MOST_POINTS = 5000
+_EVENTS = {"miss": "miss", "stable": "force closure", "collision": "collision"}
+
+
+def save_error_plots(result: Evaluation, path: PathArg, title: str) -> None:
+    """Predicted against true values and signed errors, for each finger and stability, and calibration."""
+    figure = Figure(figsize=(16, 6.4), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    grid = figure.add_gridspec(2, 5)
+    valid = result.table.valid
+    true = np.column_stack([result.table.angles, result.table.stability])[valid]
+    predicted = np.hstack([result.outputs["joint_angles"], result.outputs["stability"]])[valid]
+    for column, name in enumerate([*(f"{finger} (rad)" for finger in FINGERS), "stability"]):
+        _agreement(figure.add_subplot(grid[0, column], title=name), true[:, column], predicted[:, column])
+        axes = figure.add_subplot(grid[1, column], xlabel="predicted minus true", ylabel="rows")
+        axes.hist((predicted - true)[:, column], bins=61, log=True)
+    _calibration(figure.add_subplot(grid[:, 4], title="probabilities"), result)
+    save_figure(path, figure)
+
+
+def _agreement(axes: Axes, true: Array, predicted: Array) -> None:
+    shown = slice(None, None, 1 + len(true) // _MOST_POINTS)
+    axes.plot(true[shown], predicted[shown], ".", markersize=2, alpha=0.5, rasterized=True)
+    axes.axline((true[0], true[0]), slope=1, color="black", linewidth=0.5)
+    axes.set(xlabel="true", ylabel="predicted")
+
+
+def _calibration(axes: Axes, result: Evaluation) -> None:
+    for name, (probability, happened) in events(result.outputs, result.table, result.closed_angle).items():
+        axes.plot(*reliability(probability, happened)[:2], "o-", markersize=3, label=_EVENTS[name])
+    axes.axline((0, 0), slope=1, color="black", linewidth=0.5)
+    axes.set(xlabel="predicted probability", ylabel="share that happened", aspect="equal")
+    axes.legend()
