@@ -1,0 +1,44 @@
+"""When the hand rests open. That parts one demonstration from the next, and clears a live network's memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from grasp_models.geometry import Array
+from grasp_models.skill.decimation import RATE
+
+REST_TICKS = RATE // 2
+_STILL = 0.02  # rad that a resting joint may wander
+_OPEN_SHARE = 0.15  # of a joint's travel
+
+
+@dataclass(frozen=True)
+class OpenHand:
+    """The joint positions at which demonstrations start, and how far from them a hand is still open."""
+
+    positions: list[float]
+    reach: list[float]
+
+    @classmethod
+    def of(cls, recordings: Sequence[Array]) -> "OpenHand":
+        """From recordings of positions [T, 3] that start with the hand open."""
+        starts = np.median([positions[0] for positions in recordings], axis=0)
+        return cls(starts.tolist(), (_OPEN_SHARE * np.ptp(np.concatenate(recordings), axis=0)).tolist())
+
+    def rests(self, windows: Array) -> np.ndarray:
+        """For windows [..., 3, ticks] of the latest positions: is the hand open, and has it kept still?"""
+        is_open = np.abs(windows[..., -1] - self.positions) <= self.reach
+        return (is_open & (windows.max(axis=-1) - windows.min(axis=-1) <= _STILL)).all(axis=-1)
+
+    def motions(self, positions: Array) -> list[slice]:
+        """The stretches of positions [T, 3] from the last tick of one rest up to the next rest."""
+        padded = np.pad(positions, ((REST_TICKS - 1, 0), (0, 0)), mode="edge")
+        starts = [0, *np.flatnonzero(self.rests(sliding_window_view(padded, REST_TICKS, axis=0)))]
+        stretches = map(slice, starts, [*starts[1:], len(positions)])
+        return [stretch for stretch in stretches if stretch.stop - stretch.start > 1]
+
+    def is_left(self, positions: Array) -> bool:
+        """Whether positions [T, 3] are more than a twitch of the open hand."""
+        return bool((np.abs(positions - self.positions) > self.reach).any())
