@@ -1,0 +1,50 @@
+"""A grasp simulator: from a hand and an object to a grasp table.
+
+    simulator = Simulator(load_hand("barrett"), load_object("mug1"))
+    table = simulator.run(sample_region(built_in_region("mug1"), 10_000))
+
+Names are imported on first use, so that reading a hand does not load the compiler.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from grasp_models.simulation.built_in import BUILT_IN_OBJECTS, built_in_region
+    from grasp_models.simulation.hand import Hand
+    from grasp_models.simulation.hand_loader import load_hand
+    from grasp_models.simulation.objects import GraspObject, load_object
+    from grasp_models.simulation.region_search import default_region, region_around
+    from grasp_models.simulation.sampling import grid_region, sample_region
+    from grasp_models.simulation.simulator import Grasp, Simulator
+
+__all__ = [
+    "BUILT_IN_OBJECTS",
+    "Grasp",
+    "GraspObject",
+    "Hand",
+    "Simulator",
+    "built_in_region",
+    "default_region",
+    "grid_region",
+    "load_hand",
+    "load_object",
+    "region_around",
+    "sample_region",
+]
+_MODULES = {
+    "built_in": ("BUILT_IN_OBJECTS", "built_in_region"),
+    "hand": ("Hand",),
+    "hand_loader": ("load_hand",),
+    "objects": ("GraspObject", "load_object"),
+    "region_search": ("default_region", "region_around"),
+    "sampling": ("grid_region", "sample_region"),
+    "simulator": ("Grasp", "Simulator"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,80 @@
+"""A `Hand` laid out for the kernels."""
+
+import numpy as np
+import trimesh
+from scipy.sparse import block_diag, csr_matrix
+
+from grasp_models.geometry import Array
+from grasp_models.simulation.arrays import HALF, HandArrays
+from grasp_models.simulation.hand import Hand
+
+_FACES_TRIED = 24
+
+
+def pack_hand(hand: Hand) -> HandArrays:
+    shapes: list[tuple[int, Array, range, int]] = []  # link, box, children, first vertex
+    roots, vertices, graphs = [], [np.empty((0, 3))], [csr_matrix((0, 0))]
+    for index, link in enumerate(hand.links):
+        roots.append(first := len(shapes))
+        if len(link.parts) > 1:
+            shapes.append((index, _tight_box(link.parts), range(first + 1, first + 1 + len(link.parts)), -1))
+        for part in link.parts:
+            box = _tight_box([part])
+            local = (part.vertices - box[3]) @ box[:3].T
+            is_box = len(local) == 8 and np.allclose(np.abs(local), box[HALF], rtol=0, atol=1e-8)
+            shapes.append((index, box, range(0), -1 if is_box else sum(map(len, vertices))))
+            if not is_box:
+                vertices.append(local)
+                graphs.append(part.edges_sparse + part.edges_sparse.T)
+    paths = [hand.path(link.joint) for link in hand.links]
+    boxes, graph = np.array([shape[1] for shape in shapes]), block_diag(graphs, "csr")
+    return HandArrays(
+        closed_angle=float(hand.closed_angle),
+        breakaway=bool(hand.breakaway),
+        measured=np.array(hand.measured),
+        joints=np.array([joint.origin[:3].T for joint in hand.joints]),
+        ratio=np.array([joint.ratio for joint in hand.joints], float),
+        joint_finger=np.array([joint.finger for joint in hand.joints]),
+        finger=np.array([hand.joints[path[0]].finger if path else -1 for path in paths]),
+        path=np.array([path + [0] * (len(hand.joints) - len(path)) for path in paths]),
+        depth=np.array([len(path) for path in paths]),
+        bounds=np.array([_bounds(hand, path) for path in paths], float),
+        root=np.array(roots),
+        link=np.array([shape[0] for shape in shapes]),
+        boxes=boxes,
+        radius=np.linalg.norm(boxes[:, HALF], axis=1),
+        children=np.array([(shape[2].start, shape[2].stop) for shape in shapes]),
+        hull=np.array([shape[3] for shape in shapes]),
+        vertices=np.concatenate(vertices),
+        first_edge=graph.indptr.astype(np.int64),
+        edges=graph.indices.astype(np.int64),
+    )
+
+
+def _bounds(hand: Hand, path: list[int]) -> tuple[float, float, bool]:
+    """Seen from the link, a point is a sum of fixed vectors, each turned by the joints that come after it."""
+    joints = [hand.joints[index] for index in path]
+    rates = np.cumsum([abs(joint.ratio) for joint in reversed(joints)])[::-1]
+    sway = sum(
+        np.linalg.norm(joint.origin[:3, 3]) * rate**2
+        for joint, rate in zip(joints[1:], rates[1:], strict=True)
+    )
+    planar = all(np.abs(joint.origin[:2, 2]).max() < 1e-9 for joint in joints[1:])
+    return rates.max(initial=0) ** 2, float(sway), planar
+
+
+def _tight_box(parts: list[trimesh.Trimesh]) -> Array:
+    """The least box among those that lie along an edge of one of the largest faces."""
+    points = np.concatenate([part.vertices for part in parts])
+    faces = np.concatenate([part.triangles for part in parts])
+    edges = np.roll(faces, 1, axis=1) - faces
+    normals = np.cross(edges[:, 0], edges[:, 1])
+    areas = np.linalg.norm(normals, axis=1)
+    largest = np.argsort(-areas, kind="stable")[: min(_FACES_TRIED, (areas > 1e-6 * areas.max()).sum())]
+    x, z = edges[largest].reshape(-1, 3), np.repeat(normals[largest], 3, axis=0)
+    axes = np.stack([x, np.cross(z, x), np.cross(x, np.cross(z, x))], axis=1)
+    axes /= np.linalg.norm(axes, axis=2, keepdims=True)
+    along = axes @ points.T
+    low, high = along.min(axis=2), along.max(axis=2)
+    best = np.prod(high - low, axis=1).argmin()
+    return np.vstack([axes[best], (low + high)[best] / 2 @ axes[best], (high - low)[best] / 2])

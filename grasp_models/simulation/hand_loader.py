@@ -1,0 +1,173 @@
+"""From a hand file and its URDF to a `Hand`: only the driven joints remain, and all else is fixed to them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import trimesh
+import yourdfpy
+from scipy.spatial import ConvexHull
+from trimesh import transformations
+
+from grasp_models.errors import ConfigError
+from grasp_models.geometry import Array
+from grasp_models.io.files import PathArg
+from grasp_models.simulation.hand import Hand, Joint, Link
+from grasp_models.simulation.hand_file import HandFile, read_hand_file
+from grasp_models.simulation.urdf import Urdf, origin_of
+
+MAX_PARTS = 2000
+MAX_SIZE = 1.0  # m from a joint or the palm
+_FOLDER = Path(__file__).parents[1] / "data" / "hands"
+_TURNING = ("revolute", "continuous")
+_MOVABLE = (*_TURNING, "prismatic")
+
+
+class _Drive(NamedTuple):
+    """Joint position = ratio * the finger's closing angle + offset."""
+
+    finger: int = -1
+    ratio: float = 0.0
+    offset: float = 0.0
+
+
+def load_hand(name_or_path: PathArg) -> Hand:
+    """The built-in `barrett`, or the hand of a hand file."""
+    built_in = {file.stem: file for file in _FOLDER.glob("*.yaml")}
+    path = built_in.get(str(name_or_path), Path(name_or_path))
+    if not path.is_file():
+        raise ConfigError(f"{path}: no such hand file; the built-in hands are: {', '.join(built_in)}")
+    if path.suffix.lower() in (".urdf", ".xacro"):
+        raise ConfigError(f"{path}: give a YAML hand file that names this URDF (see docs/simulation.md)")
+    file = read_hand_file(path)
+    return _Loader(file, Urdf(file.urdf, file.packages, file.xacro_args)).load()
+
+
+class _Loader:
+    def __init__(self, file: HandFile, urdf: Urdf) -> None:
+        self.file, self.urdf = file, urdf
+        self.joints: list[Joint] = []
+        self.links: list[Link] = []
+        self.preshape: dict[str, float] = {}
+        self.drives = self._listed_drives()
+
+    def load(self) -> Hand:
+        file = self.file
+        self._add_link(*self._root(), -1)
+        names = [joint.name for joint in self.joints]
+        for name in self.drives:
+            if name not in (*names, *self.preshape):
+                raise self._error(f"{name} is not part of the hand below {file.palm}: is that the palm link?")
+        for finger, joints in enumerate(file.fingers):
+            if not any(link.joint >= 0 and self.joints[link.joint].finger == finger for link in self.links):
+                raise self._error(
+                    f"the links that {', '.join(joints)} move have no <collision> in {file.urdf}"
+                )
+        measured = [names.index(next(iter(finger))) for finger in file.fingers]
+        settings = file.closed_angle, file.friction, file.breakaway
+        return Hand(file.path.stem, file.palm, *settings, self.joints, self.links, measured, self.preshape)
+
+    def _error(self, cause: str) -> ConfigError:
+        return ConfigError(f"{self.file.path}: {cause}")
+
+    def _listed_drives(self) -> dict[str, _Drive]:
+        listed = [
+            (name, _Drive(index, ratio))
+            for index, finger in enumerate(self.file.fingers)
+            for name, ratio in finger.items()
+        ]
+        listed += [(name, _Drive(offset=position)) for name, position in self.file.preshape.items()]
+        movable = [name for name, joint in self.urdf.joints.items() if joint.type in _MOVABLE]
+        drives: dict[str, _Drive] = {}
+        for name, drive in listed:
+            if name not in movable:
+                raise self._error(
+                    f"{self.urdf.path.name} has no movable joint {name}; it has {', '.join(movable) or 'none'}"
+                )
+            if name in drives:
+                raise self._error(f"{name} is listed twice; a joint belongs to one finger or to the preshape")
+            drives[name] = drive
+        return drives
+
+    def _drive(self, joint: yourdfpy.Joint, followers: tuple[str, ...] = ()) -> _Drive:
+        """The hand file's word, else the joint's <mimic>, else rest."""
+        if joint.name in self.drives or joint.mimic is None:
+            return self.drives.get(joint.name, _Drive())
+        if joint.mimic.joint not in self.urdf.joints or joint.name in followers:
+            raise ConfigError(
+                f"{self.urdf.path}: {joint.name} mimics {joint.mimic.joint}, which is unknown or mimics it"
+            )
+        finger, ratio, offset = self._drive(self.urdf.joints[joint.mimic.joint], (*followers, joint.name))
+        factor = joint.mimic.multiplier
+        return _Drive(finger if factor else -1, ratio * factor, offset * factor + joint.mimic.offset)
+
+    def _root(self) -> tuple[str, Array]:
+        """The link that carries the fingers, and its frame in the palm's, which may be a frame fixed to it."""
+        link, frame = self.file.palm, np.eye(4)
+        if link not in self.urdf.links:
+            raise self._error(
+                f"palm: {self.urdf.path.name} has no link {link}; it has {', '.join(self.urdf.links)}"
+            )
+        chains = [self._ancestors(self.urdf.joints[name].parent) for name in self.drives]
+        for above in self._ancestors(link):
+            if all(above in chain for chain in chains):
+                return above, frame
+            joint = self.urdf.parent_joint.get(above)
+            if joint is None or joint.type != "fixed":
+                break
+            frame = frame @ np.linalg.inv(origin_of(joint))
+        return link, np.eye(4)
+
+    def _ancestors(self, link: str) -> list[str]:
+        chain = [link]
+        while joint := self.urdf.parent_joint.get(chain[-1]):
+            if joint.parent in chain:
+                raise ConfigError(f"{self.urdf.path}: the joints form a loop through {joint.name}")
+            chain.append(joint.parent)
+        return chain
+
+    def _add_link(self, name: str, frame: Array, carrier: int) -> None:
+        """`frame` is the link's in that of the driven joint `carrier`."""
+        parts = [trimesh.transform_points(points, frame) for points in self.urdf.collision_points(name)]
+        if (size := max(np.abs(points).max() for points in [frame[:3, 3], *parts])) > MAX_SIZE:
+            fix = 'A URDF is in metres; give a mesh in millimetres scale="0.001 0.001 0.001"'
+            raise ConfigError(f"{self.urdf.path}: the link {name} reaches {size:.4g} m: millimetres? {fix}")
+        if len(parts) + sum(len(link.parts) for link in self.links) > MAX_PARTS:
+            raise ConfigError(f"{self.urdf.path}: over the limit of {MAX_PARTS} convex parts, at {name}")
+        if parts:
+            self.links.append(Link(name, carrier, [_hull(points) for points in parts]))
+        for joint in self.urdf.joints.values():
+            if joint.parent == name:
+                self._add_joint(joint, frame @ origin_of(joint), carrier)
+
+    def _add_joint(self, joint: yourdfpy.Joint, frame: Array, carrier: int) -> None:
+        if joint.type not in _MOVABLE:
+            return self._add_link(joint.child, frame, carrier)
+        if not joint.axis.any():
+            raise ConfigError(f"{self.urdf.path}: the axis of {joint.name} is zero")
+        drive, axis = self._drive(joint), joint.axis / np.linalg.norm(joint.axis)
+        if joint.type in _TURNING:
+            frame = frame @ transformations.rotation_matrix(drive.offset, axis)
+        else:
+            frame = frame @ transformations.translation_matrix(drive.offset * axis)
+        if drive.finger < 0:
+            self.preshape[joint.name] = drive.offset
+            return self._add_link(joint.child, frame, carrier)
+        if joint.type not in _TURNING:
+            raise self._error(f"{joint.name} slides; a finger closes by revolute or continuous joints only")
+        if carrier >= 0 and self.joints[carrier].finger != drive.finger:
+            raise self._error(f"{joint.name} is moved by {self.joints[carrier].name}, of another finger")
+        onto_axis = trimesh.geometry.align_vectors([0, 0, 1], axis)
+        self.joints.append(Joint(joint.name, carrier, frame @ onto_axis, drive.finger, drive.ratio))
+        return self._add_link(joint.child, onto_axis.T, len(self.joints) - 1)
+
+
+def _hull(points: Array) -> trimesh.Trimesh:
+    """A flat part gets a micron of thickness, without which it has no hull."""
+    if np.linalg.matrix_rank(points - points[0], tol=1e-7) < 3:
+        points = (points[:, None] + 1e-6 * np.eye(4, 3)).reshape(-1, 3)
+    hull = ConvexHull(points)
+    a, b, c = points[hull.simplices].transpose(1, 0, 2)
+    inward = np.einsum("fi,fi->f", np.cross(b - a, c - a), hull.equations[:, :3]) < 0
+    faces = np.where(inward[:, None], hull.simplices[:, ::-1], hull.simplices)
+    return trimesh.Trimesh(points[hull.vertices], np.searchsorted(hull.vertices, faces), process=False)

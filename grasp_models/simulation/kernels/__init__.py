@@ -1,0 +1,1 @@
+"""The simulator's inner loops, compiled by numba. Only `batch` is called from Python."""

@@ -1,0 +1,66 @@
+"""One grasp: test the open hand, close each finger, collect the contacts."""
+
+import math
+
+import numpy as np
+
+from grasp_models.simulation.arrays import BoxTree, HandArrays
+from grasp_models.simulation.kernels.search import (
+    CONTACT_GAP,
+    OUT_OF_ROOM,
+    STOP_GAP,
+    Scratch,
+    first_touch,
+    nearest,
+)
+from grasp_models.simulation.kernels.vectors import Frame, compiled
+
+COLLIDES, CLOSED, RETRY = 0, 1, 2  # RETRY: the scratch arrays were too short
+
+
+@compiled
+def close_hand(
+    hand: HandArrays, tree: BoxTree, palm: Frame, breakaway: bool, scratch: Scratch, angles: np.ndarray
+) -> int:
+    """Fills `angles` [3] and `scratch.stops`. `palm` is the palm's frame in the object's."""
+    stops = scratch.stops
+    for joint in range(len(stops)):
+        stops[joint] = math.inf
+    for link in range(len(hand.finger)):
+        if (
+            hand.finger[link] < 0
+            and nearest(hand, tree, palm, link, STOP_GAP, STOP_GAP, scratch)[0] <= STOP_GAP
+        ):
+            return COLLIDES
+    for finger in range(3):
+        angle = 0.0
+        while True:
+            angle, link = first_touch(hand, tree, palm, finger, angle, scratch)
+            if link == OUT_OF_ROOM:
+                return RETRY
+            if angle == 0.0:
+                return COLLIDES
+            if link < 0 or not breakaway:
+                break
+            for level in range(hand.depth[link]):  # the joints beyond the blocked link go on
+                stops[hand.path[link, level]] = min(stops[hand.path[link, level]], angle)
+        for joint in range(len(stops)):
+            if hand.joint_finger[joint] == finger:
+                stops[joint] = min(stops[joint], angle)
+        angles[finger] = stops[hand.measured[finger]]
+    return CLOSED
+
+
+@compiled
+def find_contacts(
+    hand: HandArrays, tree: BoxTree, palm: Frame, scratch: Scratch, contacts: np.ndarray
+) -> int:
+    """Fills the first rows of `contacts` [L, 6] with point and inward normal, and returns how many."""
+    count = 0
+    for link in range(len(hand.finger)):
+        gap, normal, point = nearest(hand, tree, palm, link, CONTACT_GAP, 0.0, scratch)
+        if gap <= CONTACT_GAP:
+            for axis in range(3):
+                contacts[count, axis], contacts[count, 3 + axis] = point[axis], normal[axis]
+            count += 1
+    return count

@@ -1,0 +1,62 @@
+"""Mesh files in, and coarse copies for drawing out."""
+
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+from grasp_models.errors import ConfigError
+from grasp_models.io.files import PathArg
+from grasp_models.metadata import Shape
+
+FORMATS = (".obj", ".stl", ".ply", ".glb", ".gltf", ".off", ".dae")
+MAX_FILE_BYTES = 512 << 20
+MAX_TRIANGLES = 2_000_000
+
+
+def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
+    """Each part of a mesh file (each `o` group of an OBJ), placed in the file's frame."""
+    file = Path(path)
+    if file.suffix.lower() not in FORMATS:
+        raise ConfigError(f"{path}: not a known kind of mesh; export it as one of {', '.join(FORMATS)}")
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB; decimate the mesh")
+    try:
+        scene = trimesh.load_scene(
+            file, process=False, skip_materials=True, split_objects=True, group_material=False
+        )
+        if file.suffix.lower() == ".dae":  # the one format that states its unit
+            scene = scene.convert_units("meters")
+        placed = [
+            (scene.geometry[name], pose)
+            for pose, name in (scene.graph[node] for node in scene.graph.nodes_geometry)
+        ]
+        parts = [_placed(part, pose) for part, pose in placed if len(getattr(part, "faces", ()))]
+    except (ModuleNotFoundError, OSError):
+        raise
+    except Exception as error:  # each of trimesh's parsers fails in its own way
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+        raise ConfigError(f"{path}: not a readable {file.suffix[1:].upper()} file ({cause})") from None
+    if not parts:
+        raise ConfigError(f"{path}: holds no triangles: it is empty, cut short or a point cloud")
+    if (count := sum(len(part.faces) for part in parts)) > MAX_TRIANGLES:
+        raise ConfigError(
+            f"{path}: {count:,} triangles, over the limit of {MAX_TRIANGLES:,}; decimate the mesh"
+        )
+    if not all(np.isfinite(part.vertices).all() for part in parts):
+        raise ConfigError(f"{path}: a vertex is not finite (NaN or infinity)")
+    return parts
+
+
+def _placed(part: trimesh.Trimesh, pose: np.ndarray) -> trimesh.Trimesh:
+    """Geometry alone, without vertices that no face uses."""
+    mesh = trimesh.Trimesh(part.vertices, part.faces, process=False)
+    mesh.remove_unreferenced_vertices()
+    return mesh.apply_transform(pose)
+
+
+def to_shape(mesh: trimesh.Trimesh, faces: int) -> Shape:
+    """A copy for drawing, with about `faces` faces at most."""
+    if len(mesh.faces) > faces:
+        mesh = mesh.simplify_quadric_decimation(face_count=faces)
+    return Shape(np.round(mesh.vertices, 4).tolist(), mesh.faces.tolist())

@@ -1,0 +1,109 @@
+"""The object: a fixed triangle surface, which may be concave and may have holes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from numpy.typing import ArrayLike
+
+from grasp_models.errors import ConfigError
+from grasp_models.geometry import Array
+from grasp_models.io.files import PathArg
+from grasp_models.io.tables import MAX_REACH
+from grasp_models.io.yaml_file import numbers
+from grasp_models.metadata import ObjectInfo
+from grasp_models.simulation.built_in import BUILT_IN_OBJECTS, built_in_mesh
+from grasp_models.simulation.meshes import read_meshes, to_shape
+
+SIZES = (0.004, 1.5)  # m, of the longest side
+_DRAWN_FACES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class GraspObject:
+    """Made by `load_object` or `from_mesh`."""
+
+    name: str
+    mesh: trimesh.Trimesh  # m, in the frame that poses refer to
+    centre: Array  # [3] that torques are taken about
+
+    @classmethod
+    def from_mesh(
+        cls, mesh: trimesh.Trimesh, name: str = "object", centre_of_mass: ArrayLike | None = None
+    ) -> "GraspObject":
+        _check_size(name, mesh)
+        if centre_of_mass is None:
+            return cls(Path(name).stem, mesh, _centroid(mesh))
+        centre = numbers(name, "the centre of mass", centre_of_mass, 3)
+        if (np.abs(centre - mesh.bounds.mean(axis=0)) > mesh.extents / 2 + 1e-3).any():
+            raise ConfigError(
+                f"{name}: the centre of mass {centre.tolist()} is outside the mesh's bounds {mesh.bounds.round(4).tolist()}; give it in metres"
+            )
+        return cls(Path(name).stem, mesh, centre)
+
+    @cached_property
+    def radius(self) -> float:
+        """From the centre to the furthest vertex."""
+        return float(np.linalg.norm(self.mesh.vertices - self.centre, axis=1).max())
+
+    @cached_property
+    def info(self) -> ObjectInfo:
+        """What a model file keeps of the object."""
+        return ObjectInfo(self.name, self.radius, to_shape(self.mesh, _DRAWN_FACES))
+
+
+def load_object(
+    name_or_path: PathArg, scale: float = 1.0, centre_of_mass: ArrayLike | None = None
+) -> GraspObject:
+    """A built-in object or a mesh file. `centre_of_mass` is in metres, after scaling; it defaults to the centroid."""
+    name = str(name_or_path)
+    if not 0 < scale < np.inf:
+        raise ConfigError(f"{name}: the scale must be above 0, not {scale}")
+    if name in BUILT_IN_OBJECTS:
+        parts = [built_in_mesh(name)]
+    elif Path(name).is_file():
+        parts = read_meshes(name)
+    else:
+        raise ConfigError(
+            f"{name}: no such mesh file; the built-in objects are: {', '.join(BUILT_IN_OBJECTS)}"
+        )
+    vertices, faces = trimesh.util.append_faces(
+        [part.vertices for part in parts], [part.faces for part in parts]
+    )
+    mesh = trimesh.Trimesh(vertices * scale, faces, process=False)
+    _check_size(name, mesh, scale)
+    mesh.merge_vertices()
+    return GraspObject.from_mesh(mesh, name, centre_of_mass)
+
+
+def _check_size(name: str, mesh: trimesh.Trimesh, scale: float = 1.0) -> None:
+    size = mesh.extents.max()
+    if size > SIZES[1]:
+        raise ConfigError(
+            f"{name}: the object is {size:.4g} m long at scale {scale:g}: millimetres? "
+            "Set --scale to 0.001 (0.01 for centimetres, 0.0254 for inches)"
+        )
+    if size < SIZES[0]:
+        raise ConfigError(
+            f"{name}: the object is only {1000 * size:.3g} mm long at scale {scale:g}; raise --scale"
+        )
+    if (offset := np.linalg.norm(mesh.bounds.mean(axis=0))) > 0.75 * MAX_REACH:
+        raise ConfigError(
+            f"{name}: the object lies {offset:.3g} m from the mesh's origin, which poses refer to; move the origin into it"
+        )
+
+
+def _centroid(mesh: trimesh.Trimesh) -> Array:
+    """Of the volume; of the surface for a sheet, or where faces point both in and out.
+
+    The volume is summed over cones from the surface's centroid, which also closes a scan's holes.
+    """
+    apex = np.array(mesh.centroid)
+    a, b, c = (mesh.triangles - apex).transpose(1, 0, 2)
+    volumes = np.einsum("ti,ti->t", a, np.cross(b, c)) / 6
+    opening = np.linalg.norm(mesh.triangles_cross.sum(axis=0)) / 2
+    if opening > 0.4 * mesh.area or abs(volumes.sum()) < 1e-5 * mesh.area or not mesh.is_winding_consistent:
+        return apex
+    return np.clip(apex + volumes @ (a + b + c) / 4 / volumes.sum(), *mesh.bounds)

@@ -1,0 +1,73 @@
+"""The bridge to the kernels: all that a worker needs to simulate, as arrays."""
+
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.geometry import Array
+from grasp_models.simulation.arrays import BoxTree, HandArrays
+from grasp_models.simulation.kernels.batch import close_all, score_all
+from grasp_models.simulation.kernels.epsilon import CONE_EDGES
+from grasp_models.simulation.kernels.grasp import CLOSED, RETRY
+from grasp_models.simulation.kernels.hull import Polytope
+from grasp_models.simulation.kernels.search import Scratch
+
+_QUEUE = 1 << 13  # pairs; a finger that lands flat on a fine mesh needs more, and gets it
+_per_thread = threading.local()
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    hand: HandArrays
+    tree: BoxTree
+    friction: float
+    centre: Array
+    radius: float
+
+    def simulate(self, poses: Array, stability: bool) -> Array:
+        """[N, 4]: three angles and the stability, or NaN."""
+        angles, _, contacts, counts = self.close(poses, stability)
+        scores = self.score(contacts, counts) if stability else np.nan
+        return np.column_stack([angles, np.where(np.isnan(angles[:, 0]), np.nan, scores)])
+
+    def close(
+        self, poses: Array, with_contacts: bool, queue: int = _QUEUE
+    ) -> tuple[Array, Array, Array, np.ndarray]:
+        """Angles [N, 3], and on request joint stops [N, J], contacts [N, L, 6] and how many those are [N]."""
+        count, joints = len(poses), len(self.hand.ratio)
+        palms = np.empty((count, 4, 3))
+        palms[:, :3] = _matrices(poses[:, 3:])
+        palms[:, 3] = -(poses[:, :3, None] * palms[:, :3]).sum(axis=1)
+        outcomes, counts = np.zeros((2, count), np.int64)
+        angles, stops = np.empty((count, 3)), np.zeros((count, joints))
+        contacts = np.zeros((count, len(self.hand.finger) if with_contacts else 0, 6))
+        scratch = Scratch(np.empty(queue), np.empty(queue, np.int64), np.empty(joints))
+        close_all(self.hand, self.tree, palms, scratch, outcomes, angles, stops, contacts, counts)
+        angles[outcomes != CLOSED] = np.nan
+        if (again := outcomes == RETRY).any():
+            angles[again], stops[again], contacts[again], counts[again] = self.close(
+                poses[again], with_contacts, 16 * queue
+            )
+        return angles, stops, contacts, counts
+
+    def score(self, contacts: Array, counts: np.ndarray) -> Array:
+        levers = (contacts[..., :3] - self.centre) / self.radius
+        return epsilons(np.concatenate([levers, contacts[..., 3:]], axis=-1), counts, self.friction)
+
+
+def epsilons(contacts: Array, counts: np.ndarray, friction: float) -> Array:
+    """Of the first `counts` [N] of contacts [N, C, 6]: lever arms in object radii, and unit inward normals."""
+    if not hasattr(_per_thread, "hull"):
+        _per_thread.hull = Polytope.allocate()
+    scores, wrenches = np.empty(len(counts)), np.empty((CONE_EDGES * contacts.shape[1], 6))
+    score_all(contacts, counts, float(friction), wrenches, _per_thread.hull, scores)
+    return scores
+
+
+def _matrices(quaternions: Array) -> Array:
+    """Without BLAS, whose rounding depends on a batch's size, and so on the number of cores."""
+    return np.einsum(
+        "na,nb,abk->nk", quaternions, quaternions, geometry.MATRIX_TABLE.reshape(4, 4, 9)
+    ).reshape(-1, 3, 3)

@@ -1,0 +1,78 @@
+"""Close a hand on an object, at many poses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import joblib
+import numpy as np
+from numpy.typing import ArrayLike
+
+from grasp_models import geometry
+from grasp_models.errors import PoseError
+from grasp_models.geometry import Array
+from grasp_models.io.tables import GraspTable
+from grasp_models.simulation.box_tree import build_tree
+from grasp_models.simulation.hand import Hand
+from grasp_models.simulation.hand_arrays import pack_hand
+from grasp_models.simulation.objects import GraspObject
+from grasp_models.simulation.scene import Scene
+
+_CHUNKS = (256, 8192)  # poses in one job: worth a thread, and short enough for Ctrl-C
+
+
+@dataclass(frozen=True, eq=False)
+class Grasp:
+    """One grasp in full. If the open hand collides it is not valid, and stays open."""
+
+    pose: Array  # [7] object in palm
+    valid: bool
+    angles: Array  # [3]
+    stability: float
+    stops: Array  # [J] the closing angle at which each of `Hand.joints` stopped
+    points: Array  # [C, 3] contacts in the object's frame
+    normals: Array  # [C, 3] into the object
+
+
+class Simulator:
+    """One hand and one fixed object. It can be pickled, and shared by threads."""
+
+    def __init__(self, hand: Hand, obj: GraspObject) -> None:
+        self.hand, self.object = hand, obj
+        triangles = np.asarray(obj.mesh.vertices)[obj.mesh.faces]
+        self._scene = Scene(pack_hand(hand), build_tree(triangles), hand.friction, obj.centre, obj.radius)
+
+    def run(
+        self, poses: ArrayLike, *, stability: bool = True, progress: Callable[[int], object] | None = None
+    ) -> GraspTable:
+        """One row for each object-in-palm pose, [7] or [N, 7]. Without `stability` that column is NaN.
+
+        The work is spread as `parallel.workers` says, which never changes a result. `progress` is called with
+        the number of rows that each job adds.
+        """
+        rows = geometry.as_poses(poses).reshape(-1, 7)
+        if len(rows) <= _CHUNKS[0]:
+            results = iter([self._scene.simulate(rows, stability)])
+        else:
+            jobs = joblib.effective_n_jobs(None)
+            size = int(np.clip(len(rows) // (4 * jobs), *_CHUNKS))
+            task = joblib.delayed(Scene.simulate)
+            results = joblib.Parallel(jobs, prefer="threads", return_as="generator")(
+                task(self._scene, rows[start : start + size], stability)
+                for start in range(0, len(rows), size)
+            )
+        values, done = np.empty((len(rows), 4)), 0
+        for result in results:
+            values[done : (done := done + len(result))] = result
+            if progress:
+                progress(len(result))
+        return GraspTable(rows, values[:, :3], values[:, 3], ~np.isnan(values[:, 0]))
+
+    def grasp(self, pose: ArrayLike) -> Grasp:
+        """The joints and contacts of one grasp."""
+        rows = geometry.as_poses(pose).reshape(-1, 7)
+        if len(rows) != 1:
+            raise PoseError(f"expected one pose, got {len(rows)}")
+        angles, stops, contacts, counts = self._scene.close(rows, True)
+        found, valid = contacts[0, : counts[0]], not np.isnan(angles[0, 0])
+        stability = float(self._scene.score(contacts, counts)[0]) if valid else np.nan
+        return Grasp(rows[0], valid, angles[0], stability, stops[0], found[:, :3], found[:, 3:])
