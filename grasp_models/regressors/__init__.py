@@ -1,0 +1,9 @@
+"""scikit-learn estimators that know nothing of grasps."""
+
+from grasp_models.regressors.ls2svm import LS2SVMClassifier, LS2SVMRegressor
+from grasp_models.regressors.rbfn import RBFN
+from grasp_models.regressors.rvr import RVR
+from grasp_models.regressors.sequential import SequentialSmoother
+from grasp_models.regressors.svr import SharedSVR
+
+__all__ = ["RBFN", "RVR", "LS2SVMClassifier", "LS2SVMRegressor", "SequentialSmoother", "SharedSVR"]

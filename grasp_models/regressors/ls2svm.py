@@ -1,0 +1,123 @@
+"""Valyon's LS²-SVM: a sparse, weighted and optionally robust least-squares support vector machine."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.preprocessing import label_binarize
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from grasp_models.geometry import Array
+from grasp_models.regressors.column_choice import CHOICES
+from grasp_models.regressors.kernel import KernelModel, KernelRegressor
+from grasp_models.regressors.lssvm_system import System
+
+_HUBER, _BISQUARE = 1.345, 4.685  # in standard deviations: each 95% efficient on Gaussian noise
+_HUBER_ROUNDS, _BISQUARE_ROUNDS = 4, 6
+_LEAST_WEIGHT = 1e-6
+
+
+class _LS2SVM(KernelModel):
+    """gamma: of the kernel exp(-gamma d²); "scale" is one over the rows' total variance.
+    C: larger fits the rows more closely.
+    selection: how columns are chosen, a name in `column_choice.CHOICES`. None keeps all: the plain LS-SVM.
+    max_vectors: the most columns kept.
+    tol: larger keeps fewer columns, for `row_echelon` and `feature_vectors`.
+    robust: refit each output with less and less weight on the rows that it misses by far.
+    """
+
+    def __init__(
+        self,
+        *,
+        gamma: float | str = "scale",
+        C: float = 100.0,
+        selection: str | None = "row_echelon",
+        max_vectors: int = 500,
+        tol: float = 1e-3,
+        robust: bool = False,
+    ) -> None:
+        self.gamma = gamma
+        self.C = C
+        self.selection = selection
+        self.max_vectors = max_vectors
+        self.tol = tol
+        self.robust = robust
+
+    def _fit(self, rows: Array, targets: Array, sample_weight: ArrayLike | None) -> None:
+        self._check_positive("C", "tol")
+        self._check_positive("max_vectors", whole=True)
+        if self.selection is not None and self.selection not in CHOICES:
+            raise ValueError(f"selection must be None or one of {', '.join(CHOICES)}, not {self.selection!r}")
+        rows, targets, weights = _distinct_examples(rows, targets, sample_weight)
+        self._set_gamma(rows)
+        system = System(rows, targets, weights, self.gamma_, self.C)
+        columns = np.arange(len(rows))
+        if self.selection is not None:
+            columns = CHOICES[self.selection](system, min(self.max_vectors, len(rows)), self.tol)
+        self.centres_ = rows[columns]
+        self.weights_, self.intercept_ = system.solve(columns)
+        for output in range(targets.shape[1] if self.robust else 0):
+            self._refit_robustly(replace(system, targets=targets[:, [output]]), columns, output)
+
+    def _refit_robustly(self, system: System, columns: np.ndarray, output: int) -> None:
+        """Huber's weights have one optimum: a safe start for the bisquare, which rejects rows outright."""
+        kernel, target = system.kernel(columns), system.targets[:, 0]
+        for step in range(_HUBER_ROUNDS + _BISQUARE_ROUNDS):
+            error = np.abs(target - kernel @ self.weights_[:, output] - self.intercept_[output])
+            deviation = 1.4826 * np.median(error)
+            if deviation <= 1e-12 * np.abs(target).max():
+                return
+            if step < _HUBER_ROUNDS:
+                trust = 1 / np.maximum(error / (_HUBER * deviation), 1)
+            else:
+                trust = (1 - np.minimum(error / (_BISQUARE * deviation), 1) ** 2) ** 2
+            weights = system.weights * np.maximum(trust, _LEAST_WEIGHT)
+            alpha, intercept = replace(system, weights=weights).solve(columns)
+            self.weights_[:, output], self.intercept_[output] = alpha[:, 0], intercept[0]
+
+
+class LS2SVMRegressor(_LS2SVM, KernelRegressor):
+    __doc__ = f"LS²-SVM regression. All outputs share the chosen columns.\n\n    {_LS2SVM.__doc__}"
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "LS2SVMRegressor":
+        """A row's weight is best made inversely proportional to its noise variance."""
+        self._fit(*self._training_data(X, y), sample_weight)
+        return self
+
+
+class LS2SVMClassifier(ClassifierMixin, _LS2SVM):
+    __doc__ = (
+        f"LS²-SVM classification: regression on ±1, each class against the rest.\n\n    {_LS2SVM.__doc__}"
+    )
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "LS2SVMClassifier":
+        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise ValueError("the rows hold only one class; a classifier needs two or more")
+        self._fit(rows, label_binarize(labels, classes=self.classes_, neg_label=-1), sample_weight)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """[N, classes], or [N] for two classes, positive for the second."""
+        scores = self._outputs(self._checked(X))
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+
+def _distinct_examples(rows: Array, targets: Array, weights: ArrayLike | None) -> tuple[Array, Array, Array]:
+    """Repeats become weight, and rows without weight go. The order is shuffled, alike for any input order."""
+    weights = check_array(np.ones(len(rows)) if weights is None else weights, ensure_2d=False, dtype=float)
+    if weights.shape != (len(rows),) or weights.min() < 0 or weights.max() == 0:
+        raise ValueError("sample_weight needs one weight for each row: none negative, and not all zero")
+    examples, index = np.unique(np.hstack([rows, targets])[weights > 0], axis=0, return_inverse=True)
+    order = np.random.default_rng(0).permutation(len(examples))
+    summed = np.bincount(index.ravel(), weights[weights > 0])
+    return examples[order, : rows.shape[1]], examples[order, rows.shape[1] :], summed[order]

@@ -1,0 +1,77 @@
+"""The skl2onnx converter of every kernel model. Importing this module registers it.
+
+The stock converter gives each output its own SVMRegressor node, which visits one support vector at a time.
+Here all outputs share three dense steps: exp([x, |x|², 1] A) W + b, as -γ|x - c|² is linear in that row.
+"""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from skl2onnx import to_onnx, update_registered_converter
+from skl2onnx.algebra import onnx_ops
+from skl2onnx.common.data_types import Int64TensorType, StringTensorType, guess_numpy_type
+from sklearn.base import BaseEstimator, is_classifier
+
+from grasp_models.regressors.kernel import KernelModel
+from grasp_models.regressors.ls2svm import LS2SVMClassifier, LS2SVMRegressor
+from grasp_models.regressors.rbfn import RBFN
+from grasp_models.regressors.rvr import RVR
+from grasp_models.regressors.svr import SharedSVR
+from grasp_models.training.graph import OPSET
+
+KERNEL_MODELS = (SharedSVR, RVR, RBFN, LS2SVMRegressor, LS2SVMClassifier)
+
+
+def convert(estimator: BaseEstimator, dtype: type = np.float32) -> onnx.ModelProto:
+    """A fitted regressor as a model with the input `X`, that computes in `dtype`."""
+    example = np.zeros((1, estimator.n_features_in_), dtype)
+    return to_onnx(estimator, example, target_opset={"": OPSET})
+
+
+def _declare_outputs(scope: Any, model: KernelModel, inputs: list[Any], custom_parsers: Any = None) -> Any:
+    operator = scope.declare_local_operator(f"GraspModels{type(model).__name__}", model)
+    operator.inputs = inputs
+    if is_classifier(model):
+        labels = StringTensorType() if model.classes_.dtype.kind in "OUS" else Int64TensorType()
+        operator.outputs.append(scope.declare_local_variable("label", labels))
+    name = "scores" if is_classifier(model) else "variable"
+    operator.outputs.append(scope.declare_local_variable(name, type(inputs[0].type)()))
+    return operator.outputs
+
+
+def _set_shapes(operator: Any) -> None:
+    rows = operator.inputs[0].get_first_dimension()
+    operator.outputs[0].type.shape = [rows]
+    operator.outputs[-1].type.shape = [rows, len(operator.raw_operator.intercept_)]
+
+
+def _add_nodes(scope: Any, operator: Any, container: Any) -> None:
+    model, dtype = operator.raw_operator, guess_numpy_type(operator.inputs[0].type)
+
+    def op(kind: str, *inputs: Any, **attributes: Any) -> Any:
+        typed = [x.astype(dtype) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x for x in inputs]
+        return getattr(onnx_ops, f"Onnx{kind}")(*typed, op_version=container.target_opset, **attributes)
+
+    centres, weights = model.centres_, model.weights_
+    if not len(centres):  # ONNX Runtime does not multiply empty matrices
+        centres, weights = np.zeros((1, centres.shape[1])), np.zeros((1, weights.shape[1]))
+    origin = centres.mean(axis=0)
+    x, c = op("Sub", operator.inputs[0], origin), centres - origin
+    square = op("MatMul", op("Mul", x, x), np.ones((c.shape[1], 1)))
+    lifted = op("Pad", op("Concat", x, square, axis=1), np.array([0, 0, 0, 1]), np.array(1.0))
+    exponents = model.gamma_ * np.vstack([2 * c.T, -np.ones(len(c)), -np.sum(c**2, axis=1)])
+    kernel = op("Exp", op("MatMul", lifted, exponents))
+    scores = op("Gemm", kernel, weights, model.intercept_, output_names=operator.outputs[-1:])
+    scores.add_to(scope, container)
+    if is_classifier(model):
+        both = op("MatMul", scores, np.array([[-1.0, 1.0]])) if len(model.classes_) == 2 else scores
+        classes = model.classes_.astype(str if model.classes_.dtype.kind in "OUS" else np.int64)
+        best = op("ArgMax", both, axis=1, keepdims=0)
+        op("Gather", classes, best, output_names=operator.outputs[:1]).add_to(scope, container)
+
+
+for _model in KERNEL_MODELS:
+    update_registered_converter(
+        _model, f"GraspModels{_model.__name__}", _set_shapes, _add_nodes, parser=_declare_outputs
+    )

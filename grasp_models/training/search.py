@@ -1,0 +1,61 @@
+"""The search for a method's settings: cross-validated error, summed over tables, descended step by step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from grasp_models.geometry import Array
+from grasp_models.training.methods import CLASSIC, Settings, fit_estimator
+
+_LEAST_GAIN = 0.005  # a smaller drop in the error is not worth another round
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Rows to fit and rows to test on, as indices into inputs and scaled targets."""
+
+    inputs: Array
+    targets: Array
+    scales: Array
+    fit: np.ndarray
+    test: np.ndarray
+
+    def predict(self, method: str, settings: Settings, seed: int) -> Array:
+        """Scaled predictions for the test rows."""
+        estimator = fit_estimator(method, settings, self.inputs[self.fit], self.targets[self.fit], seed)
+        return estimator.predict(self.inputs[self.test].astype(np.float64))
+
+    def loss(self, method: str, settings: Settings, seed: int) -> float:
+        """The thesis' measure: MSE over angles in radians and stability from 0 to 1."""
+        errors = self.predict(method, settings, seed).clip(0, 1) - self.targets[self.test]
+        return float(np.mean((errors * [*self.scales[:3], 1]) ** 2))
+
+
+def folds(rows: np.ndarray, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """`count` random pairs of rows to fit and rows to test on. Every row is tested once."""
+    parts = np.array_split(np.random.default_rng(seed).permutation(rows), count)
+    return [(np.concatenate(parts[:k] + parts[k + 1 :]), parts[k]) for k in range(count)]
+
+
+def search(method: str, losses: Callable[[Sequence[Settings]], Sequence[float]]) -> Settings:
+    """Walk each setting along its ladder while the loss falls, until no single step helps.
+
+    That visits about ten of a grid's hundred points. `losses` scores several settings at once.
+    """
+    best, ladders = CLASSIC[method].start, CLASSIC[method].ladders
+    seen: dict[str, float] = {}
+    moved = True
+    while moved:
+        moved = False
+        for name, ladder in ladders.items():
+            while True:
+                rung = ladder.index(best[name])
+                near = [{**best, name: value} for value in ladder[max(rung - 1, 0) : rung + 2]]
+                new = [settings for settings in near if repr(settings) not in seen]
+                seen.update(zip(map(repr, new), losses(new), strict=True))
+                step = min(near, key=lambda settings: seen[repr(settings)])
+                if seen[repr(step)] >= (1 - _LEAST_GAIN) * seen[repr(best)]:
+                    break
+                best, moved = step, True
+    return best
