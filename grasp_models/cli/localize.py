@@ -1,0 +1,68 @@
+"""`grasp-models localize`."""
+
+import argparse
+import os
+from collections import Counter
+from dataclasses import fields
+from typing import Any
+
+from grasp_models.cli import options
+from grasp_models.estimation.settings import Settings
+
+# The settings that bear on a log, which holds no frames, joint messages or plans.
+_OPTIONS = (
+    *("prior_mm", "prior_deg", "nudge_mm", "nudge_deg", "palm_mm", "palm_deg", "on_table", "support_plane"),
+    *("joint_noise", "joint_resolution", "calibration", "max_particles", "seed"),
+    *("lift_margin", "object_mass", "grip_force", "lift_probability"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument("log", help="a grasp log: episode, guess_*, palm_*, finger_1..3")
+    parser.add_argument("-o", "--output", required=True, help="the CSV file to write, one row per grasp")
+    parser.add_argument(
+        "--or",
+        dest="others",
+        metavar="MODEL",
+        action="append",
+        default=[],
+        help="another object that it may be",
+    )
+    parser.add_argument("--jobs", type=options.bounded(int, 1, 256), help="threads (default: up to 4)")
+    described = {item.name: item for item in fields(Settings)}
+    for name in _OPTIONS:
+        default, about = described[name].default, described[name].metadata
+        text = about["description"].replace("`", "")
+        kind: dict[str, Any] = {"type": type(default), "help": f"{text} (default: %(default)r)"}
+        if isinstance(default, bool):
+            kind = {"action": "store_true", "help": text}
+        elif isinstance(default, tuple):
+            kind = {"type": about["items"], "nargs": about["count"], "metavar": "X", "help": text}
+        parser.add_argument(f"--{name.replace('_', '-')}", default=default, **kind)
+
+
+def run(args: argparse.Namespace) -> None:
+    import numpy as np
+
+    from grasp_models import geometry
+    from grasp_models.estimation.localize import localize, result_columns
+    from grasp_models.io.csv_file import write_csv
+    from grasp_models.io.files import check_writable
+    from grasp_models.io.tables import read_grasp_log
+    from grasp_models.model import GraspModel
+
+    settings = Settings(**{name: getattr(args, name) for name in _OPTIONS})
+    check_writable(args.output)
+    models, log = [GraspModel(name) for name in (args.model, *args.others)], read_grasp_log(args.log)
+    rows = localize(models, log, settings, threads=args.jobs or min(4, os.cpu_count() or 1))
+    write_csv(args.output, {"episode": log.episodes, **result_columns(rows)})
+
+    last = list({name: index for index, name in enumerate(log.episodes)}.values())
+    words = ", ".join(f"{count} {word}" for word, count in Counter(v.word for _, v in rows).most_common())
+    print(f"{args.output}: {len(rows)} grasps in {len(last)} episodes: {words}")
+    if log.truths is not None:
+        estimates = np.array([rows[index][0].pose for index in last])
+        for label, poses in (("first guess", log.guesses[last]), ("last grasp", estimates)):
+            metres, radians = np.median(geometry.distance(poses, log.truths[last]), axis=1)
+            print(f"median error, {label}: {metres * 1000:.2f} mm, {np.degrees(radians):.2f} deg")

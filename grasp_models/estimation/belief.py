@@ -1,0 +1,109 @@
+"""The whole belief: rival accounts of an episode, each a `Track`, weighted by their evidence.
+
+There is one account for each object that might be there. When a reading surprises them all, a wider one
+joins them, in which the object has been moved. The old ones stay and take the reading for a fault. The
+next grasps decide, so one faulty reading costs nothing and a moved object is found again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.estimation.likelihood import Grasp
+from grasp_models.estimation.prior import Guess, nudge_covariance, on_support, placed_alike
+from grasp_models.estimation.settings import Settings, per_axis
+from grasp_models.estimation.track import Track
+from grasp_models.geometry import Array
+from grasp_models.model import GraspModel
+
+_MOVED = 0.003  # chance before each grasp that the object was moved or swapped
+_SEARCH = np.diag(per_axis(20, 10) ** 2)  # and how far
+_WORTH_TRYING = 2e-3  # odds from which such an account is followed
+_NEGLIGIBLE = 1e-4
+_CONFIRMING_GRASPS = 3  # any object fits one or two grasps at some pose
+_SPARE_ACCOUNTS = 2  # beyond one for each object
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    track: Track
+    object: int  # index of its model
+    log_weight: float
+    probation: int = 0  # grasps that must still fit before it is trusted
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """Immutable. `accounts` are sorted, heaviest first, and their weights sum to 1."""
+
+    models: Sequence[GraspModel]
+    accounts: tuple[Account, ...]
+
+    @classmethod
+    def start(
+        cls, models: Sequence[GraspModel], guess: Guess, settings: Settings, rng: np.random.Generator
+    ) -> "Belief":
+        return cls(models, tuple(_new_accounts(models, 0, guess, 0.0, settings, rng)))
+
+    @property
+    def weights(self) -> Array:
+        return np.exp([account.log_weight for account in self.accounts])
+
+    @property
+    def objects(self) -> Array:
+        """The probability of each model."""
+        return np.bincount([account.object for account in self.accounts], self.weights, len(self.models))
+
+    @property
+    def lost(self) -> float:
+        """The chance that the last readings fit no trusted account."""
+        return float(self.weights @ [1.0 if a.probation else a.track.faulty for a in self.accounts])
+
+    def update(self, grasp: Grasp, settings: Settings, rng: np.random.Generator) -> "Belief":
+        updated = [_updated(account, grasp, settings, rng) for account in self.accounts]
+        accounts = [account for account, _ in updated]
+        evidence = np.logaddexp.reduce([account.log_weight for account in accounts])
+        if np.log(_MOVED) + updated[0][1] - evidence > np.log(_WORTH_TRYING):
+            accounts += [_updated(account, grasp, settings, rng)[0] for account in self._moved(settings, rng)]
+        return replace(self, accounts=_pruned(accounts, len(self.models) + _SPARE_ACCOUNTS))
+
+    def _moved(self, settings: Settings, rng: np.random.Generator) -> list[Account]:
+        best = self.accounts[0]
+        mean, covariance = best.track.beliefs[-1]
+        guess = Guess(geometry.perturb(best.track.anchor, mean), covariance + _SEARCH)
+        accounts = _new_accounts(self.models, best.object, guess, np.log(_MOVED), settings, rng)
+        return [replace(account, probation=_CONFIRMING_GRASPS) for account in accounts]
+
+
+def _new_accounts(
+    models: Sequence[GraspModel],
+    guessed: int,
+    guess: Guess,
+    log_weight: float,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> list[Account]:
+    """One for each model, sharing the weight. `guess` is a pose of `models[guessed]`."""
+    accounts = []
+    for index, model in enumerate(models):
+        own = on_support(placed_alike(guess, models[guessed], model), model, settings)
+        track = Track.start(model, *own, nudge_covariance(settings), settings.max_particles, rng)
+        accounts.append(Account(track, index, log_weight - np.log(len(models))))
+    return accounts
+
+
+def _updated(
+    account: Account, grasp: Grasp, settings: Settings, rng: np.random.Generator
+) -> tuple[Account, float]:
+    track, log_evidence, log_unexplained = account.track.update(grasp, settings, rng)
+    probation = max(0, account.probation - (track.faulty < 0.5))
+    return Account(track, account.object, account.log_weight + log_evidence, probation), log_unexplained
+
+
+def _pruned(accounts: list[Account], most: int) -> tuple[Account, ...]:
+    accounts = sorted(accounts, key=lambda account: -account.log_weight)[:most]
+    accounts = [a for a in accounts if a.log_weight > accounts[0].log_weight + np.log(_NEGLIGIBLE)]
+    total = np.logaddexp.reduce([account.log_weight for account in accounts])
+    return tuple(replace(account, log_weight=account.log_weight - total) for account in accounts)

@@ -1,0 +1,125 @@
+"""When a grasp counts, judged from finger positions alone.
+
+Drivers send no velocity, or a wrong one. A grasp is a rest of all three fingers that follows a closing
+motion, at a mean angle that the object allows. It counts once, until the fingers open.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import fmean, median
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from grasp_models.estimation.joints import Angles
+from grasp_models.estimation.settings import Settings
+from grasp_models.model import GraspModel
+
+_OPENING = 0.08  # rad of mean angle that is a release; half of it in the other direction is a closing
+_SLIP = 0.15  # rad of further closing that the counted reading no longer describes
+_MAX_SAMPLES = 4096
+
+
+class FingerEvent(NamedTuple):
+    """`closed`: a grasp. `opened`: its release. `slipped`: the closed fingers went on closing, and
+    `revised`: they rest again, with a reading that replaces the grasp's first one.
+    """
+
+    kind: Literal["closed", "opened", "slipped", "revised"]
+    stamp: float
+    angles: Angles
+
+
+def closing_threshold(models: Sequence[GraspModel]) -> float:
+    """A mean finger angle a little below that of any grasp that the models know."""
+    return min(map(_least_closing, models))
+
+
+@lru_cache(maxsize=8)
+def _least_closing(model: GraspModel) -> float:
+    unit = np.random.default_rng(0).uniform(-1, 1, (1000, 6))
+    seen = model.predict(np.concatenate([region.from_unit(unit) for region in model.info.regions]))
+    free = seen.collision_probability <= max(0.5, seen.collision_probability.min())
+    lowest, travel = np.quantile(seen.joint_angles[free].mean(axis=1), 0.002), model.info.hand.closed_angle
+    return float(max(lowest - 0.02 * travel, 0.05 * travel))
+
+
+class GraspDetector:
+    """Feed it every reading. `closed_above` is the mean angle below which a rest is only a pause."""
+
+    def __init__(self, settings: Settings, closed_above: float) -> None:
+        self.configure(settings, closed_above)
+        self.restart()
+
+    def configure(self, settings: Settings, closed_above: float) -> None:
+        """New limits. A grasp that has counted stays counted."""
+        self.closed_above = settings.closed_above or closed_above
+        self._settle_time, self._noise = settings.settle_time, settings.reading_std
+        self._resolution = settings.joint_resolution
+        self._band = settings.joint_resolution + 5 * settings.joint_noise
+        self._opening = max(_OPENING, 2 * self._band)
+
+    def restart(self) -> None:
+        self.closed = False  # a grasp has counted, and the fingers have not opened since
+        self.closing_since: float | None = None  # when the fingers came within reach of the object
+        self.angles: Angles | None = None  # the latest
+        self._level = -np.inf  # mean angle: of the grasp while closed, else the most open since
+        self._slipped = False
+        self._rest: deque[tuple[float, Angles]] = deque(maxlen=_MAX_SAMPLES)
+
+    def feed(self, stamp: float, angles: Angles) -> FingerEvent | None:
+        self.angles, mean = angles, sum(angles) / 3
+        if self.closed:
+            if mean < self._level - self._opening:
+                self.closed, self.closing_since, self._level, self._slipped = False, None, mean, False
+                self._rest.clear()
+                return FingerEvent("opened", stamp, angles)
+            if not self._slipped:
+                self._slipped = mean > self._level + max(_SLIP, self._opening)
+                return FingerEvent("slipped", stamp, angles) if self._slipped else None
+        else:
+            self._level = min(self._level, mean)
+            if mean < max(self.closed_above, self._level + self._opening / 2):
+                self.closing_since = None
+                self._rest.clear()
+                return None
+            if self.closing_since is None:
+                self.closing_since = stamp
+        if (reading := self._settled(stamp, angles)) is None:
+            return None
+        event = FingerEvent("revised" if self.closed else "closed", stamp, reading)
+        self.closed, self._slipped, self._level = True, False, sum(reading) / 3
+        self._rest.clear()
+        return event
+
+    def why_not(self) -> str:
+        """Why no grasp has counted."""
+        if self.closed and not self._slipped:
+            return "this one was counted before the object was forgotten; open the hand and close it again"
+        if self.closed or self.closing_since is not None:
+            return "the fingers have not been seen at rest"
+        mean = sum(self.angles or (0.0,)) / 3
+        if mean < self.closed_above:
+            return (
+                f"the fingers are at a mean of {mean:.2f} rad, short of closed_above, {self.closed_above:.2f}"
+            )
+        return "the fingers have not closed since they last opened"
+
+    def _settled(self, stamp: float, angles: Angles) -> Angles | None:
+        """The median reading, once it has stayed within the noise and without a trend for long enough."""
+        rest = self._rest
+        while rest and any(abs(a - b) > self._band for a, b in zip(angles, rest[0][1], strict=True)):
+            rest.popleft()
+        if not rest or stamp > rest[-1][0] + self._settle_time / (_MAX_SAMPLES / 2):
+            rest.append((stamp, angles))
+        if len(rest) < 3 or stamp - rest[0][0] < self._settle_time:
+            return None
+        fingers, half = list(zip(*(sample for _, sample in rest), strict=True)), len(rest) // 2
+        allowed = self._resolution / 4 + 3 * self._noise / half**0.5
+        if any(abs(fmean(finger[-half:]) - fmean(finger[:half])) > allowed for finger in fingers):
+            for _ in range(1 + half // 4):
+                rest.popleft()
+            return None
+        first, second, third = map(median, fingers)
+        return first, second, third

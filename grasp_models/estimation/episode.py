@@ -1,0 +1,122 @@
+"""One object, from its first guess until it is forgotten: all the heavy work of the tracker."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.estimation.belief import Belief
+from grasp_models.estimation.likelihood import Grasp
+from grasp_models.estimation.modes import heaviest_mode
+from grasp_models.estimation.planner import Planner
+from grasp_models.estimation.prior import Guess, nudge_covariance, turn_covariance
+from grasp_models.estimation.results import Estimate, Result
+from grasp_models.estimation.sampler import resample
+from grasp_models.estimation.settings import Settings
+from grasp_models.estimation.verdict import judge, outside_mass
+from grasp_models.geometry import Array
+from grasp_models.model import GraspModel
+
+_START, _UPDATE, _SUMMARY, _PLAN = range(4)  # random streams: planning or not changes no estimate
+
+
+class Episode:
+    """The belief stays in the frame where the episode began; `_carried` maps that to the fixed frame."""
+
+    def __init__(self, models: Sequence[GraspModel], guess: Guess) -> None:
+        self.models, self.guess = models, guess
+        self._belief: Belief | None = None
+        self._before: Belief | None = None  # the last grasp
+        self._carried: Array = geometry.IDENTITY
+        self._estimate: Estimate | None = None
+        self._number = 0
+
+    def announce(self, stamp: float, settings: Settings) -> Iterator[Result]:
+        """The first guess as an estimate."""
+        self._estimate = self._first_estimate(stamp, settings)
+        yield self._estimate
+
+    def grasp(
+        self, stamp: float, number: int, palm: Array, angles: Array, settings: Settings
+    ) -> Iterator[Result]:
+        """The estimate and verdict after a grasp. The last grasp's `number` again replaces its reading."""
+        if number != self._number or self._before is None:
+            self._before, self._number = self._started(settings), number
+        grasp = Grasp(geometry.relative(self._carried, palm), angles)
+        self._belief = self._before.update(grasp, settings, self._random(settings, _UPDATE))
+        estimate = _moved(self._summary(self._belief, stamp, settings), self._carried)
+        self._estimate = replace(estimate, cause="grasp", palm=palm, angles=angles)
+        yield self._estimate
+        yield judge(self._belief, angles, settings, stamp, number)
+
+    def carry(self, stamp: float, palm: Array, motion: Array) -> Iterator[Result]:
+        """The held object follows the palm's `motion` in the fixed frame."""
+        self._carried = geometry.as_poses(geometry.compose(motion, self._carried))
+        if self._estimate is not None:
+            self._estimate = replace(_moved(self._estimate, motion), stamp=stamp, cause="carry", palm=palm)
+            yield self._estimate
+
+    def recall(self, stamp: float) -> Iterator[Result]:
+        """The last estimate again."""
+        if self._estimate is not None:
+            yield replace(self._estimate, stamp=stamp, cause="carry", palm=None)
+
+    def plan(self, stamp: float, offered: Array | None, settings: Settings) -> Iterator[Result]:
+        if settings.plan_goal != "off":
+            estimate = self._estimate or self._first_estimate(stamp, settings)
+            rng = self._random(settings, _PLAN)
+            deviations = rng.permutation(geometry.deviation(estimate.particles, estimate.pose))
+            deviations += rng.multivariate_normal(np.zeros(6), nudge_covariance(settings), len(deviations))
+            yield Planner(estimate.model, settings, estimate.pose, deviations).plan(
+                stamp, estimate.palm, offered, rng
+            )
+
+    def _first_estimate(self, stamp: float, settings: Settings) -> Estimate:
+        belief = self._started(settings)
+        track = belief.accounts[0].track
+        exact = replace(self._summary(belief, stamp, settings), pose=track.anchor)
+        return replace(exact, covariance=track.beliefs[0].covariance, mass=float(belief.objects[0]))
+
+    def _started(self, settings: Settings) -> Belief:
+        if self._belief is None:
+            self._belief = Belief.start(self.models, self.guess, settings, self._random(settings, _START))
+        return self._belief
+
+    def _random(self, settings: Settings, stream: int) -> np.random.Generator:
+        return np.random.default_rng([settings.seed, self._number, stream])
+
+    def _summary(self, belief: Belief, stamp: float, settings: Settings) -> Estimate:
+        """Over the accounts of the likeliest object: the others' poses are those of other meshes."""
+        objects = belief.objects
+        likeliest = int(objects.argmax())
+        clouds = [(a.track.poses(), np.exp(a.log_weight)) for a in belief.accounts if a.object == likeliest]
+        poses = np.concatenate([cloud for cloud, _ in clouds])
+        weights = np.concatenate([np.full(len(cloud), weight / len(cloud)) for cloud, weight in clouds])
+        weights /= weights.sum()
+        particles = poses[resample(weights, len(clouds[0][0]), self._random(settings, _SUMMARY))]
+        mode = heaviest_mode(geometry.deviation(particles, geometry.mean_pose(particles)))
+        pose = geometry.mean_pose(particles[mode])
+        deviations = geometry.deviation(poses, pose)
+        covariance = (deviations.T * weights) @ deviations
+        return Estimate(
+            stamp=stamp,
+            cause="guess",
+            grasp=self._number,
+            model=self.models[likeliest],
+            pose=pose,
+            covariance=(covariance + covariance.T) / 2,
+            mass=float(objects[likeliest] * len(mode) / len(particles)),
+            outside=outside_mass(belief),
+            objects=tuple(objects.tolist()),
+            particles=particles,
+        )
+
+
+def _moved(estimate: Estimate, motion: Array) -> Estimate:
+    return replace(
+        estimate,
+        pose=geometry.compose(motion, estimate.pose),
+        covariance=turn_covariance(estimate.covariance, motion[3:]),
+        particles=geometry.compose(motion, estimate.particles),
+    )

@@ -1,0 +1,110 @@
+"""Poses from any frame into the fixed frame or the palm's, through tf or a palm pose topic."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+
+from grasp_models import geometry
+from grasp_models.errors import GraspModelsError
+from grasp_models.geometry import Array
+
+# (target frame, source frame, stamp in seconds) -> source_in_target [7]. Raises FrameError, and never waits.
+Lookup = Callable[[str, str, float], Array]
+
+TIME_JUMP = 1.0  # s: a stamp this far behind the last on its own topic means that time began again
+_PALM_HISTORY = 5000  # poses
+
+
+class FrameError(GraspModelsError):
+    """A frame that cannot be resolved at a stamp, or not yet."""
+
+
+class Frames:
+    """The palm's pose is the last `add_palm` at or before a stamp; until there is one, the look-up's."""
+
+    def __init__(self, fixed_frame: str, palm_frame: str, lookup: Lookup | None = None) -> None:
+        self.fixed_frame, self.palm_frame = fixed_frame.lstrip("/"), palm_frame.lstrip("/")
+        self._lookup = lookup
+        self._stamps: list[float] = []
+        self._palms: list[tuple[str, Array]] = []
+
+    def add_palm(self, stamp: float, frame: str, pose: Array) -> None:
+        """Raises `PoseError` or `FrameError` for a pose that can never be used."""
+        palm = (self.named(frame, "palm_pose"), geometry.as_poses(pose, "palm_pose"))
+        if palm[0] == self.palm_frame != self.fixed_frame:
+            raise FrameError(f"palm_pose is given in the palm's own frame; give it in '{self.fixed_frame}'")
+        if self._stamps and stamp < self._stamps[-1] - TIME_JUMP:
+            self.clear()
+        index = bisect_right(self._stamps, stamp)
+        self._stamps.insert(index, stamp)
+        self._palms.insert(index, palm)
+        if len(self._stamps) > 2 * _PALM_HISTORY:
+            del self._stamps[:_PALM_HISTORY], self._palms[:_PALM_HISTORY]
+
+    def clear(self, after: float = float("-inf")) -> None:
+        """Forget the palm poses stamped after a time: by default, all."""
+        index = bisect_right(self._stamps, after)
+        del self._stamps[index:], self._palms[index:]
+
+    def palm_in_fixed(self, stamp: float) -> Array:
+        if not self._stamps:
+            return self._between(self.fixed_frame, self.palm_frame, stamp)
+        frame, palm = self._palm_at(stamp)
+        return self.in_fixed(stamp, frame, palm)
+
+    def in_fixed(self, stamp: float, frame: str, pose: Array) -> Array:
+        """Checked poses [..., 7] of `frame`, in the fixed frame."""
+        if self.named(frame) == self.fixed_frame:
+            return pose
+        return geometry.compose(self.frame_in_fixed(stamp, frame), pose)
+
+    def in_palm(self, stamp: float, frame: str, pose: Array) -> Array:
+        """Checked poses [..., 7] of `frame`, in the palm's frame. No frame counts as the palm's."""
+        frame = self.named(frame or self.palm_frame)
+        if frame == self.palm_frame:
+            return pose
+        if not self._stamps:
+            return geometry.compose(self._between(self.palm_frame, frame, stamp), pose)
+        palm_frame, palm = self._palm_at(stamp)
+        if frame == palm_frame:
+            return geometry.relative(palm, pose)
+        return geometry.relative(self.palm_in_fixed(stamp), self.in_fixed(stamp, frame, pose))
+
+    def frame_in_fixed(self, stamp: float, frame: str) -> Array:
+        frame = self.named(frame)
+        if frame == self.palm_frame:
+            return self.palm_in_fixed(stamp)
+        try:
+            return self._between(self.fixed_frame, frame, stamp)
+        except FrameError:
+            if not self._stamps or self._palm_at(stamp)[0] == frame:
+                raise
+        # A camera on the wrist, with the arm's pose on the topic only.
+        on_palm = self._between(self.palm_frame, frame, stamp)
+        palm_frame, palm = self._palm_at(stamp)
+        return geometry.compose(
+            geometry.compose(self._between(self.fixed_frame, palm_frame, stamp), palm), on_palm
+        )
+
+    def _palm_at(self, stamp: float) -> tuple[str, Array]:
+        if index := bisect_right(self._stamps, stamp):
+            return self._palms[index - 1]
+        raise FrameError(
+            f"no palm_pose is stamped at or before {stamp:.3f}; the first is at {self._stamps[0]:.3f}"
+        )
+
+    def _between(self, target: str, source: str, stamp: float) -> Array:
+        if target == source:
+            return geometry.IDENTITY
+        if self._lookup is None:
+            raise FrameError(
+                f"no transform from '{source}' to '{target}': there is no tf, and palm_pose gives none"
+            )
+        return geometry.as_poses(
+            self._lookup(target, source, stamp), f"transform from '{source}' to '{target}'"
+        )
+
+    def named(self, frame: str, subject: str = "the pose") -> str:
+        """A frame as it is compared. Raises `FrameError` for none."""
+        if not frame:
+            raise FrameError(f"{subject} has an empty frame_id; name its frame, such as '{self.fixed_frame}'")
+        return frame.lstrip("/")

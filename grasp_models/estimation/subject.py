@@ -1,0 +1,87 @@
+"""Which episode is running: the camera starts one, and may end one by seeing the object elsewhere."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from grasp_models.estimation.episode import Episode
+from grasp_models.estimation.jobs import Jobs
+from grasp_models.estimation.prior import Guess, nudge_covariance, separation
+from grasp_models.estimation.results import Result, Verdict, Withdrawal
+from grasp_models.estimation.settings import Settings
+from grasp_models.geometry import Array
+from grasp_models.model import GraspModel
+
+_JUMP, _SHIFT = 4.0, 1.0  # standard deviations of the guess: another place, and worth a new plan
+_REPLAN_PERIOD = 0.5  # s
+_GLITCH = 0.5  # s: a camera pose that jumps and is back within this time was wrong
+
+
+class Subject:
+    """The object being tracked. Its methods are cheap: they queue an episode's work on `jobs`."""
+
+    def __init__(self, models: Sequence[GraspModel], settings: Settings, jobs: Jobs) -> None:
+        self.models, self.settings, self._jobs = list(models), settings, jobs
+        self.offered: Array | None = None  # the user's candidate palms
+        self.episode: Episode | None = None
+        self.grasps = 0
+        self._shown: tuple[float, Episode] | None = None  # the guess that was last announced, and when
+        self._displaced: tuple[float, Episode, int] | None = None  # by a camera jump: when, what, its grasps
+
+    def see(self, stamp: float, guess: Guess) -> None:
+        """A camera pose replaces the first guess until a grasp counts. After that only a jump matters."""
+        if self.episode and self.grasps:
+            if self._separation(guess, self.episode, self.grasps) <= _JUMP:
+                return
+            displaced = (stamp, self.episode, self.grasps)
+            self.forget(stamp, "the camera saw the object move")
+            self._displaced = displaced
+        elif (
+            (old := self._displaced)
+            and stamp < old[0] + _GLITCH
+            and self._separation(guess, *old[1:]) <= _JUMP
+        ):
+            self.episode, self.grasps, self._displaced, self._shown = old[1], old[2], None, None
+            self._jobs.add(old[1].recall(stamp))
+            self.plan(stamp)
+            return
+        self.episode = Episode(self.models, guess)
+        shown_at, shown = self._shown or (-math.inf, None)
+        moved = self._separation(guess, shown, 0) if shown else math.inf
+        if moved > _JUMP or (moved > _SHIFT and stamp - shown_at >= _REPLAN_PERIOD):
+            self._shown = (stamp, self.episode)
+            self._jobs.add(self._announce(stamp, self.episode, self.offered, self.settings))
+
+    def grasp(self, stamp: float, palm: Array, angles: Array, *, revised: bool) -> None:
+        if self.episode:
+            self.grasps += not (revised and self.grasps)
+            update = self.episode.grasp(stamp, self.grasps, palm, angles, self.settings)
+            self._jobs.add(chain(update, self.episode.plan(stamp, self.offered, self.settings)))
+
+    def refuse_grasp(self, stamp: float, reason: str, *, revised: bool) -> None:
+        self.grasps += bool(self.episode) and not revised
+        self._jobs.add([Verdict(stamp, self.grasps, "unknown", reason)])
+
+    def carry(self, stamp: float, palm: Array, motion: Array) -> None:
+        if self.episode:
+            self._jobs.add(self.episode.carry(stamp, palm, motion))
+
+    def plan(self, stamp: float) -> None:
+        if self.episode:
+            self._jobs.add(self.episode.plan(stamp, self.offered, self.settings))
+
+    def forget(self, stamp: float, reason: str) -> None:
+        self._jobs.withdraw(Withdrawal(stamp, self.grasps, reason, forgotten=True))
+        self.episode, self.grasps, self._shown, self._displaced = None, 0, None, None
+
+    def _separation(self, guess: Guess, episode: Episode, grasps: int) -> float:
+        spread = episode.guess.covariance + grasps * nudge_covariance(self.settings)
+        return separation(guess.pose, Guess(episode.guess.pose, spread), self.models[0])
+
+    def _announce(
+        self, stamp: float, episode: Episode, offered: Array | None, settings: Settings
+    ) -> Iterator[Result]:
+        yield from episode.announce(stamp, settings)
+        shown = self._shown
+        if shown and shown[1] is episode:  # a camera that flickers between places must not queue up plans
+            yield from episode.plan(stamp, offered, settings)

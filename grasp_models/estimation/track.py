@@ -1,0 +1,108 @@
+"""The particle filter for one account of an episode: one object, and one place where it started."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.estimation.likelihood import Grasp, GraspMeasurements
+from grasp_models.estimation.sampler import Chain, Particles, assimilate, resample
+from grasp_models.estimation.settings import Settings, per_axis
+from grasp_models.geometry import Array
+from grasp_models.model import GraspModel
+
+HISTORY = 8  # grasps that the moves revisit; older ones live on as a Gaussian
+_JITTER = np.diag(per_axis(0.002, 0.001) ** 2)  # keeps the chain's covariance positive definite
+_WIDE = per_axis(8, 5)  # a belief of this spread takes all the particles
+
+
+class Gaussian(NamedTuple):
+    mean: Array  # [6]
+    covariance: Array  # [6, 6]
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Immutable. The object's pose is `perturb(anchor, deviation)`; deviations add as it is pushed."""
+
+    model: GraspModel
+    anchor: Array  # [7]
+    nudge: Array  # [6, 6] covariance of each grasp's push
+    deviations: Array  # [6, N] of equal weight, now
+    beliefs: tuple[Gaussian, ...]  # before each remembered grasp, and now
+    grasps: tuple[Grasp, ...] = ()
+    history: Particles | None = None  # the object as each remembered grasp saw it
+    fits: Array | None = None  # [N] chance that the model explains all of the last grasp's readings
+    faulty: float = 0.0  # chance that it explains none
+
+    @classmethod
+    def start(
+        cls,
+        model: GraspModel,
+        anchor: Array,
+        covariance: Array,
+        nudge: Array,
+        count: int,
+        rng: np.random.Generator,
+    ) -> "Track":
+        deviations = np.linalg.cholesky(covariance + _JITTER) @ rng.standard_normal((6, count))
+        return cls(model, anchor, nudge, deviations, (Gaussian(np.zeros(6), covariance),))
+
+    def poses(self) -> Array:
+        """[N, 7]."""
+        return geometry.perturb(self.anchor, self.deviations.T)
+
+    def update(
+        self, grasp: Grasp, settings: Settings, rng: np.random.Generator
+    ) -> tuple["Track", float, float]:
+        """The track after a grasp; the log density of its readings; and that if the pose were unknown."""
+        grasps, beliefs = (*self.grasps, grasp)[-HISTORY:], self.beliefs[-HISTORY:]
+        chain, with_object = self._chains(beliefs[0], grasps, settings)
+        measurements = GraspMeasurements(self.model, self.anchor, grasps, settings.reading_std)
+        particles = self._extend(chain, measurements, 2 * settings.max_particles, rng)
+        particles, log_evidence = assimilate(particles, chain, measurements, self._count(settings), rng)
+        deviations = with_object.draw_last(particles.states, rng)
+        fits, faulty = measurements.explained(particles.predicted)
+        beliefs = (*beliefs, Gaussian(deviations.mean(axis=1), np.cov(deviations)))
+        track = replace(self, deviations=deviations, beliefs=beliefs, grasps=grasps, history=particles)
+        return (
+            replace(track, fits=fits, faulty=float(faulty.mean())),
+            log_evidence,
+            np.log(measurements.unexplained),
+        )
+
+    def _count(self, settings: Settings) -> int:
+        """Fewer particles for a narrower belief, by the geometric mean of its spread."""
+        narrowing = np.linalg.det((self.beliefs[-1].covariance + _JITTER) / np.outer(_WIDE, _WIDE)) ** (
+            1 / 12
+        )
+        return round(settings.max_particles * float(np.clip(narrowing, 1 / 3, 1)))
+
+    def _chains(self, first: Gaussian, grasps: tuple[Grasp, ...], settings: Settings) -> tuple[Chain, Chain]:
+        """The prior of what the grasps see, and the same followed by the object's own present pose."""
+        count = len(grasps)
+        pushes = np.minimum(np.arange(1, count + 2), count)
+        covariance = np.kron(np.minimum.outer(pushes, pushes), self.nudge)
+        covariance += np.tile(first.covariance, (count + 1, count + 1)) + np.kron(np.eye(count + 1), _JITTER)
+        palm_error = per_axis(settings.palm_mm, settings.palm_deg)
+        for index, grasp in enumerate(grasps):
+            effect = np.diag(palm_error)  # a palm that is turned sees the object shifted too
+            effect[:3, 3:] = np.cross(effect[3:, 3:], self.anchor[:3] - grasp.palm[:3]).T
+            covariance[6 * index : 6 * index + 6, 6 * index : 6 * index + 6] += effect @ effect.T
+        whole = Chain.of(np.tile(first.mean, count + 1), covariance)
+        return Chain(whole.mean[:-6], whole.factor[:-6, :-6], whole.inverse[:-6, :-6]), whole
+
+    def _extend(
+        self, chain: Chain, measurements: GraspMeasurements, count: int, rng: np.random.Generator
+    ) -> Particles:
+        """Histories with a state for the new grasp. Many, as only that state needs the model."""
+        if self.history is None:
+            states = chain.draw_last(np.empty((0, 6, count)), rng)[None]
+            return Particles(states, measurements.predict(states))
+        kept = Particles(self.history.states[1 - HISTORY :], self.history.predicted[:, 1 - HISTORY :])
+        parents = kept.states.shape[-1]
+        kept = kept.take(resample(np.ones(parents), min(count, 3 * parents), rng))
+        new = chain.draw_last(kept.states, rng)[None]
+        predicted = np.concatenate([kept.predicted, measurements.predict(new)], axis=1)
+        return Particles(np.concatenate([kept.states, new]), predicted)

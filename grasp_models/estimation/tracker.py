@@ -1,0 +1,284 @@
+"""Stamped events in, results out: the rules that the filter node, `localize` and `replay` share.
+
+Every method but `process` is cheap and belongs to one thread. They queue the heavy work, and nothing that
+they decide depends on its outcome, so the results are the same whenever and wherever `process` runs.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from grasp_models import geometry
+from grasp_models.errors import ConfigError, PoseError
+from grasp_models.estimation.calibration import CalibrationFile
+from grasp_models.estimation.detection import FingerEvent, GraspDetector, closing_threshold
+from grasp_models.estimation.frames import TIME_JUMP, FrameError, Frames, Lookup
+from grasp_models.estimation.hold import Carry, Hold
+from grasp_models.estimation.inbox import Inbox
+from grasp_models.estimation.jobs import Jobs
+from grasp_models.estimation.joints import JointReader
+from grasp_models.estimation.prior import Guess, check_covariance
+from grasp_models.estimation.results import Result, Verdict, Withdrawal
+from grasp_models.estimation.settings import Settings
+from grasp_models.estimation.subject import Subject
+from grasp_models.estimation.verdict import is_empty
+from grasp_models.geometry import Array
+from grasp_models.model import GraspModel
+
+MAX_MODELS, MAX_CANDIDATES = 32, 100_000
+_NO_GUESS = "no first guess: no usable object_pose has come since the hand last opened on a new part"
+# Settings that can change without ending the episode.
+_HARMLESS = (
+    *("lift_margin", "object_mass", "grip_force", "lift_probability", "update_timeout", "transform_timeout"),
+    *("plan_goal", "max_move_mm", "max_move_deg", "support_clearance_mm"),
+)
+
+
+class Tracker:
+    """Tracks one object, which is one of `models`. Stamps are seconds.
+
+    Input that can never be used raises a `GraspModelsError` and changes nothing.
+    """
+
+    def __init__(
+        self, models: Sequence[GraspModel], settings: Settings | None = None, lookup: Lookup | None = None
+    ) -> None:
+        self.time_jumps = 0
+        self._lookup, self._jobs = lookup, Jobs()
+        self._subject = Subject(models, settings or Settings(), self._jobs)
+        self._adopt(models, self.settings)
+        self.frames = Frames(self.settings.fixed_frame, self.settings.palm_frame, lookup)
+        self.detector = GraspDetector(self.settings, closing_threshold(models))
+        self._inbox = Inbox(self.settings.transform_timeout)
+        self._hold: Hold | None = None
+        self._now = self._not_before = -math.inf  # stamps: of the fingers, and the earliest for the camera
+        self._ignored: tuple[float, str, Guess] | None = None  # a camera pose that may be of a new timeline
+        self._asked_at: float | None = None  # on `tick`'s clock; infinite until it ticks
+        self._frame_problems: dict[str, str] = {}
+
+    @property
+    def models(self) -> list[GraspModel]:
+        return self._subject.models
+
+    @property
+    def settings(self) -> Settings:
+        return self._subject.settings
+
+    @property
+    def guess(self) -> Array | None:
+        """The camera's pose that this episode started from."""
+        return episode.guess.pose if (episode := self._subject.episode) else None
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._jobs)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether `tick` has anything to do."""
+        return bool(self._inbox) or self._asked_at is not None
+
+    def process(self) -> Iterator[Result]:
+        """Do the queued work, and yield each result as soon as it is known."""
+        return self._jobs.run()
+
+    def on_object_pose(
+        self, stamp: float, frame: str, pose: ArrayLike, covariance: ArrayLike | None = None
+    ) -> None:
+        guess = Guess(_one_pose(pose, "object_pose"), check_covariance(covariance, self.settings))
+        self._on_camera(stamp, self.frames.named(frame, "object_pose"), guess)
+
+    def on_palm_pose(self, stamp: float, frame: str, pose: ArrayLike) -> None:
+        self.frames.add_palm(stamp, frame, _one_pose(pose, "palm_pose"))
+        if self._hold:
+            self._hold.note_palm(stamp)
+        self._inbox.retry()
+
+    def on_joints(self, stamp: float, names: Sequence[str], positions: Sequence[float]) -> None:
+        if (angles := self.joints.read(names, positions)) is None:
+            return
+        if stamp < self._now - TIME_JUMP:
+            self.on_time_jump(stamp)
+        elif stamp < self._now:
+            return
+        self._now = stamp
+        if event := self.detector.feed(stamp, angles):
+            self._on_fingers(event)
+        elif self._hold and self.detector.closed and not self._inbox:
+            self._carry(self._hold.follow(stamp))
+
+    def on_grasp(self, stamp: float, angles: Sequence[float]) -> None:
+        """A whole grasp, closed and opened again, from a log: finger angles that need no detection."""
+        self._now = stamp
+        self._on_fingers(FingerEvent("closed", stamp, (angles[0], angles[1], angles[2])), logged=True)
+        self._on_fingers(FingerEvent("opened", stamp, (0.0, 0.0, 0.0)))
+
+    def on_candidates(self, stamp: float, frame: str, palms: ArrayLike) -> None:
+        """Palm poses [M, 7] that the arm can reach: plans choose among them alone. Empty lifts that."""
+        offered = geometry.as_poses(palms, "candidate").reshape(-1, 7) if np.size(palms) else None
+        if offered is not None and len(offered) > MAX_CANDIDATES:
+            raise PoseError(f"{len(offered)} candidates are more than the limit of {MAX_CANDIDATES}")
+
+        def offer() -> None:
+            self._subject.offered = None if offered is None else self.frames.in_fixed(stamp, frame, offered)
+            self._frame_problems.pop("candidates", None)
+            self._subject.plan(stamp)
+
+        self._inbox.add(offer, partial(self._frame_problems.__setitem__, "candidates"))
+
+    def request_update(self, stamp: float) -> None:
+        """Ask for an `Answer`: the verdict on the present grasp, once the fingers have settled."""
+        self._asked_at = math.inf
+        self._inbox.add(self._jobs.ask)
+
+    def reset(self, stamp: float) -> None:
+        """Forget the object. A grasp that is being held does not count again."""
+        self._restart(stamp, "reset")
+        # A caller on another clock than the drivers' would otherwise shut the camera out for good.
+        self._not_before = stamp if abs(stamp - self._now) < 60 or self._now == -math.inf else self._now
+
+    def on_time_jump(self, stamp: float = -math.inf) -> None:
+        """Time began again, at `stamp` if that is known."""
+        self.time_jumps += 1
+        self._restart(max(stamp, 0.0), "time jumped back")
+        self.detector.restart()
+        self.frames.clear(stamp + TIME_JUMP)
+        ignored, self._ignored, self._subject.offered = self._ignored, None, None
+        self._now = self._not_before = -math.inf
+        if ignored and abs(ignored[0] - stamp) < TIME_JUMP:
+            self._on_camera(*ignored)
+
+    def configure(self, models: Sequence[GraspModel], settings: Settings) -> None:
+        """Swap models or settings. That ends the episode, unless only the verdict's or planner's changed."""
+        old, threshold = self.settings, closing_threshold(models) if models else 0.0
+        if list(models) == self.models and old == replace(
+            settings, **{n: getattr(old, n) for n in _HARMLESS}
+        ):
+            self._subject.settings = settings
+        else:
+            self._adopt(models, settings)
+            self._restart(max(self._now, 0.0), "the model or the settings changed")
+            if (old.fixed_frame, old.palm_frame) != (settings.fixed_frame, settings.palm_frame):
+                self.frames, self._subject.offered = (
+                    Frames(settings.fixed_frame, settings.palm_frame, self._lookup),
+                    None,
+                )
+        self.detector.configure(settings, threshold)
+        self._inbox.timeout = settings.transform_timeout
+
+    def tick(self, now: float) -> None:
+        """Retry inputs that wait for a transform, and end waits that are over. `now` is on any one clock."""
+        self._inbox.retry(now)
+        if self._asked_at is not None:
+            self._asked_at = min(self._asked_at, now)
+            if now - self._asked_at >= self.settings.update_timeout and not self._inbox:
+                cause = self.joints.missing() or self.detector.why_not()
+                stamp, number = max(self._now, 0.0), self._subject.grasps
+                self._jobs.give_up(Verdict(stamp, number, "unknown", f"no grasp: {cause}"))
+                self._asked_at = None
+
+    def problems(self) -> dict[str, str]:
+        """Why results may not be coming, by subject. Empty when all is well."""
+        angles = self.detector.angles
+        found = {
+            "joints": self.joints.missing(),
+            "range": self.joints.range_fault(angles) if angles else "",
+            "spread": self.joints.spread_fault(),
+            "guess": "" if self._subject.episode else _NO_GUESS,
+            "calibration": self._calibration.problem,
+            **self._frame_problems,
+        }
+        return {subject: text for subject, text in found.items() if text}
+
+    def _adopt(self, models: Sequence[GraspModel], settings: Settings) -> None:
+        if not 1 <= len(models) <= MAX_MODELS:
+            raise ConfigError(f"the tracker needs 1 to {MAX_MODELS} models, not {len(models)}")
+        hand = models[0].info.hand
+        for model in models[1:]:
+            if abs(model.info.hand.closed_angle - hand.closed_angle) > 0.05:
+                raise ConfigError(f"{models[0].name} and {model.name} are models of different hands")
+        self._calibration = CalibrationFile(settings.calibration, hand)
+        self.joints = JointReader(hand, settings)
+        self._subject.models, self._subject.settings = list(models), settings
+
+    def _restart(self, stamp: float, reason: str) -> None:
+        self._inbox.clear()
+        if self._asked_at is not None:
+            self._jobs.give_up(Verdict(stamp, 0, "unknown", reason))
+        self._forget(stamp, reason)
+
+    def _forget(self, stamp: float, reason: str) -> None:
+        self._subject.forget(stamp, reason)
+        self._hold = None
+
+    def _on_camera(self, stamp: float, frame: str, guess: Guess) -> None:
+        closing = self.detector.closing_since
+        if stamp < self._not_before or (self.detector.closed and self._subject.episode):
+            self._ignored = (stamp, frame, guess)
+        elif closing is None or stamp <= closing:
+            overtaken = self.detector.closed  # by its own grasp, which waits for it
+            give_up = partial(self._frame_problems.__setitem__, "object_pose")
+            self._inbox.add(partial(self._see, stamp, frame, guess), give_up, first=overtaken)
+
+    def _see(self, stamp: float, frame: str, seen: Guess) -> None:
+        self._subject.see(stamp, seen.moved(self.frames.frame_in_fixed(stamp, frame)))
+        self._frame_problems.pop("object_pose", None)
+
+    def _on_fingers(self, event: FingerEvent, logged: bool = False) -> None:
+        stamp = event.stamp
+        if event.kind in ("closed", "revised"):
+            angles = np.round(self._calibration.to_model(np.array(event.angles)), 6)
+            fault = self.joints.range_fault(angles.tolist()) or ("" if logged else self.joints.spread_fault())
+            self._inbox.add(partial(self._count, event, angles, fault), partial(self._refuse, event))
+            return
+        reason = "the hand opened" if event.kind == "opened" else "the fingers closed further"
+        self._inbox.add(partial(self._jobs.withdraw, Withdrawal(stamp, 0, reason, forgotten=False)))
+        if event.kind == "opened":
+            self._not_before = stamp
+            self._inbox.add(
+                partial(self._release, stamp), lambda cause: self._forget(stamp, f"released, but {cause}")
+            )
+
+    def _count(self, event: FingerEvent, angles: Array, fault: str) -> None:
+        if self._subject.episode is None and not fault:
+            raise FrameError(self._frame_problems.get("object_pose", _NO_GUESS))
+        palm = self.frames.palm_in_fixed(event.stamp)
+        self._frame_problems.pop("palm", None)
+        if event.kind == "revised" and self._hold:
+            self._carry(self._hold.release(event.stamp))
+        if is_empty(angles, self.models[0]):
+            self._hold = self._hold if self._hold and self._hold.carried else None
+        else:
+            self._hold = self._hold or Hold(event.stamp, palm, self.frames, self.settings)
+        if fault:
+            self._subject.refuse_grasp(event.stamp, fault, revised=event.kind == "revised")
+        else:
+            self._subject.grasp(event.stamp, palm, angles, revised=event.kind == "revised")
+
+    def _refuse(self, event: FingerEvent, cause: str) -> None:
+        if self._subject.episode:
+            self._frame_problems["palm"] = cause
+            self._hold = Hold(event.stamp, None, self.frames, self.settings)
+        self._subject.refuse_grasp(event.stamp, cause, revised=event.kind == "revised")
+
+    def _carry(self, carry: Carry | None) -> None:
+        if carry:
+            self._subject.carry(*carry)
+
+    def _release(self, stamp: float) -> None:
+        if hold := self._hold:
+            self._carry(hold.release(stamp))
+            self._hold = None
+            if hold.carried:
+                self._forget(stamp, "released after a carry")
+
+
+def _one_pose(pose: ArrayLike, name: str) -> Array:
+    checked = geometry.as_poses(pose, name)
+    if checked.ndim != 1:
+        raise PoseError(f"{name}: expected one pose [7], got {list(checked.shape)}")
+    return checked

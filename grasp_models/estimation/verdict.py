@@ -1,0 +1,66 @@
+"""Whether to lift: the chance, over the belief, that the present grasp holds with a margin."""
+
+import numpy as np
+
+from grasp_models.estimation.belief import Belief
+from grasp_models.estimation.likelihood import INSIDE, STABILITY, STABLE
+from grasp_models.estimation.results import Verdict, Word
+from grasp_models.estimation.settings import Settings
+from grasp_models.geometry import Array
+from grasp_models.model import GraspModel
+
+_GRAVITY = 9.81
+_SAFETY = 2.0  # for acceleration, and friction below the model's
+_EMPTY = 0.03  # rad from the closed angle
+
+
+def lift_margin(settings: Settings) -> float:
+    """Stability is the load that a grasp resists in its worst direction, per unit of total normal force."""
+    if settings.object_mass and settings.grip_force:
+        return _SAFETY * settings.object_mass * _GRAVITY / settings.grip_force
+    return settings.lift_margin
+
+
+def hold_probability(model: GraspModel, predicted: Array, margin: float) -> Array:
+    """The chance that true stability exceeds the margin, at each pose of `predicted` [13, ...]."""
+    return predicted[STABLE] * model.info.stability.share_above(margin, predicted[STABILITY])
+
+
+def is_empty(angles: Array, model: GraspModel) -> bool:
+    return bool(np.min(angles) >= model.info.hand.closed_angle - _EMPTY)
+
+
+def outside_mass(belief: Belief) -> float:
+    """Of the last grasp; 0 before the first."""
+    histories = [account.track.history for account in belief.accounts]
+    return float(belief.weights @ [1 - h.predicted[INSIDE, -1].mean() if h else 0.0 for h in histories])
+
+
+def judge(belief: Belief, angles: Array, settings: Settings, stamp: float, number: int) -> Verdict:
+    """The verdict on the belief's last grasp. Where the readings do not fit, the model promises nothing."""
+    margin, totals = lift_margin(settings), np.zeros(3)
+    for weight, account in zip(belief.weights, belief.accounts, strict=True):
+        track = account.track
+        if track.history is not None and track.fits is not None:
+            last = track.history.predicted[:, -1]
+            values = np.array([hold_probability(track.model, last, margin), last[STABILITY], last[STABLE]])
+            totals += weight * (values * track.fits).mean(axis=1)
+    probability, stability, stable = (float(total) for total in np.clip(totals, 0, [1, np.inf, 1]))
+    lost, outside = belief.lost > 0.5, outside_mass(belief)
+    word: Word
+    if is_empty(angles, belief.models[0]):
+        return Verdict(stamp, number, "empty", "all three fingers closed without touching", lost=lost)
+    if lost:
+        word, reason = (
+            "lost",
+            "the readings do not fit: the object was moved or swapped, or a reading is faulty",
+        )
+    elif outside > 0.5:
+        word, reason = "unknown", f"{outside:.0%} of the belief is outside the model's trained region"
+    else:
+        word = "lift" if probability >= settings.lift_probability else "regrasp"
+        reason = (
+            f"stability exceeds the margin of {margin:.3g} with probability {probability:.2f}; "
+            f"lift needs {settings.lift_probability:.2f}"
+        )
+    return Verdict(stamp, number, word, reason, probability, stability, stable, lost)
