@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
-from grasp_models.io.bag_types import JOINT_STATE
+from grasp_models.io.messages import JOINT_STATE
 from grasp_models.io.bags import header, write_bag
 
 JOINTS = ["finger_1", "finger_2", "finger_3"]

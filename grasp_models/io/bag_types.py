@@ -9,19 +9,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from grasp_models.geometry import Array
-from grasp_models.io.messages import NANOSECONDS
-
-BOOL = "std_msgs/msg/Bool"
-FLOAT = "std_msgs/msg/Float64"
-JOINT_STATE = "sensor_msgs/msg/JointState"
-POSE_STAMPED = "geometry_msgs/msg/PoseStamped"
-POSE_WITH_COVARIANCE = "geometry_msgs/msg/PoseWithCovarianceStamped"
-POSE_ARRAY = "geometry_msgs/msg/PoseArray"
-CLOUD = "sensor_msgs/msg/PointCloud2"
-DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
-DETECTIONS = "vision_msgs/msg/Detection3DArray"
-TF = "tf2_msgs/msg/TFMessage"
+from grasp_models.io.messages import DETECTIONS
 
 # The fields of vision_msgs 4, which rosbags does not bundle and older bags do not describe.
 _VISION_FIELDS = {
@@ -76,16 +64,3 @@ def _field(kind: tuple[Nodetype, Any], value: Any) -> Any:
     if item[0] == Nodetype.NAME or item[1][0] == "string":
         return [_field(item, each) for each in value]
     return np.ascontiguousarray(value, _DTYPES.get(item[1][0], item[1][0])).ravel()
-
-
-def header(time_ns: int, frame: str = "") -> dict[str, Any]:
-    seconds, rest = divmod(int(time_ns), NANOSECONDS)
-    return {"stamp": {"sec": seconds, "nanosec": rest}, "frame_id": frame}
-
-
-def pose_fields(pose: Array) -> dict[str, Any]:
-    """A `geometry_msgs/Pose` of a pose [7]."""
-    return {
-        "position": dict(zip("xyz", pose[:3], strict=True)),
-        "orientation": dict(zip("xyzw", pose[3:], strict=True)),
-    }

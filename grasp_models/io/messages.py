@@ -1,4 +1,4 @@
-"""Fields of incoming ROS messages as numbers. rclpy's messages and a bag's are read alike."""
+"""Fields of ROS messages to and from numbers. rclpy's messages and a bag's are read alike."""
 
 from typing import Any
 
@@ -7,6 +7,18 @@ import numpy as np
 from grasp_models.geometry import Array
 
 NANOSECONDS = 1_000_000_000
+
+BOOL = "std_msgs/msg/Bool"
+FLOAT = "std_msgs/msg/Float64"
+JOINT_STATE = "sensor_msgs/msg/JointState"
+POSE_STAMPED = "geometry_msgs/msg/PoseStamped"
+POSE_WITH_COVARIANCE = "geometry_msgs/msg/PoseWithCovarianceStamped"
+POSE_ARRAY = "geometry_msgs/msg/PoseArray"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+DETECTIONS = "vision_msgs/msg/Detection3DArray"
+TF = "tf2_msgs/msg/TFMessage"
+
 
 
 def stamp_ns(header: Any) -> int:
@@ -36,3 +48,16 @@ def detection_poses(message: Any, class_id: str = "") -> tuple[Array, Array]:
         np.array([pose_of(each.pose) for each in found]).reshape(-1, 7),
         np.array([each.covariance for each in found]).reshape(-1, 6, 6),
     )
+
+
+def header(time_ns: int, frame: str = "") -> dict[str, Any]:
+    seconds, rest = divmod(int(time_ns), NANOSECONDS)
+    return {"stamp": {"sec": seconds, "nanosec": rest}, "frame_id": frame}
+
+
+def pose_fields(pose: Array) -> dict[str, Any]:
+    """A `geometry_msgs/Pose` of a pose [7]."""
+    return {
+        "position": dict(zip("xyz", pose[:3], strict=True)),
+        "orientation": dict(zip("xyzw", pose[3:], strict=True)),
+    }

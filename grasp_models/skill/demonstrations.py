@@ -9,7 +9,7 @@ import numpy as np
 
 from grasp_models.errors import BagError
 from grasp_models.geometry import Array
-from grasp_models.io.bag_types import JOINT_STATE
+from grasp_models.io.messages import JOINT_STATE
 from grasp_models.io.bags import BagReader
 from grasp_models.io.files import PathArg
 from grasp_models.io.messages import NANOSECONDS, stamp_ns
