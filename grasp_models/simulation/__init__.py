@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from grasp_models.simulation.hand import Hand
     from grasp_models.simulation.hand_loader import load_hand
     from grasp_models.simulation.objects import GraspObject, load_object
-    from grasp_models.simulation.region_search import default_region, region_around
+    from grasp_models.simulation.region_search import check_region, default_region, region_around
     from grasp_models.simulation.sampling import grid_region, sample_region
     from grasp_models.simulation.simulator import Grasp, Simulator
+    from grasp_models.simulation.support import SupportPlane
 
 __all__ = [
     "BUILT_IN_OBJECTS",
@@ -24,7 +25,9 @@ __all__ = [
     "GraspObject",
     "Hand",
     "Simulator",
+    "SupportPlane",
     "built_in_region",
+    "check_region",
     "default_region",
     "grid_region",
     "load_hand",
@@ -37,9 +40,10 @@ _MODULES = {
     "hand": ("Hand",),
     "hand_loader": ("load_hand",),
     "objects": ("GraspObject", "load_object"),
-    "region_search": ("default_region", "region_around"),
+    "region_search": ("check_region", "default_region", "region_around"),
     "sampling": ("grid_region", "sample_region"),
     "simulator": ("Grasp", "Simulator"),
+    "support": ("SupportPlane",),
 }
 
 

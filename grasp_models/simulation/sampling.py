@@ -9,7 +9,7 @@ from grasp_models.geometry import Array
 from grasp_models.region import Region
 
 MAX_POSES = 10_000_000
-GRID = (11, 11, 3, 5, 5, 1)
+_LEVELS = np.array([11, 11, 11, 5, 5, 3])
 
 
 def sample_region(region: Region, n: int, seed: int = 0) -> Array:
@@ -24,9 +24,11 @@ def sample_region(region: Region, n: int, seed: int = 0) -> Array:
 
 
 def grid_region(region: Region) -> Array:
-    """A regular grid of 9,075 poses, as many as the thesis had for each object.
+    """A regular grid of 9,075 poses, as many as the thesis had for each object: 121 positions × 75 turns.
 
-    That number has only five prime factors, 11 × 11 × 5 × 5 × 3, so one of the six coordinates stays at the centre.
+    That number has only five prime factors, so z steps through its 11 levels along with x and y. Each pair
+    of coordinates still meets in all its combinations.
     """
-    axes = [np.linspace(-1, 1, steps) if steps > 1 else np.zeros(1) for steps in GRID]
-    return region.from_unit(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 6))
+    x, y, roll, pitch, yaw = np.indices(np.delete(_LEVELS, 2)).reshape(5, -1)
+    cells = np.column_stack([x, y, (x + 3 * y) % _LEVELS[2], roll, pitch, yaw])
+    return region.from_unit((2 * cells + 1) / _LEVELS - 1)

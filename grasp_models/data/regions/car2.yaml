@@ -1,0 +1,4 @@
+position: [0.0, 0.0, 0.155]
+orientation: [1.0, 0.0, 0.0, 0.0]
+half_extents: [0.04, 0.04, 0.035]
+half_angles_deg: [28.0, 28.0, 28.0]
