@@ -51,7 +51,7 @@ def fit_classic(method: str, examples: Examples, seed: int) -> Fitted:
         return errors.predict(inputs, estimator.predict(inputs.astype(np.float64)))
 
     head, precision = _head(estimator, errors, np.float32), "float32"
-    if not _agrees(head, features[rows[:_HELD_OUT_ROWS]], predict, scales):  # large weights that cancel
+    if not _agrees(head, features, predict, scales):  # large weights that cancel
         head, precision = _head(estimator, errors, np.float64), "float64"
     details = {**settings, "precision": precision, "width": errors.hinges.shape[1]}
     if isinstance(estimator, KernelModel):
@@ -82,11 +82,14 @@ def _head(estimator: BaseEstimator, errors: ErrorModel, dtype: type) -> onnx.Gra
 def _agrees(
     head: onnx.GraphProto, features: Array, predict: Callable[[Array], Outputs], scales: Array
 ) -> bool:
-    """With a margin, so that the tolerance also holds at the poses that are not tried."""
-    found = open_session(to_model(head).SerializeToString()).run(HEAD_OUTPUTS, {"features": features})
-    expected = predict(features)
-    spans = [
-        1.0 if "probability" in name else scales[3 if name == "stability" else 0] for name in HEAD_OUTPUTS
-    ]
-    pairs = zip(HEAD_OUTPUTS, found, spans, strict=True)
-    return all(np.abs(values - expected[name]).max() <= TOLERANCE / 2 * span for name, values, span in pairs)
+    """Within the export's tolerance, with a margin for the poses that are not tried."""
+    session = open_session(to_model(head).SerializeToString())
+    spans = {name: 1.0 if "probability" in name else scales[0] for name in HEAD_OUTPUTS} | {
+        "stability": scales[3]
+    }
+    for chunk in np.array_split(features, 1 + len(features) // 256):
+        expected = predict(chunk)
+        for name, found in zip(HEAD_OUTPUTS, session.run(HEAD_OUTPUTS, {"features": chunk}), strict=True):
+            if np.abs(found - expected[name]).max() > 0.6 * TOLERANCE * spans[name]:
+                return False
+    return True

@@ -1,7 +1,8 @@
 """The skl2onnx converter of every kernel model. Importing this module registers it.
 
 The stock converter gives each output its own SVMRegressor node, which visits one support vector at a time.
-Here all outputs share three dense steps: exp([x, |x|², 1] A) W + b, as -γ|x - c|² is linear in that row.
+Here all outputs share three dense steps, exp([x, |x|², 1] A) W, as -γ|x - c|² is linear in that row. For one
+pose each node costs as much as a thousand centres, so the 1 is left out where W can take over its factor.
 """
 
 from typing import Any
@@ -13,6 +14,7 @@ from skl2onnx.algebra import onnx_ops
 from skl2onnx.common.data_types import Int64TensorType, StringTensorType, guess_numpy_type
 from sklearn.base import BaseEstimator, is_classifier
 
+from grasp_models.geometry import Array
 from grasp_models.regressors.kernel import KernelModel
 from grasp_models.regressors.ls2svm import LS2SVMClassifier, LS2SVMRegressor
 from grasp_models.regressors.rbfn import RBFN
@@ -21,6 +23,8 @@ from grasp_models.regressors.svr import SharedSVR
 from grasp_models.training.graph import OPSET
 
 KERNEL_MODELS = (SharedSVR, RVR, RBFN, LS2SVMRegressor, LS2SVMClassifier)
+_NEAR_ZERO = 0.25  # γ|mean|² of centres that lose no digits by staying where they are
+_LARGEST_EXPONENT = 50.0  # float32 overflows at exp(88)
 
 
 def convert(estimator: BaseEstimator, dtype: type = np.float32) -> onnx.ModelProto:
@@ -53,22 +57,36 @@ def _add_nodes(scope: Any, operator: Any, container: Any) -> None:
         typed = [x.astype(dtype) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x for x in inputs]
         return getattr(onnx_ops, f"Onnx{kind}")(*typed, op_version=container.target_opset, **attributes)
 
-    centres, weights = model.centres_, model.weights_
-    if not len(centres):  # ONNX Runtime does not multiply empty matrices
-        centres, weights = np.zeros((1, centres.shape[1])), np.zeros((1, weights.shape[1]))
-    origin = centres.mean(axis=0)
-    x, c = op("Sub", operator.inputs[0], origin), centres - origin
-    square = op("MatMul", op("Mul", x, x), np.ones((c.shape[1], 1)))
-    lifted = op("Pad", op("Concat", x, square, axis=1), np.array([0, 0, 0, 1]), np.array(1.0))
-    exponents = model.gamma_ * np.vstack([2 * c.T, -np.ones(len(c)), -np.sum(c**2, axis=1)])
+    origin, exponents, weights = _matrices(model)
+    x = op("Sub", operator.inputs[0], origin) if origin.any() else operator.inputs[0]
+    lifted = op("Concat", x, op("ReduceSumSquare", x, axes=[1]), axis=1)
+    if len(exponents) > len(origin) + 1:
+        lifted = op("Pad", lifted, np.array([0, 0, 0, 1]), np.array(1.0))
     kernel = op("Exp", op("MatMul", lifted, exponents))
-    scores = op("Gemm", kernel, weights, model.intercept_, output_names=operator.outputs[-1:])
+    # As matrix times vector: ONNX Runtime would pad a right-hand matrix of a few columns to sixteen.
+    sums = op("MatMul", weights.T, op("Unsqueeze", kernel, np.array([2])))
+    scores = op("Flatten", sums, output_names=operator.outputs[-1:])
     scores.add_to(scope, container)
     if is_classifier(model):
         both = op("MatMul", scores, np.array([[-1.0, 1.0]])) if len(model.classes_) == 2 else scores
         classes = model.classes_.astype(str if model.classes_.dtype.kind in "OUS" else np.int64)
         best = op("ArgMax", both, axis=1, keepdims=0)
         op("Gather", classes, best, output_names=operator.outputs[:1]).add_to(scope, container)
+
+
+def _matrices(model: KernelModel) -> tuple[Array, Array, Array]:
+    """The origin of x, A and W. The intercept is one more centre, whose exponent is always 0."""
+    origin = model.centres_.sum(axis=0) / max(len(model.centres_), 1)
+    if model.gamma_ * origin @ origin < _NEAR_ZERO:
+        origin = np.zeros_like(origin)
+    centres, weights = model.centres_ - origin, model.weights_
+    offsets = -model.gamma_ * np.sum(centres**2, axis=1)
+    exponents = model.gamma_ * np.vstack([2 * centres.T, -np.ones(len(centres))])
+    if (offsets > -_LARGEST_EXPONENT).all():
+        weights = weights * np.exp(offsets)[:, None]
+    else:
+        exponents = np.vstack([exponents, offsets])
+    return origin, np.pad(exponents, [(0, 0), (0, 1)]), np.vstack([weights, model.intercept_])
 
 
 for _model in KERNEL_MODELS:

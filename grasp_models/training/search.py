@@ -8,7 +8,7 @@ import numpy as np
 from grasp_models.geometry import Array
 from grasp_models.training.methods import CLASSIC, Settings, fit_estimator
 
-_LEAST_GAIN = 0.005  # a smaller drop in the error is not worth another round
+_LEAST_GAIN = 0.02  # a smaller drop in the error is not worth another round
 
 
 @dataclass(frozen=True, eq=False)
