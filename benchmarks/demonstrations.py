@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
-from grasp_models.io.messages import JOINT_STATE
 from grasp_models.io.bags import header, write_bag
+from grasp_models.io.messages import JOINT_STATE
 
 JOINTS = ["finger_1", "finger_2", "finger_3"]
 START = 1_700_000_000 * 10**9  # ns

@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.metadata import FINGERS
     from grasp_models.model import GraspModel
 
-    check_writable(args.output)
+    check_writable(args.output, inputs=[args.model, args.table])
     model = GraspModel(args.model)
     table = read_grasp_table(args.table, need_stability=False)
     try:

@@ -41,8 +41,10 @@ def run(args: argparse.Namespace) -> None:
     plot = args.plot or Path(args.output).with_suffix(".png")
     check_writable(args.output, inputs=args.bags)
     check_writable(plot, inputs=args.bags)
-    if Path(plot).resolve() == Path(args.output).resolve():
-        raise ConfigError(f"{plot}: the skill and its picture need different names")
+    if Path(plot).suffix.lower() not in (".png", ".svg", ".pdf") or Path(plot) == Path(args.output):
+        raise ConfigError(
+            f"{plot}: the picture needs a name of its own, which must end in .png, .svg or .pdf"
+        )
     if len(set(args.joints)) < len(args.joints):
         raise ConfigError("--joints must be three different names")
     recordings, names = [], args.joints

@@ -31,7 +31,7 @@ _HEADING = "# A grasp_models hand calibration. gaps: measured minus predicted ra
 
 
 class Calibration:
-    """One hand's curves, at first all zero. `forgetting` is the weight that a grasp keeps with each new one."""
+    """One hand's curves, at first zero. `forgetting` is the weight that a grasp keeps with each new one."""
 
     def __init__(self, hand: HandInfo, forgetting: float = 1.0) -> None:
         self.hand = HandInfo(hand.closed_angle, hand.name, joint_names=list(hand.joint_names))
@@ -39,17 +39,25 @@ class Calibration:
         self.knots = np.linspace(0, hand.closed_angle, KNOTS)
         basis = Basis("triangle", KNOTS, self.knots[:1], self.knots[-1:])
         slopes = np.diff(np.eye(KNOTS), axis=0)
-        prior = (
-            np.eye(KNOTS) / (KNOTS * _PRIOR_SIZE**2)
-            + slopes.T @ slopes / ((KNOTS - 1) * _PRIOR_SLOPE**2)
-            + basis.roughness() / _PRIOR_BEND**2
-        )
+        self._line_prior = np.eye(KNOTS) / (KNOTS * _PRIOR_SIZE**2)
+        self._line_prior += slopes.T @ slopes / ((KNOTS - 1) * _PRIOR_SLOPE**2)
+        prior = self._line_prior + basis.roughness() / _PRIOR_BEND**2
         self.curves = [Smoother(basis, forgetting=forgetting, prior=prior) for _ in FINGERS]
 
     @property
     def grasps(self) -> list[int]:
         """How many contacts each finger has learned from."""
         return [curve.seen for curve in self.curves]
+
+    def follow(self, finger: int, predicted: float, gap: float, trust: float) -> None:
+        """Learn one more contact, whose `trust` is the inverse of its variance.
+
+        As old grasps are forgotten, the prior's line moves to the learned one. Otherwise a robot that always
+        grasps the fixture the same way would lose the slope that it once learned.
+        """
+        curve = self.curves[finger]
+        curve.moments += (1 / curve.forgetting - 1) * self._line_prior @ curve.weights
+        curve.learn(np.array([[predicted]]), np.array([gap]), np.array([trust]))
 
     def to_measured(self, angles: Array) -> Array:
         """What this hand reads at a model's angles [..., 3]."""

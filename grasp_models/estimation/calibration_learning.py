@@ -61,7 +61,7 @@ def find_contacts(model: GraspModel, fixture_in_palm: Array, readings: Array) ->
 
 
 def fit_calibration(model: GraspModel, fixture_in_palm: Array, readings: Array) -> CalibrationFit:
-    """A calibration from poses [N, 7] and readings [N, 3]. Raises `ConfigError` if they do not support one."""
+    """A calibration from poses [N, 7] and readings [N, 3]. Raises `ConfigError` if they support none."""
     contacts = find_contacts(model, fixture_in_palm, readings)
     try:
         return fit_contacts(Calibration(model.info.hand), contacts)
@@ -141,7 +141,7 @@ class LiveCalibration:
             )
         trust = _belief(residuals**2 / variances) / variances
         for finger in np.flatnonzero(usable & (np.abs(residuals) < 2 * MAX_SCATTER)):
-            calibration.curves[finger].learn(x[finger, None, None], gaps[finger, None], trust[finger, None])
+            calibration.follow(int(finger), x[finger], gaps[finger], trust[finger])
 
 
 def _belief(squared_sigmas: Array) -> Array:

@@ -1,7 +1,9 @@
 """Reading ROS 2 bags, MCAP or sqlite3, without ROS."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,9 +13,11 @@ from rosbags.serde import SerdeError
 from grasp_models.errors import BagError
 from grasp_models.io.bag_types import typestore
 from grasp_models.io.files import PathArg
+from grasp_models.io.yaml_file import read_yaml
 
 _STORAGE_SUFFIXES = (".mcap", ".db3")
 _LISTED = 40
+_SAMPLE = 500  # messages
 
 
 class Topic(NamedTuple):
@@ -52,6 +56,14 @@ class BagReader:
     def error(self, cause: str) -> BagError:
         """An error that ends with the bag's topics."""
         return BagError(f"{self.path}: {cause}. {_list_topics(self.topics)}")
+
+    @property
+    def files(self) -> list[Path]:
+        return sorted(self.path.iterdir()) if self.path.is_dir() else [self.path]
+
+    def joint_names(self, topic: str) -> list[str]:
+        """The joints that a `JointState` topic names at its start, sorted."""
+        return sorted({name for *_, each in islice(self.messages([topic]), _SAMPLE) for name in each.name})
 
     def present(self, wanted: Mapping[str, str]) -> list[str]:
         """Those of the topics {name: type} that hold messages. One of another type is refused."""
@@ -97,26 +109,31 @@ class BagReader:
         if self.path.is_file() and self.path.suffix not in _STORAGE_SUFFIXES:
             raise BagError(f"{self.path}: not a bag; give a bag's folder, or an .mcap or .db3 file")
         if self.path.is_dir() and not (self.path / "metadata.yaml").exists():
-            names = ", ".join(sorted(file.name for file in self.path.iterdir())[:_LISTED]) or "nothing"
+            names = ", ".join(file.name for file in self.files[:_LISTED]) or "nothing"
             raise BagError(
                 f"{self.path}: no metadata.yaml, so not a bag or not a finished one (`ros2 bag reindex`"
                 f" rebuilds it, or give one .mcap or .db3 file). The folder holds: {names}"
             )
+        if self.path.suffix == ".db3" or any(self.path.glob("*.db3")):
+            check_sqlite_path(self.path)
 
     def _damaged(self, cause: str) -> BagError:
         topics = self.topics or _declared_topics(self.path if self.path.is_dir() else self.path.parent)
-        files = sorted(self.path.iterdir()) if self.path.is_dir() else [self.path]
-        sizes = ", ".join(f"{file.name} ({file.stat().st_size:,} bytes)" for file in files[:_LISTED])
+        sizes = ", ".join(f"{file.name} ({file.stat().st_size:,} bytes)" for file in self.files[:_LISTED])
         return BagError(
             f"{self.path}: truncated or damaged ({cause}); `mcap recover` or sqlite3's `.recover` may save"
             f" part of it. Files: {sizes}.{f' {_list_topics(topics)}' if topics else ''}"
         )
 
 
+def check_sqlite_path(path: PathArg) -> None:
+    """rosbags hands SQLite the path as a URI, unquoted, so these characters would name another file."""
+    if found := re.search(r"[?#]|%[0-9a-fA-F]{2}", str(path)):
+        raise BagError(f"{path}: the path of a sqlite3 bag cannot hold '{found[0]}'; rename it")
+
+
 def _declared_topics(folder: Path) -> dict[str, Topic]:
     """What `metadata.yaml` says of a bag whose storage cannot be opened."""
-    from grasp_models.io.yaml_file import read_yaml
-
     with suppress(ValueError, KeyError, TypeError):
         entries = read_yaml(folder / "metadata.yaml")["rosbag2_bagfile_information"]
         return {

@@ -9,6 +9,7 @@ from rosbags import interfaces
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from grasp_models.errors import BagError
+from grasp_models.io.bag_reader import check_sqlite_path
 from grasp_models.io.bag_types import build_message, typestore
 from grasp_models.io.files import PathArg, atomic_path, check_writable
 
@@ -64,6 +65,8 @@ def check_new_bag(path: PathArg) -> None:
 def write_bag(path: PathArg, storage: str = "mcap") -> Iterator[BagWriter]:
     """A new bag folder, in `mcap` or `sqlite3` storage, which appears only if the block ends well."""
     check_new_bag(path)
+    if storage == "sqlite3":
+        check_sqlite_path(Path(path).resolve())
     with (
         atomic_path(path) as scratch,
         Writer(scratch, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer,

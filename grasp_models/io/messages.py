@@ -20,7 +20,6 @@ DETECTIONS = "vision_msgs/msg/Detection3DArray"
 TF = "tf2_msgs/msg/TFMessage"
 
 
-
 def stamp_ns(header: Any) -> int:
     return header.stamp.sec * NANOSECONDS + header.stamp.nanosec
 

@@ -30,10 +30,10 @@ class SequentialSmoother(RegressorMixin, BaseEstimator):
     interval : (low, high), optional
         Where they stand; beyond it the curve is level. By default, the range of the first batch.
     forgetting : float
-        The share of its weight that a point keeps with each later point. The curve rests on about the last
+        The share of its weight that a point keeps with each later point. The curve rests on the last
         1 / (1 - forgetting) points.
     stiffness : float
-        For "regression": a penalty on the weights' second differences, which bridges stretches without points.
+        For "regression": a penalty on the weights' second differences, which bridges gaps in the data.
     preset_steps : int, optional
         For "nearest" and "shared": use a preset step, decaying over this many points, not the exact one.
     passes : int

@@ -29,7 +29,7 @@ def ticks_until(seconds: float) -> int:
 
 
 def decimate(times: Array, values: Array, first: int, stop: int) -> Array:
-    """Values [N, C] at rising times [N], at ticks `first` to `stop` - 1. Before its start a signal is level."""
+    """Values [N, C] at rising times [N], at ticks `first` to `stop` - 1. Before `times` they are level."""
     result = np.empty((stop - first, values.shape[1]))
     for start in range(first, stop, _BLOCK):
         count = min(_BLOCK, stop - start)

@@ -2,17 +2,15 @@
 
 from array import array
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from grasp_models.errors import BagError
 from grasp_models.geometry import Array
-from grasp_models.io.messages import JOINT_STATE
 from grasp_models.io.bags import BagReader
 from grasp_models.io.files import PathArg
-from grasp_models.io.messages import NANOSECONDS, stamp_ns
+from grasp_models.io.messages import JOINT_STATE, NANOSECONDS, stamp_ns
 from grasp_models.skill.decimation import MAX_GAP, RATE, decimate, ticks_until
 from grasp_models.skill.rest import OpenHand
 
@@ -76,8 +74,7 @@ def split_recordings(recordings: Sequence[Demonstration]) -> tuple[list[Demonstr
 
 
 def _only_joints(bag: BagReader, topic: str) -> list[str]:
-    messages = (message for _, (*_, message) in zip(range(100), bag.messages([topic]), strict=False))
-    names = sorted(set(chain.from_iterable(message.name for message in messages)))
+    names = bag.joint_names(topic)
     if len(names) != 3:
         raise BagError(
             f"{bag.path}: name the three closing joints with --joints; {topic} has {', '.join(names)}"

@@ -42,7 +42,7 @@ class SkillInfo:
 
 
 class SkillModel:
-    """Joint positions at 50 Hz to efforts, both in the driver's own units. `source` is a file or its bytes."""
+    """Joint positions at 50 Hz to efforts, in the driver's own units. `source` is a file or its bytes."""
 
     def __init__(self, source: PathArg | bytes) -> None:
         try:

@@ -1,4 +1,4 @@
-"""When the hand rests open. That parts one demonstration from the next, and clears a live network's memory."""
+"""When the hand rests open. That ends a demonstration, and clears a live network's memory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

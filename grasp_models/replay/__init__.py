@@ -1,0 +1,1 @@
+"""Bags through the nodes' own logic, without ROS: `replay` and `dataset`."""

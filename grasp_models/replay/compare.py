@@ -1,0 +1,127 @@
+"""A replay's results against earlier ones: a table, a replay's bag, or a recording of the live nodes."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.io import messages
+from grasp_models.io.bags import BagReader
+from grasp_models.io.csv_file import CsvFile
+from grasp_models.io.files import PathArg
+from grasp_models.io.messages import NANOSECONDS, pose_of, stamp_ns
+from grasp_models.io.tables import POSE, named_columns
+from grasp_models.metadata import FINGERS
+from grasp_models.replay.tables import Columns
+
+_SAME_STAMP = 0.01  # s: a spreadsheet may round them
+_NUMBERS = {
+    "pose_filter": ("stamp", *POSE, "stability"),
+    "grasp_predictor": ("stamp", "candidate", *FINGERS, "stability"),
+}
+
+
+class Tolerances(NamedTuple):
+    mm: float
+    deg: float  # of the object's pose, and of a predicted joint
+    stability: float
+
+
+def read_results(path: PathArg, node: str, prefix: str = "") -> Columns:
+    """The columns that `differences` needs. `prefix` is the namespace of a bag's topics."""
+    if Path(path).is_file() and Path(path).suffix not in (".mcap", ".db3", ".yaml"):
+        texts = ["verdict"] if node == "pose_filter" else []
+        return CsvFile(path, {*_NUMBERS[node], *texts}).read(_NUMBERS[node], texts)
+    with BagReader(path) as bag:
+        return (_filter_results if node == "pose_filter" else _predictor_results)(bag, f"{prefix}/{node}")
+
+
+def differences(now: Columns, earlier: Columns, tolerances: Tolerances) -> list[str]:
+    """A line for each kind of difference; none if the results agree."""
+    if "candidate" in now and not earlier["candidate"].any():  # a bag's are not read
+        now = {name: column[now["candidate"] == 0] for name, column in now.items()}
+    now, earlier = (_in_order(each) for each in (now, earlier))
+    stamps, shared = now["stamp"], min(len(now["stamp"]), len(earlier["stamp"]))
+    apart = ~(np.abs(stamps[:shared] - earlier["stamp"][:shared]) <= _SAME_STAMP)
+    if apart.any() or len(stamps) != len(earlier["stamp"]):
+        row = int(apart.argmax()) if apart.any() else shared
+        was, found = (
+            f"at {e['stamp'][row]:.3f} s" if row < len(e["stamp"]) else "absent" for e in (earlier, now)
+        )
+        return [
+            f"{len(stamps)} results, earlier {len(earlier['stamp'])}: number {row + 1} was {was}, now {found}"
+        ]
+
+    gaps = {"stability": (np.abs(now["stability"] - earlier["stability"]), tolerances.stability, "")}
+    lines = []
+    if "verdict" in now:
+        poses, before = (np.column_stack([each[name] for name in POSE]) for each in (now, earlier))
+        both_absent = np.isnan(poses).all(axis=1) & np.isnan(before).all(axis=1)
+        metres, radians = np.where(both_absent, 0, geometry.distance(poses, before))
+        gaps["position"] = (1000 * metres, tolerances.mm, " mm")
+        gaps["orientation"] = (np.degrees(radians), tolerances.deg, " deg")
+        if (changed := now["verdict"] != np.char.lower(earlier["verdict"])).any():
+            row = int(changed.argmax())
+            lines.append(
+                f"verdict differs in {changed.sum()} of {shared} results: at {stamps[row]:.3f} s it was"
+                f" {earlier['verdict'][row]}, and is {now['verdict'][row]}"
+            )
+    else:
+        gaps |= {
+            name: (np.degrees(np.abs(now[name] - earlier[name])), tolerances.deg, " deg") for name in FINGERS
+        }
+    for name, (gap, allowed, unit) in gaps.items():
+        if (beyond := ~(gap <= allowed)).any():
+            row = int(gap.argmax())
+            amount = f"by {gap[row]:.3g}{unit}" if np.isfinite(gap[row]) else "where one of the two has none"
+            lines.append(
+                f"{name} differs by over {allowed:g}{unit} in {beyond.sum()} of {shared} results:"
+                f" most at {stamps[row]:.3f} s, {amount}"
+            )
+    return lines
+
+
+def _in_order(columns: Columns) -> Columns:
+    """By stamp, as a pose that waited for its transform may be answered after a later one."""
+    order = np.argsort(columns["stamp"], kind="stable")
+    return {name: column[order] for name, column in columns.items()}
+
+
+def _filter_results(bag: BagReader, node: str) -> Columns:
+    topics = {f"{node}/verdict": messages.DIAGNOSTICS, f"{node}/pose": messages.POSE_WITH_COVARIANCE}
+    if f"{node}/verdict" not in bag.present(topics):
+        raise bag.error(f"no messages on {node}/verdict to compare with")
+    poses: dict[int, list[np.ndarray]] = {}
+    verdicts = []
+    for topic, _, message in bag.messages(topics):
+        stamp = stamp_ns(message.header)
+        if topic.endswith("/pose"):
+            poses.setdefault(stamp, []).append(pose_of(message.pose.pose))
+        for status in getattr(message, "status", ()):
+            values = {pair.key: pair.value for pair in status.values}
+            if values.get("withdrawn") != "true":
+                verdicts.append((stamp, status.message, float(values.get("stability", "nan"))))
+    # A bag that loops repeats its stamps, so each pose is used once.
+    found = [poses[stamp].pop(0) if poses.get(stamp) else np.full(7, np.nan) for stamp, *_ in verdicts]
+    return {
+        "stamp": np.array([stamp / NANOSECONDS for stamp, *_ in verdicts]),
+        **named_columns(POSE, np.reshape(found, (-1, 7))),
+        "stability": np.array([stability for *_, stability in verdicts]),
+        "verdict": np.array([word for _, word, _ in verdicts], str),
+    }
+
+
+def _predictor_results(bag: BagReader, node: str) -> Columns:
+    topics = {f"{node}/joint_states": messages.JOINT_STATE, f"{node}/stability": messages.FLOAT}
+    if len(bag.present(topics)) < 2 or len({bag.topics[name].messages for name in topics}) > 1:
+        raise bag.error(f"{' and '.join(topics)} need as many messages each, to compare with")
+    joints, stability = [], []
+    for topic, _, message in bag.messages(topics):
+        if topic.endswith("/stability"):
+            stability.append(message.data)
+        elif len(message.position) == len(FINGERS):
+            joints.append([stamp_ns(message.header) / NANOSECONDS, 0, *message.position])
+        else:
+            raise bag.error(f"{topic} does not hold three joints")
+    return named_columns(_NUMBERS["grasp_predictor"], np.column_stack([joints, stability]))

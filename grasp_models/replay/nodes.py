@@ -1,0 +1,125 @@
+"""The two nodes without ROS. Each hands a bag's messages to the logic that the live node uses."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from grasp_models.estimation.frames import FrameError
+from grasp_models.estimation.inbox import Inbox
+from grasp_models.estimation.tracker import Tracker
+from grasp_models.geometry import Array
+from grasp_models.io.bags import BagWriter
+from grasp_models.io.messages import NANOSECONDS, header
+from grasp_models.replay.node import ReplayedNode
+from grasp_models.replay.playback import Playback
+from grasp_models.replay.tables import FilterTable, PredictorTable
+from grasp_models.serving.contents import (
+    FILTER_OUTPUTS,
+    PREDICTOR_OUTPUTS,
+    FilterContents,
+    scores_cloud,
+)
+from grasp_models.serving.predictor import Predictor
+
+
+class ReplayedFilter(ReplayedNode):
+    name, outputs = "pose_filter", FILTER_OUTPUTS
+    sources = ("object_pose", "object_pose_with_covariance", "detections")
+    table: FilterTable
+
+    def __init__(self, playback: Playback, parameters: Mapping[str, Any], writer: BagWriter | None) -> None:
+        super().__init__(playback, parameters, writer)
+        self.inputs.add("joint_states")
+        self._tracker = Tracker(self.models, self.settings, playback.tf.lookup)
+        self._contents = FilterContents()
+        self.frames, self.table = self._tracker.frames, FilterTable(self.models[0])
+
+    def on_message(self, name: str, message: Any) -> None:
+        if name == "joint_states":
+            self._tracker.on_joints(self.playback.stamp(message.header), message.name, message.position)
+        else:
+            super().on_message(name, message)
+        self._process()
+
+    def see(self, stamp: float, frame: str, pose: Array, covariance: Array | None) -> None:
+        stamp = self.playback.now_ns / NANOSECONDS if stamp == math.inf else stamp
+        self._tracker.on_object_pose(stamp, frame, pose, covariance)
+
+    def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
+        self._tracker.on_palm_pose(stamp, frame, pose)
+
+    def on_candidates(self, head: Any, poses: Array) -> None:
+        self._tracker.on_candidates(self.playback.stamp(head), head.frame_id, poses)
+
+    def tick(self, now: float) -> None:
+        if self._tracker.waiting:
+            self._tracker.tick(now)
+        self._process()
+
+    def touched(self) -> Array | None:
+        return self._contents.touched
+
+    def problems(self) -> list[str]:
+        found = self._tracker.problems()
+        if len(self.table):  # a bag may well end between two parts
+            found.pop("guess", None)
+        elif not found:
+            found["grasp"] = f"no grasp: {self._tracker.detector.why_not()}"
+        return [*super().problems(), *found.values()]
+
+    def _process(self) -> None:
+        for result in self._tracker.process() if self._tracker.has_work else ():
+            self.table.add(result)
+            exact = self.playback.nanoseconds(getattr(result, "stamp", 0.0))
+            for name, fields in self._contents.messages(result, exact, self.frames.fixed_frame, self.models):
+                self.publish(name, fields)
+
+
+class ReplayedPredictor(ReplayedNode):
+    name, outputs = "grasp_predictor", PREDICTOR_OUTPUTS
+    sources = ("object_pose", "detections", "grasp_predictor/candidates")
+    table: PredictorTable
+
+    def __init__(self, playback: Playback, parameters: Mapping[str, Any], writer: BagWriter | None) -> None:
+        super().__init__(playback, parameters, writer)
+        self._predictor = Predictor(self.models[0], self.settings, playback.tf.lookup)
+        self._waiting = Inbox(self.settings.transform_timeout)
+        self.frames, self.table = self._predictor.frames, PredictorTable()
+
+    def see(self, stamp: float, frame: str, pose: Array, covariance: Array | None) -> None:
+        self._request(partial(self._predict, stamp, frame, pose))
+
+    def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
+        self.frames.add_palm(stamp, frame, pose)
+        self._waiting.retry()
+
+    def on_candidates(self, head: Any, poses: Array) -> None:
+        self._request(partial(self._score, self.stamp_or_latest(head), head.frame_id, poses))
+
+    def tick(self, now: float) -> None:
+        if self._waiting:
+            self._waiting.retry(now)
+
+    def _request(self, serve: partial[None]) -> None:
+        try:
+            serve()
+        except FrameError:
+            self._waiting.add(serve, self.refuse)
+
+    def _predict(self, stamp: float, frame: str, pose: Array) -> None:
+        scores = self._predictor.predict(stamp, frame, pose)
+        self.table.add(self._stamp_ns(stamp) / NANOSECONDS, scores)
+        if self.writer:
+            head = header(self._stamp_ns(stamp), self.frames.palm_frame)
+            names = self._predictor.joints.names
+            self.publish("joint_states", {"header": head, "name": names, "position": scores.positions[0]})
+            self.publish("stability", {"data": scores.stability.item()})
+
+    def _score(self, stamp: float, frame: str, poses: Array) -> None:
+        scores = self._predictor.predict(stamp, frame, poses, "candidates")
+        self.table.add(self._stamp_ns(stamp) / NANOSECONDS, scores, candidates=True)
+        self.publish("scores", scores_cloud(header(self._stamp_ns(stamp), frame), poses, scores))
+
+    def _stamp_ns(self, stamp: float) -> int:
+        return 0 if stamp == math.inf else self.playback.nanoseconds(stamp)

@@ -1,0 +1,103 @@
+"""A bag as a node would see it: topics by the node's own names, a clock, and tf."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from grasp_models.errors import BagError, ConfigError
+from grasp_models.io import messages
+from grasp_models.io.bags import BagReader
+from grasp_models.io.messages import NANOSECONDS, stamp_ns
+from grasp_models.replay.parameters import split_pair
+from grasp_models.replay.transforms import TransformTree
+
+INPUTS = {
+    "joint_states": messages.JOINT_STATE,
+    "object_pose": messages.POSE_STAMPED,
+    "object_pose_with_covariance": messages.POSE_WITH_COVARIANCE,
+    "detections": messages.DETECTIONS,
+    "palm_pose": messages.POSE_STAMPED,
+    "pose_filter/candidates": messages.POSE_ARRAY,
+    "grasp_predictor/candidates": messages.POSE_ARRAY,
+    "tracked_pose": messages.POSE_STAMPED,
+    "grasp_outcome": messages.FLOAT,
+    "/tf": messages.TF,
+    "/tf_static": messages.TF,
+}
+TF_INPUTS = ("/tf", "/tf_static")
+_CAUSES_KEPT, _STAMPS_KEPT = 20, 4096
+
+
+class Tally:
+    """What went wrong, how often. Causes that differ only in their numbers count as one."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._first: dict[str, str] = {}
+
+    def add(self, cause: str) -> None:
+        key = re.sub(r"-?\d[\d.e+-]*", "", cause)
+        if key not in self._first and len(self._first) >= _CAUSES_KEPT:
+            key = cause = "other causes"
+        self._first.setdefault(key, cause)
+        self._counts[key] += 1
+
+    def lines(self) -> list[str]:
+        return [f"{self._first[key]} ({count}×)" for key, count in self._counts.most_common()]
+
+
+class Playback:
+    """`remaps` are `name:=topic`, as for a node; the other way round is understood too."""
+
+    def __init__(self, bag: BagReader, remaps: Sequence[str] = (), namespace: str = "") -> None:
+        self.bag, self.tf, self.refused = bag, TransformTree(), Tally()
+        self.prefix = f"/{namespace.strip('/')}".rstrip("/")
+        self.topics = {name: self.resolve(name) for name in INPUTS}
+        self.types = dict(INPUTS)
+        self.now_ns = 0  # when the present message was recorded
+        self._stamps: deque[int] = deque(maxlen=_STAMPS_KEPT)
+        names = {topic: name for name, topic in self.topics.items()}
+        for remap in remaps:
+            first, second = map(self.resolve, split_pair(remap, "name:=topic"))
+            name, topic = (first, second) if first in names else (second, first)
+            if name not in names:
+                raise ConfigError(f"{remap} remaps none of the inputs: {', '.join(INPUTS)}")
+            if topic not in bag.topics:
+                raise bag.error(f"no messages on {topic}")
+            self.topics[names[name]] = topic
+
+    def resolve(self, name: str) -> str:
+        return name if name.startswith("/") else f"{self.prefix}/{name}"
+
+    def has(self, name: str) -> bool:
+        return bool(self.bag.present({self.topics[name]: self.types[name]}))
+
+    def missing(self, name: str, alternatives: str = "") -> BagError:
+        advice = f"name the right topic with --remap {name}:=TOPIC{alternatives}"
+        return self.bag.error(f"no messages on {self.topics[name]}; {advice}")
+
+    def stamp(self, header: Any) -> float:
+        """In seconds. A message without a stamp counts as of its recording."""
+        self._stamps.append(exact := stamp_ns(header) or self.now_ns)
+        return exact / NANOSECONDS
+
+    def nanoseconds(self, stamp: float) -> int:
+        """A recent stamp whole again, as seconds in a float have lost its last digits."""
+        matches = (exact for exact in reversed(self._stamps) if exact / NANOSECONDS == stamp)
+        return next(matches, round(stamp * NANOSECONDS))
+
+    def play(self, wanted: Collection[str]) -> Iterator[tuple[str, Any]]:
+        """(input name, message) in the order of recording. tf goes into the tree first."""
+        routes: dict[str, list[str]] = {}
+        for name in filter(self.has, dict.fromkeys([*wanted, *TF_INPUTS])):
+            routes.setdefault(self.topics[name], []).append(name)
+        for topic, time_ns, message in self.bag.messages(routes):
+            self.now_ns = time_ns
+            for name in routes[topic]:
+                if name in TF_INPUTS:
+                    self.tf.add(message, static=name == "/tf_static")
+                yield name, message
+
+    def joint_names(self) -> list[str]:
+        return self.bag.joint_names(self.topics["joint_states"])

@@ -1,0 +1,76 @@
+"""The nodes' results as tables: a row for each verdict, or for each predicted pose."""
+
+from array import array
+from dataclasses import replace
+
+import numpy as np
+
+from grasp_models.estimation.localize import Row, result_columns
+from grasp_models.estimation.results import Estimate, Result, Verdict
+from grasp_models.io.tables import POSE, named_columns
+from grasp_models.metadata import FINGERS
+from grasp_models.model import GraspModel
+from grasp_models.serving.predictor import Scores
+
+Columns = dict[str, np.ndarray]
+
+_SCORES = ("stability", "stable_probability", "collision_probability", "in_region")
+_PREDICTOR_COLUMNS = ("stamp", "candidate", *POSE, *FINGERS, *_SCORES)
+
+
+class FilterTable:
+    """The columns of `localize`, after `stamp`, `episode` and `grasp`. NaN stands for no estimate."""
+
+    def __init__(self, model: GraspModel) -> None:
+        nothing = np.full((6, 7), np.nan)
+        self._none = Estimate(
+            np.nan, "guess", 0, model, nothing[0], nothing[:, :6], np.nan, np.nan, (np.nan,), nothing
+        )
+        self._estimate = self._none
+        self._rows: list[Row] = []
+        self._episodes: list[int] = []
+        self._episode = 0
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def add(self, result: Result) -> None:
+        if isinstance(result, Estimate) and result.cause == "guess":
+            self._episode += self._episodes[-1:] == [self._episode]
+        elif isinstance(result, Estimate) and result.cause == "grasp":
+            self._estimate = replace(result, particles=self._none.particles)
+        elif isinstance(result, Verdict):
+            self._rows.append((self._estimate, result))
+            self._episodes.append(self._episode)
+            self._estimate = self._none
+
+    def columns(self) -> Columns:
+        return {
+            "stamp": np.array([verdict.stamp for _, verdict in self._rows], float),
+            "episode": np.array(self._episodes, int),
+            "grasp": np.array([verdict.grasp for _, verdict in self._rows], int),
+            **result_columns(self._rows),
+        }
+
+
+class PredictorTable:
+    """Poses are in the palm's frame and fingers are joint positions. `candidate` counts from 1, else is 0."""
+
+    def __init__(self) -> None:
+        self._values = array("d")
+
+    def __len__(self) -> int:
+        return len(self._values) // len(_PREDICTOR_COLUMNS)
+
+    def add(self, stamp: float, scores: Scores, *, candidates: bool = False) -> None:
+        rows = np.empty((len(scores.poses), len(_PREDICTOR_COLUMNS)))
+        rows[:, 0], rows[:, 1] = stamp, np.arange(1, len(rows) + 1) if candidates else 0
+        rows[:, 2:9], rows[:, 9:12] = scores.poses, scores.positions
+        for column, name in enumerate(_SCORES, 12):
+            rows[:, column] = getattr(scores, name)
+        self._values.frombytes(rows.tobytes())
+
+    def columns(self) -> Columns:
+        return named_columns(
+            _PREDICTOR_COLUMNS, np.frombuffer(self._values).reshape(-1, len(_PREDICTOR_COLUMNS))
+        )

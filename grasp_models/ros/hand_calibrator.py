@@ -1,0 +1,109 @@
+"""`hand_calibrator`: keeps a calibration file up to date from grasps of a fixture at a known pose."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from typing import Any
+
+from geometry_msgs.msg import PoseStamped
+from sensor_msgs.msg import JointState
+
+from grasp_models.errors import ConfigError
+from grasp_models.estimation.calibration_live import FixtureWatcher
+from grasp_models.estimation.frames import Lookup
+from grasp_models.estimation.settings import Settings, check_fields, setting
+from grasp_models.geometry import as_poses
+from grasp_models.io.messages import pose_of
+from grasp_models.model import GraspModel
+from grasp_models.ros.base import ManagedNode
+from grasp_models.ros.diagnostics import Finding
+from grasp_models.ros.stamps import Stamps
+from grasp_models.serving.contents import ERROR, OK, WARN
+from grasp_models.serving.settings import FIELDS, split_settings
+
+# The filter's parameters that describe the robot.
+_ROBOT_PARAMETERS = (
+    *("fixed_frame", "palm_frame", "transform_timeout", "calibration", "settle_time", "closed_above"),
+    *("joint_names", "joint_signs", "joint_offsets", "joint_resolution", "joint_noise"),
+    *("spread_joints", "spread_positions", "spread_tolerance"),
+)
+
+
+@dataclass(frozen=True)
+class CalibratorSettings:
+    fixture_model: str = setting("", "The model of this hand and the fixture's object")
+    fixture_pose: tuple[float, ...] = setting(
+        (), "Where the fixture is mounted in the fixed frame: x, y, z, qx, qy, qz, qw", items=float, count=7
+    )
+    forgetting: float = setting(0.97, "Weight that a grasp keeps with each new one; 1 never forgets", 0.5, 1)
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+
+
+def _split(values: Mapping[str, Any]) -> tuple[CalibratorSettings, Settings]:
+    own = {
+        item.name: values[item.name] for item in fields(CalibratorSettings) if values[item.name] is not None
+    }
+    return CalibratorSettings(**own), split_settings(values)[1]
+
+
+class HandCalibrator(ManagedNode):
+    def __init__(self) -> None:
+        super().__init__(
+            "hand_calibrator", [*fields(CalibratorSettings), *map(FIELDS.get, _ROBOT_PARAMETERS)]
+        )
+        self._stamps = Stamps(self.get_clock())
+        self._lookup: Lookup | None = None
+        with suppress(ModuleNotFoundError):  # then frames come from palm_pose alone
+            from grasp_models.ros.tf import Transforms
+
+            self._lookup = Transforms(self, self._stamps, lambda: None).lookup
+        self.subscribe(JointState, "joint_states", self._on_joints, depth=2500)
+        self.subscribe(PoseStamped, "palm_pose", self._on_palm_pose)
+        self.every(0.1, lambda: self._watcher.inbox.retry(time.monotonic()))
+
+    def check(self, values: Mapping[str, Any]) -> None:
+        _split(values)
+
+    def load(self, values: Mapping[str, Any], changed: Collection[str]) -> None:
+        own, settings = _split(values)
+        if not own.fixture_model or not own.fixture_pose:
+            raise ConfigError("set the parameters `fixture_model` and `fixture_pose`")
+        fixture = as_poses(own.fixture_pose, "fixture_pose")
+        self._watcher = FixtureWatcher(
+            GraspModel(own.fixture_model), fixture, settings, own.forgetting, self._lookup
+        )
+
+    def pause(self) -> None:
+        self._watcher.restart()
+        self._watcher.frames.clear()
+
+    def findings(self) -> Iterator[Finding]:
+        yield self.input_finding("joint_states", needed=True, stream=True)
+        yield self.input_finding("palm_pose")
+        watcher, calibration = self._watcher, self._watcher.live.calibration
+        values: dict[str, Any] = {"learned": watcher.learned, "passed_over": watcher.passed_over}
+        for name, curve in zip(watcher.joints.names, calibration.curves if calibration else (), strict=False):
+            values[name] = f"{curve.weights[0]:+.4f} rad open, {curve.weights[-1]:+.4f} rad closed"
+        if missing := watcher.joints.missing():
+            yield "calibration", ERROR, missing, values
+        elif watcher.problem or not calibration:
+            yield (
+                "calibration",
+                WARN,
+                watcher.problem or "none yet: waiting for grasps of the fixture",
+                values,
+            )
+        else:
+            yield "calibration", OK, "up to date", values
+
+    def _on_joints(self, message: JointState) -> None:
+        self._watcher.on_joints(self._stamp(message), message.name, message.position)
+
+    def _on_palm_pose(self, message: PoseStamped) -> None:
+        self._watcher.frames.add_palm(self._stamp(message), message.header.frame_id, pose_of(message.pose))
+
+    def _stamp(self, message: Any) -> float:
+        return self._stamps.seconds(message.header) or self._stamps.clock()

@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+
+from grasp_models.errors import BagError
+from grasp_models.io.bag_types import build_message, typestore
+from grasp_models.io.bags import BagReader, Topic, write_bag
+from grasp_models.io.messages import (
+    DETECTIONS,
+    FLOAT,
+    JOINT_STATE,
+    POSE_STAMPED,
+    detection_poses,
+    header,
+    pose_fields,
+)
+
+STORAGES = {"mcap": "bag.mcap", "sqlite3": "bag.db3"}
+
+
+def joint_bag(path, storage, count=500):
+    with write_bag(path, storage) as bag:
+        for n in range(count):
+            bag.write("/joint_states", JOINT_STATE, n, {"header": header(n), "name": ["a"], "position": [n]})
+    return path
+
+
+def positions(path):
+    with BagReader(path) as bag:
+        return [message.position[0] for *_, message in bag.messages(["/joint_states"])]
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_a_bag_is_read_by_its_folder_its_metadata_or_its_storage_file(tmp_path, storage):
+    path = joint_bag(tmp_path / "bag", storage)
+    for name in (path, path / "metadata.yaml", path / STORAGES[storage]):
+        assert positions(name) == list(range(500))
+
+
+def test_rclpy_reads_what_is_written(tmp_path):
+    serialization = pytest.importorskip("rclpy.serialization")
+    from sensor_msgs.msg import JointState
+
+    with BagReader(joint_bag(tmp_path / "bag", "mcap", 3)) as bag:
+        last = serialization.deserialize_message(bytes(list(bag.raw(bag.topics))[-1][2]), JointState)
+    assert (last.header.stamp.nanosec, last.name, list(last.position)) == (2, ["a"], [2.0])
+
+
+@pytest.mark.parametrize(
+    ("plugin", "mode"),
+    [("MCAP", "STORAGE"), ("MCAP", "NONE"), ("SQLITE3", "FILE"), ("SQLITE3", "MESSAGE")],
+)
+def test_compression_and_unknown_types_do_no_harm(tmp_path, plugin, mode):
+    writer, store = (
+        Writer(tmp_path / "bag", version=9, storage_plugin=StoragePlugin[plugin]),
+        typestore(FLOAT),
+    )
+    writer.set_compression(CompressionMode[mode], CompressionFormat.ZSTD)
+    with writer:
+        odd = writer.add_connection(
+            "/odd", "acme/msg/Odd", msgdef="acme/Missing part", rihs01="RIHS01_" + "0" * 64
+        )
+        writer.write(odd, 1, b"not CDR at all")
+        message = build_message(JOINT_STATE, {"position": [7]})
+        joints = writer.add_connection("/joint_states", JOINT_STATE, typestore=store)
+        writer.write(joints, 2, store.serialize_cdr(message, JOINT_STATE))
+    assert positions(tmp_path / "bag") == [7]
+
+
+def test_asking_for_absent_topics_gives_nothing(tmp_path):
+    with BagReader(joint_bag(tmp_path / "bag", "mcap", 3)) as bag:
+        assert list(bag.raw(["/other"])) == list(bag.messages([])) == []
+
+
+def test_an_early_third_party_bag_is_read(shared):
+    with BagReader(shared / "assets/bags/third_party_poses") as bag:
+        assert bag.topics["/pose"] == Topic(POSE_STAMPED, 1565)
+        assert len(list(bag.messages(["/pose"]))) == 1565
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.3, 0.6, 0.95])
+@pytest.mark.parametrize("storage", STORAGES)
+def test_a_truncated_bag_is_refused_with_what_it_holds(tmp_path, storage, share):
+    file = joint_bag(tmp_path / "bag", storage) / STORAGES[storage]
+    file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+    with pytest.raises(BagError, match=r"truncated or damaged.*/joint_states \(JointState, 500\)") as error:
+        positions(tmp_path / "bag")
+    assert "\n" not in str(error.value)
+
+
+def test_fewer_messages_than_listed_are_not_taken_for_the_whole_bag(tmp_path):
+    whole, part = joint_bag(tmp_path / "bag", "sqlite3"), joint_bag(tmp_path / "part", "sqlite3", 100)
+    (part / "part.db3").replace(whole / "bag.db3")
+    with pytest.raises(BagError, match="only 100 of the 500 messages"):
+        positions(whole)
+
+
+def test_an_unfinished_recording_lists_its_files(tmp_path):
+    (joint_bag(tmp_path / "bag", "mcap", 3) / "metadata.yaml").unlink()
+    with pytest.raises(BagError, match=r"reindex.*holds: bag\.mcap"):
+        BagReader(tmp_path / "bag")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("old.bag", "ROS 1"), ("a.csv", "not a bag"), ("a.db3", "damaged")]
+)
+def test_other_files_are_named_for_what_they_are(tmp_path, name, cause):
+    (tmp_path / name).write_text("x,y,z\n" * 100)
+    with pytest.raises(BagError, match=cause):
+        BagReader(tmp_path / name)
+
+
+def test_a_message_that_is_not_of_its_type_is_named(tmp_path):
+    with write_bag(tmp_path / "bag") as bag:
+        bag.write_raw("/joint_states", JOINT_STATE, 2 * 10**9, b"\0\1\0\0short")
+    with pytest.raises(BagError, match=r"on /joint_states at 2\.000 s cannot be read"):
+        positions(tmp_path / "bag")
+
+
+def test_a_topic_of_another_type_is_named(tmp_path):
+    with (
+        BagReader(joint_bag(tmp_path / "bag", "mcap", 3)) as bag,
+        pytest.raises(BagError, match="holds sensor"),
+    ):
+        bag.present({"/joint_states": POSE_STAMPED})
+
+
+def test_an_interrupted_writer_leaves_nothing_and_a_bag_is_never_replaced(tmp_path):
+    with pytest.raises(KeyboardInterrupt), write_bag(tmp_path / "bag") as bag:
+        bag.write("/x", FLOAT, 0, {"data": 1.0})
+        raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())
+    joint_bag(tmp_path / "bag", "mcap", 3)
+    with pytest.raises(BagError, match="exists already"):
+        joint_bag(tmp_path / "bag", "mcap", 1)
+    assert positions(tmp_path / "bag") == [0, 1, 2]
+
+
+def test_a_path_that_sqlite_would_misread_is_refused(tmp_path):
+    with pytest.raises(BagError, match="cannot hold '#'"):
+        joint_bag(tmp_path / "run #1", "sqlite3")
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(BagError, match="cannot hold '#'"):
+        BagReader(joint_bag(tmp_path / "bag", "sqlite3", 1).rename(tmp_path / "run #1"))
+
+
+def test_a_detection_counts_as_its_best_hypothesis():
+    def result(name, score, x):
+        pose = pose_fields(np.array([x, 0, 0, 0, 0, 0, 1.0]))
+        return {"hypothesis": {"class_id": name, "score": score}, "pose": {"pose": pose}}
+
+    results = [[result("mug", 0.2, 1), result("can", 0.8, 2)], [], [result("mug", 0.9, 3)]]
+    message = build_message(DETECTIONS, {"detections": [{"results": each} for each in results]})
+    assert detection_poses(message)[0][:, 0].tolist() == [2, 3]
+    assert detection_poses(message, "mug")[0][:, 0].tolist() == [3]
+    assert detection_poses(message, "pan")[0].shape == (0, 7)

@@ -1,0 +1,76 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation, Slerp
+
+from benchmarks.robot_bag import tf_fields
+from grasp_models.estimation.frames import FrameError
+from grasp_models.io.bag_types import build_message
+from grasp_models.io.messages import TF
+from grasp_models.replay.transforms import TransformTree
+
+
+def tree_of(*entries):
+    """Entries are (seconds or None for static, parent, child, pose)."""
+    tree = TransformTree()
+    for seconds, *rest in entries:
+        tree.add(build_message(TF, tf_fields(round((seconds or 0) * 1e9), rest)), static=seconds is None)
+    return tree
+
+
+def at(x):
+    return np.array([x, 0, 0, 0, 0, 0, 1.0])
+
+
+def matrix(pose):
+    result = np.eye(4)
+    result[:3, :3], result[:3, 3] = Rotation.from_quat(pose[3:]).as_matrix(), pose[:3]
+    return result
+
+
+@given(st.integers(0, 10**6), st.floats(0, 1, allow_subnormal=False))
+def test_a_look_up_across_branches_equals_the_product_of_interpolated_matrices(seed, share):
+    rng = np.random.default_rng(seed)
+    camera, palm, before, after = np.hstack([rng.normal(size=(4, 3)), Rotation.random(4, rng).as_quat()])
+    tree = tree_of(
+        (None, "world", "camera", camera),
+        (None, "wrist", "/palm", palm),
+        (5, "world", "wrist", before),
+        (6, "/world", "wrist", after),
+    )
+    turn = Slerp([0, 1], Rotation.from_quat([before[3:], after[3:]]))(share).as_quat()
+    wrist = np.r_[before[:3] + share * (after[:3] - before[:3]), turn]
+    expected = np.linalg.inv(matrix(wrist) @ matrix(palm)) @ matrix(camera)
+    np.testing.assert_allclose(matrix(tree.lookup("palm", "camera", 5 + share)), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("stamp", [4.999, 6.001])
+def test_nothing_is_extrapolated(stamp):
+    with pytest.raises(FrameError, match=r"from 5\.000 to 6\.000"):
+        tree_of((5, "a", "b", at(0)), (6, "a", "b", at(1))).lookup("a", "b", stamp)
+
+
+def test_the_latest_is_the_last_stamp_that_all_links_share():
+    tree = tree_of((5, "a", "b", at(0)), (7, "a", "b", at(2)), (5, "b", "c", at(0)), (6, "b", "c", at(10)))
+    assert tree.lookup("a", "c", math.inf)[0] == pytest.approx(11)
+
+
+def test_a_stale_link_above_both_frames_does_not_matter():
+    tree = tree_of((1, "map", "base", at(9)), (5, "base", "a", at(1)), (5, "base", "b", at(3)))
+    assert tree.lookup("a", "b", 5)[0] == pytest.approx(2)
+
+
+def test_a_jump_back_in_time_forgets_the_future():
+    tree = tree_of((5, "a", "b", at(1)), (9, "a", "b", at(1)), (5, "a", "b", at(2)))
+    assert tree.lookup("a", "b", 5)[0] == 2
+    with pytest.raises(FrameError):
+        tree.lookup("a", "b", 9)
+
+
+def test_unconnected_frames_and_loops_list_the_known_frames():
+    tree = tree_of((None, "a", "b", at(1)), (None, "b", "a", at(1)), (None, "c", "d", at(1)))
+    with pytest.raises(FrameError, match="from 'd' to 'a': its tf has a, b, c, d"):
+        tree.lookup("a", "d", 0)
