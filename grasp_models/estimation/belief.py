@@ -1,8 +1,9 @@
 """The whole belief: rival accounts of an episode, each a `Track`, weighted by their evidence.
 
-There is one account for each object that might be there. When a reading surprises them all, a wider one
-joins them, in which the object has been moved. The old ones stay and take the reading for a fault. The
-next grasps decide, so one faulty reading costs nothing and a moved object is found again.
+There is an account for each object that might be there, and each size of push that it might get. When a
+reading surprises them all, wider ones join them, in which the object has been moved. The old ones stay and
+take the reading for a fault. The next grasps decide, so one faulty reading costs little and a moved object
+is found again.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.estimation.likelihood import Grasp
-from grasp_models.estimation.prior import Guess, nudge_covariance, on_support, placed_alike
+from grasp_models.estimation.prior import Guess, nudge_covariances, on_support, placed_alike
+from grasp_models.estimation.sampler import resample
 from grasp_models.estimation.settings import Settings, per_axis
 from grasp_models.estimation.track import Track
 from grasp_models.geometry import Array
@@ -23,7 +25,7 @@ _SEARCH = np.diag(per_axis(20, 10) ** 2)  # and how far
 _WORTH_TRYING = 2e-3  # odds from which such an account is followed
 _NEGLIGIBLE = 1e-4
 _CONFIRMING_GRASPS = 3  # any object fits one or two grasps at some pose
-_SPARE_ACCOUNTS = 2  # beyond one for each object
+_ACCOUNTS_PER_OBJECT = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +63,19 @@ class Belief:
         """The chance that the last readings fit no trusted account."""
         return float(self.weights @ [1.0 if a.probation else a.track.faulty for a in self.accounts])
 
+    def pushes(self, count: int, rng: np.random.Generator) -> Array:
+        """Draws [count, 6] of how the next grasp will push the object."""
+        factors = np.linalg.cholesky([account.track.nudge + 1e-16 * np.eye(6) for account in self.accounts])
+        chosen = rng.permutation(resample(self.weights, count, rng))
+        return np.einsum("nij,nj->ni", factors[chosen], rng.standard_normal((count, 6)))
+
     def update(self, grasp: Grasp, settings: Settings, rng: np.random.Generator) -> "Belief":
         updated = [_updated(account, grasp, settings, rng) for account in self.accounts]
         accounts = [account for account, _ in updated]
         evidence = np.logaddexp.reduce([account.log_weight for account in accounts])
         if np.log(_MOVED) + updated[0][1] - evidence > np.log(_WORTH_TRYING):
             accounts += [_updated(account, grasp, settings, rng)[0] for account in self._moved(settings, rng)]
-        return replace(self, accounts=_pruned(accounts, len(self.models) + _SPARE_ACCOUNTS))
+        return replace(self, accounts=_pruned(accounts, len(self.models) * _ACCOUNTS_PER_OBJECT))
 
     def _moved(self, settings: Settings, rng: np.random.Generator) -> list[Account]:
         best = self.accounts[0]
@@ -85,12 +93,14 @@ def _new_accounts(
     settings: Settings,
     rng: np.random.Generator,
 ) -> list[Account]:
-    """One for each model, sharing the weight. `guess` is a pose of `models[guessed]`."""
-    accounts = []
+    """One for each model and size of push, sharing the weight. `guess` is a pose of `models[guessed]`."""
+    accounts, nudges = [], nudge_covariances(settings)
     for index, model in enumerate(models):
         own = on_support(placed_alike(guess, models[guessed], model), model, settings)
-        track = Track.start(model, *own, nudge_covariance(settings), settings.max_particles, rng)
-        accounts.append(Account(track, index, log_weight - np.log(len(models))))
+        tracks = [Track.start(model, *own, nudge, settings.max_particles, rng) for nudge in nudges]
+        accounts += [
+            Account(track, index, log_weight - np.log(len(models) * len(nudges))) for track in tracks
+        ]
     return accounts
 
 

@@ -45,6 +45,11 @@ def _least_closing(model: GraspModel) -> float:
     return float(max(lowest - 0.02 * travel, 0.05 * travel))
 
 
+def _mean(angles: Angles) -> float:
+    """Of magnitudes: a hand with a wrong sign still closes, and is then told that it is out of range."""
+    return sum(map(abs, angles)) / 3
+
+
 class GraspDetector:
     """Feed it every reading. `closed_above` is the mean angle below which a rest is only a pause."""
 
@@ -69,7 +74,7 @@ class GraspDetector:
         self._rest: deque[tuple[float, Angles]] = deque(maxlen=_MAX_SAMPLES)
 
     def feed(self, stamp: float, angles: Angles) -> FingerEvent | None:
-        self.angles, mean = angles, sum(angles) / 3
+        self.angles, mean = angles, _mean(angles)
         if self.closed:
             if mean < self._level - self._opening:
                 self.closed, self.closing_since, self._level, self._slipped = False, None, mean, False
@@ -89,7 +94,7 @@ class GraspDetector:
         if (reading := self._settled(stamp, angles)) is None:
             return None
         event = FingerEvent("revised" if self.closed else "closed", stamp, reading)
-        self.closed, self._slipped, self._level = True, False, sum(reading) / 3
+        self.closed, self._slipped, self._level = True, False, _mean(reading)
         self._rest.clear()
         return event
 
@@ -99,7 +104,7 @@ class GraspDetector:
             return "this one was counted before the object was forgotten; open the hand and close it again"
         if self.closed or self.closing_since is not None:
             return "the fingers have not been seen at rest"
-        mean = sum(self.angles or (0.0,)) / 3
+        mean = _mean(self.angles or (0.0, 0.0, 0.0))
         if mean < self.closed_above:
             return (
                 f"the fingers are at a mean of {mean:.2f} rad, short of closed_above, {self.closed_above:.2f}"

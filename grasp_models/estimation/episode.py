@@ -8,11 +8,10 @@ import numpy as np
 from grasp_models import geometry
 from grasp_models.estimation.belief import Belief
 from grasp_models.estimation.likelihood import Grasp
-from grasp_models.estimation.modes import heaviest_mode
+from grasp_models.estimation.modes import summarise
 from grasp_models.estimation.planner import Planner
-from grasp_models.estimation.prior import Guess, nudge_covariance, turn_covariance
+from grasp_models.estimation.prior import Guess, turn_covariance
 from grasp_models.estimation.results import Estimate, Result
-from grasp_models.estimation.sampler import resample
 from grasp_models.estimation.settings import Settings
 from grasp_models.estimation.verdict import judge, outside_mass
 from grasp_models.geometry import Array
@@ -67,7 +66,7 @@ class Episode:
             estimate = self._estimate or self._first_estimate(stamp, settings)
             rng = self._random(settings, _PLAN)
             deviations = rng.permutation(geometry.deviation(estimate.particles, estimate.pose))
-            deviations += rng.multivariate_normal(np.zeros(6), nudge_covariance(settings), len(deviations))
+            deviations += self._started(settings).pushes(len(deviations), rng)
             yield Planner(estimate.model, settings, estimate.pose, deviations).plan(
                 stamp, estimate.palm, offered, rng
             )
@@ -88,25 +87,18 @@ class Episode:
 
     def _summary(self, belief: Belief, stamp: float, settings: Settings) -> Estimate:
         """Over the accounts of the likeliest object: the others' poses are those of other meshes."""
-        objects = belief.objects
+        objects, rng = belief.objects, self._random(settings, _SUMMARY)
         likeliest = int(objects.argmax())
         clouds = [(a.track.poses(), np.exp(a.log_weight)) for a in belief.accounts if a.object == likeliest]
-        poses = np.concatenate([cloud for cloud, _ in clouds])
-        weights = np.concatenate([np.full(len(cloud), weight / len(cloud)) for cloud, weight in clouds])
-        weights /= weights.sum()
-        particles = poses[resample(weights, len(clouds[0][0]), self._random(settings, _SUMMARY))]
-        mode = heaviest_mode(geometry.deviation(particles, geometry.mean_pose(particles)))
-        pose = geometry.mean_pose(particles[mode])
-        deviations = geometry.deviation(poses, pose)
-        covariance = (deviations.T * weights) @ deviations
+        pose, mass, covariance, particles = summarise(clouds, rng)
         return Estimate(
             stamp=stamp,
             cause="guess",
             grasp=self._number,
             model=self.models[likeliest],
             pose=pose,
-            covariance=(covariance + covariance.T) / 2,
-            mass=float(objects[likeliest] * len(mode) / len(particles)),
+            covariance=covariance,
+            mass=mass,
             outside=outside_mass(belief),
             objects=tuple(objects.tolist()),
             particles=particles,

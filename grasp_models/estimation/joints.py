@@ -33,13 +33,13 @@ class JointReader:
         self._wanted = {*self.names, *self._spread}
         self._positions: dict[str, float] = {}
         self._fresh: set[str] = set()
-        self._others: set[str] = set()
+        self._seen: set[str] = set()
 
     def read(self, names: Sequence[str], positions: Sequence[float]) -> Angles | None:
         """The three angles, each time that all three have been sent anew. Raises `JointError`."""
+        if len(self._positions) < len(self._wanted) and len(self._seen) < _NAMES_KEPT:
+            self._seen.update(names[:_NAMES_KEPT])
         if not len(positions) or self._wanted.isdisjoint(names):
-            if len(self._others) < _NAMES_KEPT:
-                self._others.update(names[:_NAMES_KEPT])
             return None
         if len(names) != len(positions):
             raise JointError(f"joint_states: {len(names)} names but {len(positions)} positions")
@@ -68,7 +68,7 @@ class JointReader:
         """Which closing joints no message has named yet, or ''."""
         if not (absent := [name for name in self.names if name not in self._positions]):
             return ""
-        seen = ", ".join(sorted({*self._others, *self._positions})) or "none"
+        seen = ", ".join(sorted(self._seen)) or "none"
         return f"no position yet for {', '.join(absent)} (joints seen: {seen}); check joint_names"
 
     def range_fault(self, angles: Sequence[float]) -> str:

@@ -37,6 +37,14 @@ class Grasp(NamedTuple):
     angles: Array  # [3]
 
 
+class Fit(NamedTuple):
+    """How one grasp's readings fit the particles."""
+
+    predicted: Array  # [13, N]
+    explained: Array  # [N] the chance that the model explains all three
+    faulty: float  # the chance that it explains none
+
+
 def predict_states(model: GraspModel, anchor: Array, palms: Array, states: Array) -> Array:
     """The model's outputs [13, K, N] for palms [K, 7] and deviations from `anchor`, [K or 1, 6, N]."""
     return _predict(model, *_pose_maps(anchor, palms), states)
@@ -123,14 +131,13 @@ class GraspMeasurements:
             related,
         )
 
-    def explained(self, predicted: Array) -> tuple[Array, Array]:
-        """For the last grasp, each [N]: the chance that all three readings fit, and that it is faulty."""
+    def explain(self, predicted: Array) -> Fit:
+        """The last grasp's."""
         predicted = predicted[:, -1:]
         touch, miss, stray = self._fingers(predicted, 0.0)
         whole = self._grasp(predicted, touch + miss + stray)
-        return (self._inside(predicted, touch + miss) / whole)[0], (
-            FAULTY_GRASP * self._anything[-1] / whole
-        )[0]
+        explained = self._inside(predicted, touch + miss) / whole
+        return Fit(predicted[:, 0], explained[0], float(np.mean(FAULTY_GRASP * self._anything[-1] / whole)))
 
     def _noise(self, count: int, blur: float) -> Array:
         variance = np.full((count, 1), self._variance, np.float32)

@@ -13,6 +13,7 @@ from grasp_models.model import GraspModel
 
 _UNKNOWN_ABOVE = per_axis(1000, 180) ** 2
 _UNKNOWN = per_axis(30, 20) ** 2  # a hand cannot search farther than about its own region
+_GENTLE = per_axis(1.5, 1)
 _JITTER = np.diag(per_axis(1, 0.5) ** 2)  # from frame to frame, whatever a camera claims
 _ON_TABLE = per_axis(0.5, 0.3) ** 2  # error of the table's plane and of the model's coarse shape
 
@@ -52,11 +53,15 @@ def check_covariance(covariance: ArrayLike | None, settings: Settings) -> Array:
     return (vectors * np.maximum(values, 0)) @ vectors.T + np.diag(_UNKNOWN * unknown)
 
 
-def nudge_covariance(settings: Settings) -> Array:
-    covariance = np.diag(per_axis(settings.nudge_mm, settings.nudge_deg) ** 2)
-    if settings.on_table and settings.plane is not None:
-        return covariance @ _sliding(settings.plane[:3])
-    return covariance
+def nudge_covariances(settings: Settings) -> list[Array]:
+    """How a grasp may push the object, each [6, 6]: as set, and if that is a shove, also only gently.
+
+    Fingers shove a light part to the middle of the hand, but hardly move a heavy one or a well-aimed one.
+    """
+    nudge = per_axis(settings.nudge_mm, settings.nudge_deg)
+    levels = [nudge, np.minimum(nudge, _GENTLE)] if (nudge > 3 * _GENTLE).any() else [nudge]
+    free = _sliding(settings.plane[:3]) if settings.on_table and settings.plane is not None else np.eye(6)
+    return [np.diag(level**2) @ free for level in levels]
 
 
 def separation(pose: Array, guess: Guess, model: GraspModel) -> float:

@@ -6,13 +6,14 @@ from itertools import chain
 
 from grasp_models.estimation.episode import Episode
 from grasp_models.estimation.jobs import Jobs
-from grasp_models.estimation.prior import Guess, nudge_covariance, separation
+from grasp_models.estimation.prior import Guess, nudge_covariances, separation
 from grasp_models.estimation.results import Result, Verdict, Withdrawal
 from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 
 _JUMP, _SHIFT = 4.0, 1.0  # standard deviations of the guess: another place, and worth a new plan
+_PUSHES = 10  # that widen the guess, at most
 _REPLAN_PERIOD = 0.5  # s
 _GLITCH = 0.5  # s: a camera pose that jumps and is back within this time was wrong
 
@@ -75,7 +76,7 @@ class Subject:
         self.episode, self.grasps, self._shown, self._displaced = None, 0, None, None
 
     def _separation(self, guess: Guess, episode: Episode, grasps: int) -> float:
-        spread = episode.guess.covariance + grasps * nudge_covariance(self.settings)
+        spread = episode.guess.covariance + min(grasps, _PUSHES) * nudge_covariances(self.settings)[-1]
         return separation(guess.pose, Guess(episode.guess.pose, spread), self.models[0])
 
     def _announce(

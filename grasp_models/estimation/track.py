@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.estimation.likelihood import Grasp, GraspMeasurements
+from grasp_models.estimation.likelihood import Fit, Grasp, GraspMeasurements
 from grasp_models.estimation.sampler import Chain, Particles, assimilate, resample
 from grasp_models.estimation.settings import Settings, per_axis
 from grasp_models.geometry import Array
@@ -14,6 +14,7 @@ from grasp_models.model import GraspModel
 
 HISTORY = 8  # grasps that the moves revisit; older ones live on as a Gaussian
 _JITTER = np.diag(per_axis(0.002, 0.001) ** 2)  # keeps the chain's covariance positive definite
+_SAME_PALM = per_axis(0.5, 0.3)
 _WIDE = per_axis(8, 5)  # a belief of this spread takes all the particles
 
 
@@ -33,8 +34,7 @@ class Track:
     beliefs: tuple[Gaussian, ...]  # before each remembered grasp, and now
     grasps: tuple[Grasp, ...] = ()
     history: Particles | None = None  # the object as each remembered grasp saw it
-    fits: Array | None = None  # [N] chance that the model explains all of the last grasp's readings
-    faulty: float = 0.0  # chance that it explains none
+    latest: Fit | None = None  # of the last grasp
 
     @classmethod
     def start(
@@ -49,6 +49,10 @@ class Track:
         deviations = np.linalg.cholesky(covariance + _JITTER) @ rng.standard_normal((6, count))
         return cls(model, anchor, nudge, deviations, (Gaussian(np.zeros(6), covariance),))
 
+    @property
+    def faulty(self) -> float:
+        return self.latest.faulty if self.latest else 0.0
+
     def poses(self) -> Array:
         """[N, 7]."""
         return geometry.perturb(self.anchor, self.deviations.T)
@@ -57,20 +61,31 @@ class Track:
         self, grasp: Grasp, settings: Settings, rng: np.random.Generator
     ) -> tuple["Track", float, float]:
         """The track after a grasp; the log density of its readings; and that if the pose were unknown."""
+        if settings.fixtured and self.history and (index := self._repeated(grasp, settings)) is not None:
+            measurements = GraspMeasurements(
+                self.model, self.anchor, [self.grasps[index]], settings.reading_std
+            )
+            fit = measurements.explain(self.history.predicted[:, [index]])
+            return replace(self, latest=fit), 0.0, -np.inf
         grasps, beliefs = (*self.grasps, grasp)[-HISTORY:], self.beliefs[-HISTORY:]
         chain, with_object = self._chains(beliefs[0], grasps, settings)
         measurements = GraspMeasurements(self.model, self.anchor, grasps, settings.reading_std)
         particles = self._extend(chain, measurements, 2 * settings.max_particles, rng)
         particles, log_evidence = assimilate(particles, chain, measurements, self._count(settings), rng)
         deviations = with_object.draw_last(particles.states, rng)
-        fits, faulty = measurements.explained(particles.predicted)
         beliefs = (*beliefs, Gaussian(deviations.mean(axis=1), np.cov(deviations)))
-        track = replace(self, deviations=deviations, beliefs=beliefs, grasps=grasps, history=particles)
-        return (
-            replace(track, fits=fits, faulty=float(faulty.mean())),
-            log_evidence,
-            np.log(measurements.unexplained),
+        latest = measurements.explain(particles.predicted)
+        track = Track(self.model, self.anchor, self.nudge, deviations, beliefs, grasps, particles, latest)
+        return track, log_evidence, np.log(measurements.unexplained)
+
+    def _repeated(self, grasp: Grasp, settings: Settings) -> int | None:
+        """A remembered grasp that this one repeats. It has the same model error and rounding: no news."""
+        gaps = geometry.deviation(np.array([old.palm for old in self.grasps]), grasp.palm)
+        changes = np.array([old.angles for old in self.grasps]) - grasp.angles
+        same = (np.abs(gaps) < _SAME_PALM).all(axis=1) & (np.abs(changes) < 5 * settings.reading_std).all(
+            axis=1
         )
+        return int(same.argmax()) if same.any() else None
 
     def _count(self, settings: Settings) -> int:
         """Fewer particles for a narrower belief, by the geometric mean of its spread."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grasp_models import geometry
-from grasp_models.errors import ConfigError, PoseError
+from grasp_models.errors import ConfigError, GraspModelsError, PoseError
 from grasp_models.estimation.calibration import CalibrationFile
 from grasp_models.estimation.detection import FingerEvent, GraspDetector, closing_threshold
 from grasp_models.estimation.frames import TIME_JUMP, FrameError, Frames, Lookup
@@ -90,10 +90,10 @@ class Tracker:
         self, stamp: float, frame: str, pose: ArrayLike, covariance: ArrayLike | None = None
     ) -> None:
         guess = Guess(_one_pose(pose, "object_pose"), check_covariance(covariance, self.settings))
-        self._on_camera(stamp, self.frames.named(frame, "object_pose"), guess)
+        self._on_camera(_finite(stamp), self.frames.named(frame, "object_pose"), guess)
 
     def on_palm_pose(self, stamp: float, frame: str, pose: ArrayLike) -> None:
-        self.frames.add_palm(stamp, frame, _one_pose(pose, "palm_pose"))
+        self.frames.add_palm(_finite(stamp), frame, _one_pose(pose, "palm_pose"))
         if self._hold:
             self._hold.note_palm(stamp)
         self._inbox.retry()
@@ -101,7 +101,7 @@ class Tracker:
     def on_joints(self, stamp: float, names: Sequence[str], positions: Sequence[float]) -> None:
         if (angles := self.joints.read(names, positions)) is None:
             return
-        if stamp < self._now - TIME_JUMP:
+        if _finite(stamp) < self._now - TIME_JUMP:
             self.on_time_jump(stamp)
         elif stamp < self._now:
             return
@@ -275,6 +275,12 @@ class Tracker:
             self._hold = None
             if hold.carried:
                 self._forget(stamp, "released after a carry")
+
+
+def _finite(stamp: float) -> float:
+    if not math.isfinite(stamp):
+        raise GraspModelsError(f"a stamp must be a finite number of seconds, not {stamp}")
+    return stamp
 
 
 def _one_pose(pose: ArrayLike, name: str) -> Array:

@@ -32,19 +32,18 @@ def is_empty(angles: Array, model: GraspModel) -> bool:
 
 def outside_mass(belief: Belief) -> float:
     """Of the last grasp; 0 before the first."""
-    histories = [account.track.history for account in belief.accounts]
-    return float(belief.weights @ [1 - h.predicted[INSIDE, -1].mean() if h else 0.0 for h in histories])
+    fits = [account.track.latest for account in belief.accounts]
+    return float(belief.weights @ [1 - fit.predicted[INSIDE].mean() if fit else 0.0 for fit in fits])
 
 
 def judge(belief: Belief, angles: Array, settings: Settings, stamp: float, number: int) -> Verdict:
     """The verdict on the belief's last grasp. Where the readings do not fit, the model promises nothing."""
     margin, totals = lift_margin(settings), np.zeros(3)
     for weight, account in zip(belief.weights, belief.accounts, strict=True):
-        track = account.track
-        if track.history is not None and track.fits is not None:
-            last = track.history.predicted[:, -1]
-            values = np.array([hold_probability(track.model, last, margin), last[STABILITY], last[STABLE]])
-            totals += weight * (values * track.fits).mean(axis=1)
+        if fit := account.track.latest:
+            holding = hold_probability(account.track.model, fit.predicted, margin)
+            values = np.array([holding, fit.predicted[STABILITY], fit.predicted[STABLE]])
+            totals += weight * (values * fit.explained).mean(axis=1)
     probability, stability, stable = (float(total) for total in np.clip(totals, 0, [1, np.inf, 1]))
     lost, outside = belief.lost > 0.5, outside_mass(belief)
     word: Word

@@ -79,13 +79,14 @@ def toy_model_bytes(name="box", rest=1.4, symmetric=False):
         "collision_probability": (step(linear([-z], [-0.03])), 1),
         "in_region": (inside, 1),
     }
+    levels = np.linspace(0, 0.1, 101).tolist()
     info = ModelInfo(
         method="toy",
         regions=[REGION],
         hand=HandInfo(CLOSED, preshape={"spread": 0.0}),
         object=ObjectInfo(name, 0.054, BOX, [[0, 0, 0, 0, 0, 1, 0]] if symmetric else []),
         readings=Readings([0.2, 0, 0], [[0.01, 0.1, 0.6, 0.9, 0.4, 0.04]] * 3, 0.2),
-        stability=StabilitySpread([0, 0.1], [[-0.002, 0.002], [0.098, 0.102]]),
+        stability=StabilitySpread(levels, [[level - 0.002, level + 0.002] for level in levels]),
         rows=0,
         errors={},
         settings={"width": 8},

@@ -1,0 +1,29 @@
+import pytest
+
+from grasp_models.errors import ConfigError
+from grasp_models.estimation import Settings
+
+
+def test_whole_numbers_are_accepted_for_floating_point_settings():
+    settings = Settings(nudge_mm=1, joint_offsets=[0, 0, 0])
+    assert [type(value) for value in (settings.nudge_mm, *settings.joint_offsets)] == [float] * 4
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"prior_mm": -1}, "prior_mm must be from 0.01 to 100"),
+        ({"prior_mm": float("nan")}, "prior_mm must be a finite number"),
+        ({"seed": 1.5}, "seed must be a whole number"),
+        ({"plan_goal": "fast"}, "plan_goal must be hold or learn or off"),
+        ({"joint_names": "finger_1"}, "joint_names must be a list"),
+        ({"joint_names": ["a", "a", "b"]}, "three different names"),
+        ({"joint_signs": [1, 1]}, "joint_signs must have 3 values"),
+        ({"joint_signs": [1, 0, 1]}, "must not be 0"),
+        ({"on_table": True}, "on_table needs support_plane"),
+        ({"support_plane": [0, 0, 0, 1]}, "no normal"),
+    ],
+)
+def test_a_bad_setting_is_refused_by_name(values, cause):
+    with pytest.raises(ConfigError, match=cause):
+        Settings(**values)

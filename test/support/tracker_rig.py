@@ -1,0 +1,77 @@
+"""A scripted robot around a tracker and the toy model."""
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.estimation import Estimate, Settings, Tracker, Verdict
+from grasp_models.estimation.settings import per_axis
+from grasp_models.metadata import FINGERS
+from support.toy_model import palm_for, toy_angles, toy_model
+
+GUESS = geometry.as_poses([0.5, -0.1, 0.2, 0.1, 0.3, -0.2, 0.9])
+TRUE = geometry.perturb(GUESS, per_axis(1, 1) * [6, -4, 5, 3, -2, 2])
+FIXTURED = {"nudge_mm": 0, "nudge_deg": 0}
+# Turned palms see different sides of the pose, so that together they fix all of it.
+AIMS = [[0, 0, 0, *turn] for turn in 0.35 * np.concatenate([np.eye(3), -np.eye(3)])]
+
+
+def shifted(pose, x=0.0, y=0.0, z=0.0):
+    return pose + np.array([x, y, z, 0, 0, 0, 0])
+
+
+def millimetres(pose, other):
+    return 1000 * float(geometry.distance(pose, other)[0])
+
+
+class Rig:
+    """Sends joints at 50 Hz, and keeps every result. `true` is where the object is."""
+
+    def __init__(self, models=None, lookup=None, guess=GUESS, **settings):
+        defaults = {"plan_goal": "off", "max_particles": 600, **FIXTURED}
+        self.tracker = Tracker(models or [toy_model()], Settings(**defaults | settings), lookup)
+        self.now, self.true, self.results, self.palm = 100.0, TRUE, [], None
+        if guess is not None:
+            self.see(guess)
+
+    def run(self):
+        self.results += self.tracker.process()
+
+    def see(self, pose, covariance=None, frame="world", age=0.0):
+        self.now += 0.02
+        self.tracker.on_object_pose(self.now - age, frame, pose, covariance)
+        self.run()
+
+    def move(self, palm):
+        self.now, self.palm = self.now + 0.02, palm
+        self.tracker.on_palm_pose(self.now, "world", palm)
+
+    def rest(self, angles, seconds=0.4):
+        for _ in range(round(seconds / 0.02)):
+            self.now += 0.02
+            self.tracker.on_joints(self.now, FINGERS, list(angles))
+            self.tracker.tick(self.now)
+        self.run()
+
+    def close(self, aim=(0, 0, 0, 0, 0, 0), error=0.0, rest=1.4):
+        self.move(palm_for(GUESS, aim))
+        self.rest(toy_angles(geometry.relative(self.palm, self.true), rest) + error)
+
+    def open(self):
+        self.rest([0, 0, 0], 0.04)
+
+    def grasp(self, *aims, **options):
+        for aim in aims or [np.zeros(6)]:
+            self.close(aim, **options)
+            self.open()
+        return self.estimate
+
+    def all(self, kind):
+        return [result for result in self.results if isinstance(result, kind)]
+
+    @property
+    def estimate(self):
+        return self.all(Estimate)[-1]
+
+    @property
+    def verdict(self):
+        return self.all(Verdict)[-1]
