@@ -23,6 +23,7 @@ from grasp_models.model import GraspModel
 _MOVED = 0.003  # chance before each grasp that the object was moved or swapped
 _SEARCH = np.diag(per_axis(20, 10) ** 2)  # and how far
 _WORTH_TRYING = 2e-3  # odds from which such an account is followed
+_FIRST_ODDS = 0.5  # and the most that it starts with
 _NEGLIGIBLE = 1e-4
 _CONFIRMING_GRASPS = 3  # any object fits one or two grasps at some pose
 _ACCOUNTS_PER_OBJECT = 4
@@ -42,6 +43,7 @@ class Belief:
 
     models: Sequence[GraspModel]
     accounts: tuple[Account, ...]
+    lost: float = 0.0  # the chance that the last readings fit no trusted account
 
     @classmethod
     def start(
@@ -58,11 +60,6 @@ class Belief:
         """The probability of each model."""
         return np.bincount([account.object for account in self.accounts], self.weights, len(self.models))
 
-    @property
-    def lost(self) -> float:
-        """The chance that the last readings fit no trusted account."""
-        return float(self.weights @ [1.0 if a.probation else a.track.faulty for a in self.accounts])
-
     def pushes(self, count: int, rng: np.random.Generator) -> Array:
         """Draws [count, 6] of how the next grasp will push the object."""
         factors = np.linalg.cholesky([account.track.nudge + 1e-16 * np.eye(6) for account in self.accounts])
@@ -71,11 +68,14 @@ class Belief:
 
     def update(self, grasp: Grasp, settings: Settings, rng: np.random.Generator) -> "Belief":
         updated = [_updated(account, grasp, settings, rng) for account in self.accounts]
-        accounts = [account for account, _ in updated]
-        evidence = np.logaddexp.reduce([account.log_weight for account in accounts])
-        if np.log(_MOVED) + updated[0][1] - evidence > np.log(_WORTH_TRYING):
-            accounts += [_updated(account, grasp, settings, rng)[0] for account in self._moved(settings, rng)]
-        return replace(self, accounts=_pruned(accounts, len(self.models) * _ACCOUNTS_PER_OBJECT))
+        accounts, moved = [account for account, _ in updated], []
+        if np.log(_MOVED) + updated[0][1] - _total(accounts) > np.log(_WORTH_TRYING):
+            moved = [_updated(account, grasp, settings, rng)[0] for account in self._moved(settings, rng)]
+        everything = _scaled(accounts + moved, -_total(accounts + moved))
+        lost = sum(np.exp(a.log_weight) * (1.0 if a.probation else a.track.faulty) for a in everything)
+        if moved:  # one reading alone never overturns the belief
+            accounts += _scaled(moved, min(0.0, _total(accounts) - _total(moved) + np.log(_FIRST_ODDS)))
+        return Belief(self.models, _pruned(accounts, len(self.models) * _ACCOUNTS_PER_OBJECT), float(lost))
 
     def _moved(self, settings: Settings, rng: np.random.Generator) -> list[Account]:
         best = self.accounts[0]
@@ -115,5 +115,12 @@ def _updated(
 def _pruned(accounts: list[Account], most: int) -> tuple[Account, ...]:
     accounts = sorted(accounts, key=lambda account: -account.log_weight)[:most]
     accounts = [a for a in accounts if a.log_weight > accounts[0].log_weight + np.log(_NEGLIGIBLE)]
-    total = np.logaddexp.reduce([account.log_weight for account in accounts])
-    return tuple(replace(account, log_weight=account.log_weight - total) for account in accounts)
+    return tuple(_scaled(accounts, -_total(accounts)))
+
+
+def _total(accounts: list[Account]) -> float:
+    return float(np.logaddexp.reduce([account.log_weight for account in accounts]))
+
+
+def _scaled(accounts: list[Account], log_factor: float) -> list[Account]:
+    return [replace(account, log_weight=account.log_weight + log_factor) for account in accounts]

@@ -1,0 +1,89 @@
+"""The tracker's cost, beside one bootstrap update through the stock skl2onnx export of three SVRs."""
+
+import resource
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.episodes import FIXTURED, Scene, Session, parse_arguments, random_log
+from benchmarks.peers import stock_inputs, stock_svr_session
+from benchmarks.timing import best_times, print_table
+from grasp_models.estimation import Settings, Tracker, Verdict
+
+CASES = {"Fixtured": FIXTURED, "Nudged by 1.5 mm": {"nudge_mm": 1.5, "nudge_deg": 1.0}, "Defaults": {}}
+
+
+def bootstrap_time() -> float:
+    """The model's call alone: a floor for that filter."""
+    session, inputs = stock_svr_session(), stock_inputs(2000)
+    return best_times(lambda: session.run(None, inputs), seconds=0.5)[0]
+
+
+def update_times(scene: Scene, episodes: int, settings: Settings) -> np.ndarray:
+    """[episodes, 6], with the estimate and verdict."""
+    log, times = random_log(scene, episodes, min(settings.nudge_mm, 1.5)), []
+    for index, (guess, palm, readings) in enumerate(zip(log.guesses, log.palms, log.angles, strict=True)):
+        if index % 6 == 0:
+            session = Session([scene.model], guess, settings)
+        start = time.process_time()
+        session.grasp(palm, readings)
+        times.append(time.process_time() - start)
+    return np.reshape(times, (-1, 6))
+
+
+def update_rows(scene: Scene, episodes: int) -> Iterator[list[object]]:
+    for name, case in CASES.items():
+        times, peer = update_times(scene, episodes, Settings(plan_goal="off", **case)), bootstrap_time()
+        planned = np.median(update_times(scene, min(episodes, 10), Settings(**case))[:, 5])
+        first, sixth = np.median(times[:, [0, 5]], axis=0)
+        costs = [first, sixth, np.quantile(times[:, 5], 0.95), planned, peer]
+        yield [f"{scene.name}: {name}", *(1000 * float(cost) for cost in costs), float(peer / sixth)]
+
+
+def pick_and_place(scene: Scene, cycles: int) -> list[object]:
+    """Each cycle is 1,000 joint messages at 250 Hz, with a palm pose at 50 Hz and a camera at 10 Hz."""
+    log, tracker = random_log(scene, 1), Tracker([scene.model])
+    names, closed = tracker.joints.names, tracker.joints.to_positions(log.angles[0]).tolist()
+    raised, verdicts, peaks, feeding = log.palms[0] + [0, 0, 0.1, 0, 0, 0, 0], [], [], 0.0
+    for cycle in range(cycles):
+        start = time.process_time()
+        for step in range(1000):
+            stamp = 4.0 * cycle + step / 250
+            if step % 25 == 0 and step < 500:
+                tracker.on_object_pose(stamp, "world", log.guesses[0])
+            if step % 5 == 0:
+                tracker.on_palm_pose(stamp, "world", log.palms[0] if step < 600 else raised)
+            tracker.on_joints(stamp, names, closed if 300 <= step < 900 else [0.0, 0.0, 0.0])
+        feeding += time.process_time() - start
+        verdicts += [
+            (each.grasp, each.probability) for each in tracker.process() if isinstance(each, Verdict)
+        ]
+        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    assert verdicts == verdicts[:1] * cycles, "a part inherited something from the last one"
+    return [cycles, f"{1000 * cycles:,}", 1000 * feeding / cycles, peaks[-1] - peaks[cycles // 10]]
+
+
+def main() -> None:
+    args, scenes = parse_arguments(__doc__, 20, soak="a thousand pick-and-place cycles")
+    header = [
+        "Cycles",
+        "Joint messages",
+        "Input cost per joint message, µs",
+        "Growth after the first tenth, MB",
+    ]
+    print_table(header, [pick_and_place(scenes[0], 1000 if args.soak else 60)])
+    header = [
+        "Median CPU time, ms",
+        "1st update",
+        "6th",
+        "6th, 95%",
+        "6th and plan",
+        "Stock bootstrap",
+        "Ratio",
+    ]
+    print_table(header, (row for scene in scenes for row in update_rows(scene, args.episodes)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""Pose error and coverage over episodes of six random grasps."""
+
+import numpy as np
+
+from benchmarks.episodes import REFERENCE, Scene, coverage, errors, parse_arguments, random_log, share
+from benchmarks.timing import print_table
+from grasp_models.estimation import Settings
+from grasp_models.estimation.localize import localize
+from grasp_models.io.tables import GraspLog, read_grasp_log
+
+
+def score(scene: Scene, log: GraspLog, settings: Settings) -> list[object]:
+    assert log.truths is not None
+    estimates, verdicts = zip(*localize([scene.model], log, settings), strict=True)
+    first, last = (estimates[::6], log.truths[::6]), (estimates[5::6], log.truths[5::6])
+    lost = np.array([verdict.lost for verdict in verdicts]).reshape(-1, 6).any(axis=1)
+    return [len(lost), errors(*last), coverage(*first), coverage(*last), share(lost)]
+
+
+def main() -> None:
+    args, scenes = parse_arguments(
+        __doc__,
+        60,
+        reference="the reference episodes, not new ones",
+        defaults="the default nudge, not the true one",
+    )
+    sets = [*((scene, 0.0) for scene in scenes), (scenes[0], 1.5)]
+
+    def row(scene: Scene, nudge: float) -> list[object]:
+        name = scene.name + "_nudged" * bool(nudge)
+        if args.reference:
+            log = read_grasp_log(REFERENCE / "episodes" / f"barrett_{name}.csv")
+        else:
+            log = random_log(scene, args.episodes, nudge)
+        return [
+            name,
+            *score(
+                scene, log, Settings() if args.defaults else Settings(nudge_mm=nudge, nudge_deg=nudge / 1.5)
+            ),
+        ]
+
+    header = [
+        "Set",
+        "Episodes",
+        "Median error, mm / deg",
+        "Coverage, 1 grasp",
+        "Coverage, 6 grasps",
+        "Ever lost",
+    ]
+    print_table(header, (row(*each) for each in sets))
+
+
+if __name__ == "__main__":
+    main()
