@@ -8,19 +8,35 @@ from typing import NamedTuple
 import numpy as np
 
 HALF = 4  # the row of a box that holds its half sizes
+LANES = 8  # children of a node: one AVX-512 register of doubles, or two of AVX2
+CELLS = 8
+FIELDS = 16  # numbers of a node: its box, then its radius
 
 
 class BoxTree(NamedTuple):
-    """Nested boxes around a mesh. Node 0 is the root, and a box's last axis is its thinnest."""
+    """Nested boxes around a mesh. Node 0 is the root, and a box's last axis is its thinnest.
 
-    boxes: np.ndarray  # [M, 5, 3]
-    radius: np.ndarray  # [M]
-    children: np.ndarray  # [M, 2] a range of nodes, or for a leaf its triangle and -1
+    Siblings form a group, and node `LANES * group + lane` is stored across it, so that one vector instruction
+    handles them all.
+    """
+
+    boxes: np.ndarray  # [G, FIELDS, LANES], flattened
+    sizes: np.ndarray  # [G] lanes in use
+    below: np.ndarray  # [G * LANES] the group of a node's children, or for a leaf -1 - its triangle
     triangles: np.ndarray  # [T, 3, 3]
 
 
+class Hulls(NamedTuple):
+    """The vertices and edges of all parts that are not boxes."""
+
+    vertices: np.ndarray  # [V, 3] in the frame of their box
+    spans: np.ndarray  # [V, 2] the range of each vertex's neighbours in `edges`
+    edges: np.ndarray
+    starts: np.ndarray  # [H, CELLS, CELLS, CELLS] the furthest vertex in the direction of each cell of a cube
+
+
 class HandArrays(NamedTuple):
-    """J driven joints, each turning about its own z; L links; S shapes, each a whole link or a convex part."""
+    """J driven joints, each turning about its own z; L links; S shapes: whole links and convex parts."""
 
     closed_angle: float
     breakaway: bool
@@ -37,7 +53,5 @@ class HandArrays(NamedTuple):
     boxes: np.ndarray  # [S, 5, 3] in the frame of the link's last driven joint
     radius: np.ndarray  # [S]
     children: np.ndarray  # [S, 2] a range of shapes, empty for a part
-    hull: np.ndarray  # [S] one of the part's vertices, or -1 if the shape is its box
-    vertices: np.ndarray  # [V, 3] in the frame of their box
-    first_edge: np.ndarray  # [V + 1] where each vertex's neighbours start in `edges`
-    edges: np.ndarray
+    hull: np.ndarray  # [S] which of `hulls`, or -1 if the shape is its box
+    hulls: Hulls

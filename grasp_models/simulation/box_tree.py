@@ -3,12 +3,14 @@
 A box that is turned to fit a patch of surface is thin, so that its gap to a finger is nearly the true one.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from grasp_models.geometry import Array
-from grasp_models.simulation.arrays import BoxTree
+from grasp_models.simulation.arrays import FIELDS, HALF, LANES, BoxTree
 
-_HALVINGS = 2  # between a node and its children
+_HALVINGS = LANES.bit_length() - 1  # between a node and its children
 
 
 def build_tree(triangles: Array) -> BoxTree:
@@ -17,19 +19,27 @@ def build_tree(triangles: Array) -> BoxTree:
     height = int(count - 1).bit_length()
     cuts = [np.arange((1 << level) + 1) * count >> level for level in range(height)]
     triangles = triangles[_order(triangles.mean(axis=1), cuts)]
-    kept = [cuts[level] for level in range(height) if level == 0 or (height - level) % _HALVINGS == 0]
-    kept.append(np.arange(count + 1))
-    boxes = np.concatenate([fit_boxes(triangles.reshape(-1, 3), 3 * level) for level in kept])
-    children, first = [], 0
-    for level, below in zip(kept, kept[1:], strict=False):
-        first += len(level) - 1
-        edges = first + np.searchsorted(below, level)
-        children.append(np.column_stack([edges[:-1], edges[1:]]))
-    children.append(np.column_stack([np.arange(count), np.full(count, -1)]))
-    return BoxTree(boxes, np.linalg.norm(boxes[:, 4], axis=1), np.concatenate(children), triangles)
+    levels = [np.array([0, count]), *cuts[height % _HALVINGS or _HALVINGS :: _HALVINGS], np.arange(count + 1)]
+    groups = 1 + sum(len(level) - 1 for level in levels[:-1])
+    boxes, below = np.zeros((groups, FIELDS, LANES)), np.zeros((groups, LANES), np.int64)
+    sizes, first = np.zeros(groups, np.int64), 0
+    for above, level in pairwise([levels[0], *levels]):
+        edges = np.searchsorted(level, above)
+        nodes, siblings = np.arange(len(level) - 1), np.diff(edges)
+        group, lane = (
+            first + np.repeat(np.arange(len(siblings)), siblings),
+            nodes - np.repeat(edges[:-1], siblings),
+        )
+        fitted = _fit_boxes(triangles.reshape(-1, 3), 3 * level)
+        boxes[group, :-1, lane] = fitted.reshape(-1, FIELDS - 1)
+        boxes[group, -1, lane] = np.linalg.norm(fitted[:, HALF], axis=1)
+        sizes[group] = np.repeat(siblings, siblings)
+        first += len(siblings)
+        below[group, lane] = first + nodes if first < groups else -1 - nodes
+    return BoxTree(boxes.ravel(), sizes, below.ravel(), triangles)
 
 
-def fit_boxes(points: Array, cuts: np.ndarray) -> Array:
+def _fit_boxes(points: Array, cuts: np.ndarray) -> Array:
     """Boxes [G, 5, 3] along the principal axes of each run of points between cuts [G + 1]."""
     starts, sizes = cuts[:-1], np.diff(cuts)
     means = np.add.reduceat(points, starts) / sizes[:, None]

@@ -5,15 +5,16 @@ import trimesh
 from scipy.sparse import block_diag, csr_matrix
 
 from grasp_models.geometry import Array
-from grasp_models.simulation.arrays import HALF, HandArrays
+from grasp_models.simulation.arrays import CELLS, HALF, HandArrays, Hulls
 from grasp_models.simulation.hand import Hand
 
 _FACES_TRIED = 24
 
 
 def pack_hand(hand: Hand) -> HandArrays:
-    shapes: list[tuple[int, Array, range, int]] = []  # link, box, children, first vertex
-    roots, vertices, graphs = [], [np.empty((0, 3))], [csr_matrix((0, 0))]
+    shapes: list[tuple[int, Array, range, int]] = []  # link, box, children, hull
+    roots: list[int] = []
+    hulls: list[trimesh.Trimesh] = []
     for index, link in enumerate(hand.links):
         roots.append(first := len(shapes))
         if len(link.parts) > 1:
@@ -22,12 +23,11 @@ def pack_hand(hand: Hand) -> HandArrays:
             box = _tight_box([part])
             local = (part.vertices - box[3]) @ box[:3].T
             is_box = len(local) == 8 and np.allclose(np.abs(local), box[HALF], rtol=0, atol=1e-8)
-            shapes.append((index, box, range(0), -1 if is_box else sum(map(len, vertices))))
+            shapes.append((index, box, range(0), -1 if is_box else len(hulls)))
             if not is_box:
-                vertices.append(local)
-                graphs.append(part.edges_sparse + part.edges_sparse.T)
+                hulls.append(trimesh.Trimesh(local, part.faces, process=False))
     paths = [hand.path(link.joint) for link in hand.links]
-    boxes, graph = np.array([shape[1] for shape in shapes]), block_diag(graphs, "csr")
+    boxes = np.array([shape[1] for shape in shapes])
     return HandArrays(
         closed_angle=float(hand.closed_angle),
         breakaway=bool(hand.breakaway),
@@ -45,9 +45,25 @@ def pack_hand(hand: Hand) -> HandArrays:
         radius=np.linalg.norm(boxes[:, HALF], axis=1),
         children=np.array([(shape[2].start, shape[2].stop) for shape in shapes]),
         hull=np.array([shape[3] for shape in shapes]),
-        vertices=np.concatenate(vertices),
-        first_edge=graph.indptr.astype(np.int64),
-        edges=graph.indices.astype(np.int64),
+        hulls=_pack_hulls(hulls),
+    )
+
+
+def _pack_hulls(hulls: list[trimesh.Trimesh]) -> Hulls:
+    graph = block_diag(
+        [csr_matrix((0, 0)), *(hull.edges_sparse + hull.edges_sparse.T for hull in hulls)], "csr"
+    )
+    directions = np.indices((CELLS,) * 3).reshape(3, -1) - (CELLS - 1) / 2
+    firsts = np.cumsum([0, *(len(hull.vertices) for hull in hulls)])
+    starts = [
+        first + (hull.vertices @ directions).argmax(axis=0)
+        for first, hull in zip(firsts, hulls, strict=False)
+    ]
+    return Hulls(
+        np.concatenate([np.empty((0, 3)), *(hull.vertices for hull in hulls)]),
+        np.column_stack([graph.indptr[:-1], graph.indptr[1:]]).astype(np.int64),
+        graph.indices.astype(np.uint32),
+        np.array(starts, np.uint32).reshape(-1, CELLS, CELLS, CELLS),
     )
 
 

@@ -7,14 +7,15 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.geometry import Array
-from grasp_models.simulation.arrays import BoxTree, HandArrays
+from grasp_models.simulation.arrays import LANES, BoxTree, HandArrays
 from grasp_models.simulation.kernels.batch import close_all, score_all
 from grasp_models.simulation.kernels.epsilon import CONE_EDGES
 from grasp_models.simulation.kernels.grasp import CLOSED, RETRY
 from grasp_models.simulation.kernels.hull import Polytope
+from grasp_models.simulation.kernels.queue import Queue
 from grasp_models.simulation.kernels.search import Scratch
 
-_QUEUE = 1 << 13  # pairs; a finger that lands flat on a fine mesh needs more, and gets it
+_QUEUE = 1 << 15  # pairs; a finger that lands flat on a fine mesh needs more, and gets it
 _per_thread = threading.local()
 
 
@@ -43,7 +44,9 @@ class Scene:
         outcomes, counts = np.zeros((2, count), np.int64)
         angles, stops = np.empty((count, 3)), np.zeros((count, joints))
         contacts = np.zeros((count, len(self.hand.finger) if with_contacts else 0, 6))
-        scratch = Scratch(np.empty(queue), np.empty(queue, np.int64), np.empty(joints))
+        scratch = Scratch(
+            Queue.allocate(queue + 4 * LANES * len(self.hand.link)), np.empty(2 * LANES), np.empty(joints)
+        )
         close_all(self.hand, self.tree, palms, scratch, outcomes, angles, stops, contacts, counts)
         angles[outcomes != CLOSED] = np.nan
         if (again := outcomes == RETRY).any():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grasp_models.simulation.arrays import HALF, BoxTree, HandArrays
+from grasp_models.simulation.arrays import FIELDS, HALF, LANES, BoxTree, HandArrays
 from grasp_models.simulation.kernels.gjk import separation
 from grasp_models.simulation.kernels.vectors import (
     ZERO,
@@ -31,6 +31,9 @@ from grasp_models.simulation.kernels.vectors import (
     times,
     turn,
 )
+
+STOP_GAP = 1e-4  # m: a finger stops this far from the object
+Node = tuple[Frame, Vector, float]  # its box, half sizes and radius
 
 
 class Motion(NamedTuple):
@@ -65,9 +68,14 @@ def move(hand: HandArrays, link: int, palm: Frame, angle: float, stops: np.ndarr
 
 
 @inlined
+def _dot_sizes(direction: Vector, half: Vector) -> float:
+    return abs(direction[0]) * half[0] + abs(direction[1]) * half[1] + abs(direction[2]) * half[2]
+
+
+@inlined
 def _extent(frame: Frame, half: Vector, direction: Vector) -> float:
-    x, y, z = along(frame, direction)
-    return abs(x) * half[0] + abs(y) * half[1] + abs(z) * half[2]
+    """How far a box reaches from its centre along a direction."""
+    return _dot_sizes(along(frame, direction), half)
 
 
 @inlined
@@ -94,54 +102,92 @@ def _safe_turn(room: float, speed: float, acceleration: float) -> float:
 
 
 @inlined
-def box_gap(
-    hand: HandArrays, shape: int, box: Frame, tree: BoxTree, node: int, wanted: float
-) -> tuple[float, Vector]:
-    """A lower bound on the distance from a shape, whose box is at `box`, to a node, and its direction."""
-    half, other, other_half = (
-        read(hand.boxes, shape, HALF),
-        read_frame(tree.boxes, node),
-        read(tree.boxes, node, HALF),
-    )
-    offset = sub(other[3], box[3])
-    centre = along(box, offset)
-    away = _outside(centre, half)
-    distance = length(away)
-    normal = times(turn(box, away), 1.0 / (distance + 1e-30))
-    gap = distance - _extent(other, other_half, normal)
-    height = dot(other[2], offset)  # along the node's thinnest axis, which is the surface's normal
-    flat_gap = abs(height) - other_half[2] - _extent(box, half, other[2])
-    if flat_gap > gap:
-        gap, normal = flat_gap, times(other[2], math.copysign(1.0, height))
-    if hand.hull[shape] >= 0 and gap < wanted:  # a hull may lie well inside its box
-        distance, away, _ = separation(hand, shape, half, (centre, centre, centre), centre)
-        away = turn(box, away)
-        if distance - _extent(other, other_half, away) > gap:
-            gap, normal = distance - _extent(other, other_half, away), away
-    return gap, normal
+def _read_vector(boxes: np.ndarray, at: np.uint64) -> Vector:
+    return boxes[at], boxes[at + np.uint64(LANES)], boxes[at + np.uint64(2 * LANES)]
 
 
 @inlined
-def box_turn(motion: Motion, tree: BoxTree, node: int, room: float, normal: Vector) -> float:
-    """The safe turn for a node that has `room` to spare along `normal`."""
-    other, lever = read_frame(tree.boxes, node), cross(normal, motion.spin)
-    speed = (
-        dot(normal, motion.drift) + dot(lever, other[3]) + _extent(other, read(tree.boxes, node, HALF), lever)
+def read_node(tree: BoxTree, group: int, lane: int) -> Node:
+    boxes, at, row = tree.boxes, np.uint64(group * FIELDS * LANES + lane), np.uint64(3 * LANES)
+    x, y, z = _read_vector(boxes, at), _read_vector(boxes, at + row), _read_vector(boxes, at + row + row)
+    at += row + row + row
+    return (x, y, z, _read_vector(boxes, at)), _read_vector(boxes, at + row), boxes[at + row + row]
+
+
+@inlined
+def _node_turn(motion: Motion, node: Node, room: float, normal: Vector) -> float:
+    frame, half, radius = node
+    lever = cross(normal, motion.spin)
+    speed = dot(normal, motion.drift) + dot(lever, frame[3]) + _extent(frame, half, lever)
+    acceleration = _acceleration(motion, normal, length(sub(frame[3], motion.pivot)) + radius)
+    return _safe_turn(max(room, 0.0), speed, acceleration) * (room > 0.0)
+
+
+@inlined
+def measure_group(
+    motion: Motion, hand: HandArrays, shape: int, tree: BoxTree, group: int, found: np.ndarray
+) -> None:
+    """From a shape's box to each node of a group: found[lane] bounds the gap, found[LANES + lane] is a safe turn.
+
+    The loop has no branches, so that the compiler does all lanes at once.
+    """
+    box, half = compose(motion.frame, read_frame(hand.boxes, shape)), read(hand.boxes, shape, HALF)
+    for lane in range(len(found) >> 1):  # not a constant: LLVM leaves a loop alone that it knows to be short
+        node = other, other_half, _ = read_node(tree, group, lane)
+        offset = sub(other[3], box[3])
+        # One plane comes from projecting the node's centre onto the box, back onto the node, and onto the box.
+        centre = along(box, offset)
+        near = along(other, sub(turn(box, sub(centre, _outside(centre, half))), offset))
+        near = add(turn(other, sub(near, _outside(near, other_half))), offset)
+        away = _outside(along(box, near), half)
+        away = times(away, 1.0 / (length(away) + 1e-30))
+        normal = turn(box, away)
+        gap = dot(away, centre) - _dot_sizes(away, half) - _extent(other, other_half, normal)
+        # The other is the node's flat side, which follows the surface.
+        height = dot(other[2], offset)
+        flat_gap = abs(height) - other_half[2] - _extent(box, half, other[2])
+        flat = 1.0 * (flat_gap > gap)
+        normal = add(times(normal, 1.0 - flat), times(other[2], math.copysign(flat, height)))
+        found[lane] = gap = max(gap, flat_gap)
+        found[LANES + lane] = _node_turn(motion, node, gap - STOP_GAP, normal)
+
+
+@inlined
+def measure_hull(motion: Motion, hand: HandArrays, part: int, node: Node) -> tuple[float, float]:
+    """The same for one node and the part itself, which may lie well inside its box."""
+    box = compose(motion.frame, read_frame(hand.boxes, part))
+    centre = along(box, sub(node[0][3], box[3]))
+    distance, away, _ = separation(
+        hand.hulls,
+        hand.hull[part],
+        ZERO,
+        (centre, centre, centre),
+        _outside(centre, times(read(hand.boxes, part, HALF), 0.7)),
+        0.0,
     )
-    reach = length(sub(other[3], motion.pivot)) + tree.radius[node]
-    return _safe_turn(max(room, 0.0), speed, _acceleration(motion, normal, reach)) if room > 0.0 else 0.0
+    normal = turn(box, away)
+    gap = distance - _extent(node[0], node[1], normal)
+    return gap, _node_turn(motion, node, gap - STOP_GAP, normal)
 
 
 @inlined
 def triangle_gap(
-    hand: HandArrays, part: int, box: Frame, tree: BoxTree, face: int
+    hand: HandArrays, part: int, link: Frame, tree: BoxTree, face: int, near: float
 ) -> tuple[float, Vector, Vector]:
-    """The exact distance, its direction, and the closest point of the triangle."""
+    """The distance, exact up to `near`, its direction, and the closest point of the triangle."""
+    box = compose(link, read_frame(hand.boxes, part))
     a, b, c = read_three(tree.triangles, face)
     local = along(box, sub(a, box[3])), along(box, sub(b, box[3])), along(box, sub(c, box[3]))
     half = read(hand.boxes, part, HALF)
     centre = times(add(add(local[0], local[1]), local[2]), 1 / 3)
-    gap, normal, point = separation(hand, part, half, local, _outside(centre, half))
+    gap, normal, point = separation(
+        hand.hulls,
+        hand.hull[part],
+        half,
+        local,
+        _outside(centre, times(half, 0.7) if hand.hull[part] >= 0 else half),
+        near,
+    )
     return gap, turn(box, normal), place(box, point)
 
 

@@ -6,7 +6,9 @@ up to three such differences moves towards the origin until no other difference 
 
 import math
 
-from grasp_models.simulation.arrays import HandArrays
+import numpy as np
+
+from grasp_models.simulation.arrays import CELLS, Hulls
 from grasp_models.simulation.kernels.vectors import (
     ZERO,
     Vector,
@@ -24,25 +26,30 @@ Corner = tuple[Vector, Vector]  # a difference, and the triangle's point in it
 Simplex = tuple[int, Corner, Corner, Corner]  # how many corners count, and the corners
 
 _TOLERANCE = 1e-10  # m
+_ROUGH = 0.2
 _MAX_ROUNDS = 64
 
 
 @inlined
-def _vertex(hand: HandArrays, index: int) -> Vector:
-    return hand.vertices[index, 0], hand.vertices[index, 1], hand.vertices[index, 2]
+def _vertex(hulls: Hulls, index: np.uint32) -> Vector:
+    return hulls.vertices[index, 0], hulls.vertices[index, 1], hulls.vertices[index, 2]
 
 
 @inlined
-def _climb(hand: HandArrays, start: int, direction: Vector) -> int:
-    """The vertex of a hull that lies furthest along a direction, by walking uphill along its edges."""
-    best, height, last = start, dot(_vertex(hand, start), direction), -1
-    while best != last:
+def _extreme(hulls: Hulls, hull: int, direction: Vector) -> Vector:
+    """The vertex that lies furthest along a direction: from a tabulated one nearby, uphill along the edges."""
+    largest = max(max(abs(direction[0]), abs(direction[1])), max(abs(direction[2]), 1e-30))
+    x, y, z = add(times(direction, 0.499 * CELLS / largest), (CELLS / 2, CELLS / 2, CELLS / 2))
+    best = hulls.starts[np.uint32(hull), np.uint32(x), np.uint32(y), np.uint32(z)]
+    height = dot(_vertex(hulls, best), direction)
+    while True:
         last = best
-        for edge in range(hand.first_edge[last], hand.first_edge[last + 1]):
-            other = dot(_vertex(hand, hand.edges[edge]), direction)
-            if other > height:
-                best, height = hand.edges[edge], other
-    return best
+        for edge in range(hulls.spans[last, 0], hulls.spans[last, 1]):
+            other = hulls.edges[np.uint32(edge)]
+            reach = dot(_vertex(hulls, other), direction)
+            best, height = (other, reach) if reach > height else (best, height)
+        if best == last:
+            return _vertex(hulls, best)
 
 
 @inlined
@@ -82,24 +89,23 @@ def _encloses_origin(a: Vector, b: Vector, c: Vector, d: Vector) -> bool:
 
 @compiled
 def separation(
-    hand: HandArrays, part: int, half: Vector, triangle: Triangle, guess: Vector
+    hulls: Hulls, hull: int, half: Vector, triangle: Triangle, toward: Vector, near: float
 ) -> tuple[float, Vector, Vector]:
-    """The distance (0 on overlap), the unit direction from part to triangle, and the triangle's closest point.
+    """The distance (0 on overlap), the direction from part to triangle, and the triangle's closest point.
 
-    All are in the frame of the part's box, whose half sizes are `half`. The distance is measured along the
-    direction returned, so it is never too large.
+    All are in the frame of the part's box, whose half sizes are `half`. `toward` is a first guess of the
+    direction. The distance is measured along the direction returned, so it is never too large; up to `near` it is
+    exact.
     """
-    vertex, toward = hand.hull[part], guess
     nearest = (ZERO, ZERO)
     simplex = (0, nearest, nearest, nearest)
     squared, lower, normal = math.inf, 0.0, ZERO
     for _ in range(_MAX_ROUNDS):
-        if vertex < 0:
+        if hull < 0:
             x, y, z = toward
             extreme = math.copysign(half[0], x), math.copysign(half[1], y), math.copysign(half[2], z)
         else:
-            vertex = _climb(hand, vertex, toward)
-            extreme = _vertex(hand, vertex)
+            extreme = _extreme(hulls, hull, toward)
         point = triangle[0] if dot(triangle[0], toward) < dot(triangle[1], toward) else triangle[1]
         point = point if dot(point, toward) < dot(triangle[2], toward) else triangle[2]
         new = (sub(point, extreme), point)
@@ -110,7 +116,7 @@ def separation(
             upper = math.sqrt(squared)
             if dot(new[0], toward) > lower * upper:
                 lower, normal = dot(new[0], toward) / upper, times(toward, 1.0 / upper)
-            if upper - lower < _TOLERANCE:
+            if upper - lower < _TOLERANCE + _ROUGH * max(lower - near, 0.0):
                 break
             if size == 1:
                 found = _nearest_on_edge(new, a)

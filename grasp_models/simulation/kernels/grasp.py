@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from grasp_models.simulation.arrays import BoxTree, HandArrays
+from grasp_models.simulation.kernels.clearance import STOP_GAP
 from grasp_models.simulation.kernels.search import (
-    CONTACT_GAP,
     OUT_OF_ROOM,
-    STOP_GAP,
     Scratch,
     first_touch,
     nearest,
 )
 from grasp_models.simulation.kernels.vectors import Frame, compiled
 
+CONTACT_GAP = 2e-4  # m: a link this near is a contact
 COLLIDES, CLOSED, RETRY = 0, 1, 2  # RETRY: the scratch arrays were too short
 
 

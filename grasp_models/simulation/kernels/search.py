@@ -8,10 +8,19 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from grasp_models.simulation.arrays import BoxTree, HandArrays
-from grasp_models.simulation.kernels.clearance import box_gap, box_turn, move, triangle_gap, triangle_turn
-from grasp_models.simulation.kernels.heap import drop_least, push
+from grasp_models.simulation.arrays import HALF, LANES, BoxTree, HandArrays
+from grasp_models.simulation.kernels.clearance import (
+    STOP_GAP,
+    measure_group,
+    measure_hull,
+    move,
+    read_node,
+    triangle_gap,
+    triangle_turn,
+)
+from grasp_models.simulation.kernels.queue import BUCKETS, Queue, put
 from grasp_models.simulation.kernels.vectors import (
     ZERO,
     Frame,
@@ -19,36 +28,30 @@ from grasp_models.simulation.kernels.vectors import (
     compiled,
     compose,
     inlined,
+    read,
     read_frame,
 )
 
-STOP_GAP = 1e-4  # m: a finger stops this far from the object
-CONTACT_GAP = 2e-4  # m: a link this near is a contact
 NOTHING, OUT_OF_ROOM = -1, -2  # in place of a link
-_TOLERANCE = 1e-6  # m, around STOP_GAP
-_FAR = 0.3  # of a node's radius: with more room than this, advancing pays better than splitting
-_SPLIT = 0.5
-_NODE_BITS = 32
+_TOLERANCE = 1e-6  # m, beyond STOP_GAP
+_NEVER = 1e3  # rad
+_FAR = 0.1  # of a node's radius: with more room than this, advancing pays better than splitting
+_SMALL = 1.5  # of a link's radius: against a smaller node, the link's parts are taken one by one
 
 
 class Scratch(NamedTuple):
-    angles: np.ndarray  # up to which each queued pair is known to be apart
-    pairs: np.ndarray
+    queue: Queue
+    found: np.ndarray  # [2 * LANES] for `measure_group`
     stops: np.ndarray  # [J] the closing angle at which each joint stopped, or infinity
 
 
 @inlined
-def _split(hand: HandArrays, shape: int, tree: BoxTree, node: int) -> tuple[int, int, int, int]:
-    """The ranges of shapes and of nodes that replace a pair."""
+def _shapes_for(hand: HandArrays, shape: int, tree: BoxTree, group: int, radius: float) -> tuple[int, int]:
+    """The range of shapes to set against a node's children."""
     first, last = hand.children[shape, 0], hand.children[shape, 1]
-    if last > first and (tree.children[node, 1] < 0 or tree.radius[node] < _SPLIT * hand.radius[shape]):
-        return first, last, node, node + 1
-    return shape, shape + 1, tree.children[node, 0], tree.children[node, 1]
-
-
-@inlined
-def _is_exact(hand: HandArrays, shape: int, tree: BoxTree, node: int) -> bool:
-    return tree.children[node, 1] < 0 and hand.children[shape, 1] == hand.children[shape, 0]
+    if last > first and (radius < _SMALL * hand.radius[shape] or tree.below[LANES * group] < 0):
+        return first, last
+    return shape, shape + 1
 
 
 @compiled
@@ -57,45 +60,57 @@ def first_touch(
 ) -> tuple[float, int]:
     """Close a finger's free joints from `start`: the angle at which a link touches, and that link.
 
-    The pair with the least safe angle always goes next, so the first to touch is the answer.
+    The pairs with the least safe angles go first, so nothing beyond the first touch is looked at closely.
     """
-    angles, pairs, stops = scratch
-    size, angles[0] = 0, -math.inf
+    queue, found, stops = scratch
+    used, none, density = np.int64(0), np.int64(0), BUCKETS / hand.closed_angle
+    for bucket in range(BUCKETS):
+        queue.last[bucket] = 0
     for link in range(len(hand.finger)):
         if hand.finger[link] == finger and stops[hand.path[link, hand.depth[link] - 1]] == math.inf:
-            size = push(angles, pairs, size, start, hand.root[link] << _NODE_BITS)
-    while size > 0:
-        angle, shape, node = angles[1], pairs[1] >> _NODE_BITS, pairs[1] & ((1 << _NODE_BITS) - 1)
-        size = drop_least(angles, pairs, size)
-        motion = move(hand, hand.link[shape], palm, angle, stops)
-        box = compose(motion.frame, read_frame(hand.boxes, shape))
-        if _is_exact(hand, shape, tree, node):
-            gap, normal, _ = triangle_gap(hand, shape, box, tree, tree.children[node, 0])
-            if gap <= STOP_GAP + _TOLERANCE:
-                return angle, hand.link[shape]
-            safe = angle + triangle_turn(motion, tree, tree.children[node, 0], gap - STOP_GAP, normal)
-            if safe < hand.closed_angle:
-                size = push(angles, pairs, size, safe, shape << _NODE_BITS | node)
+            used = put(queue, used, density, start, hand.root[link], none, none)
+    best, touching, bucket = hand.closed_angle, np.int64(NOTHING), 0
+    while bucket < BUCKETS:
+        entry = queue.last[bucket]
+        if entry == 0:
+            bucket = bucket + 1 if touching == NOTHING else BUCKETS
             continue
-        far = STOP_GAP + _FAR * tree.radius[node] + _TOLERANCE
-        gap, normal = box_gap(hand, shape, box, tree, node, far)
-        if gap > far:
-            safe = angle + box_turn(motion, tree, node, gap - STOP_GAP, normal)
-            if safe < hand.closed_angle:
-                size = push(angles, pairs, size, safe, shape << _NODE_BITS | node)
+        queue.last[bucket] = queue.before[entry]
+        angle, shape, node = queue.angles[entry], np.int64(queue.shapes[entry]), np.int64(queue.nodes[entry])
+        if angle >= best:
             continue
-        first_shape, last_shape, first_node, last_node = _split(hand, shape, tree, node)
-        if size + (last_shape - first_shape) * (last_node - first_node) >= len(pairs):
+        if used + 2 * LANES * len(hand.link) >= len(queue.angles):
             return angle, OUT_OF_ROOM
-        for part in range(first_shape, last_shape):
-            if part != shape:
-                box = compose(motion.frame, read_frame(hand.boxes, part))
-            for child in range(first_node, last_node):
-                gap, normal = box_gap(hand, part, box, tree, child, far)
-                safe = angle + box_turn(motion, tree, child, gap - STOP_GAP, normal)
-                if safe < hand.closed_angle:
-                    size = push(angles, pairs, size, safe, part << _NODE_BITS | child)
-    return hand.closed_angle, NOTHING
+        motion, below = move(hand, hand.link[shape], palm, angle, stops), tree.below[node]
+        if below < 0:
+            gap, normal, _ = triangle_gap(hand, shape, motion.frame, tree, -1 - below, STOP_GAP)
+            if gap <= STOP_GAP + _TOLERANCE:
+                best, touching = angle, hand.link[shape]
+            else:
+                safe = angle + triangle_turn(motion, tree, -1 - below, gap - STOP_GAP, normal)
+                used = put(queue, used, density, safe, shape, node, none)
+            continue
+        whole = read_node(tree, node // LANES, node % LANES)
+        if hand.hull[shape] >= 0 and queue.split[entry] == 0:
+            gap, turn = measure_hull(motion, hand, shape, whole)
+            if gap > STOP_GAP + _TOLERANCE + _FAR * whole[2]:
+                used = put(queue, used, density, angle + turn, shape, node, none)
+                continue
+        first, last = _shapes_for(hand, shape, tree, below, whole[2])
+        for part in range(first, last):
+            measure_group(motion, hand, part, tree, below, found)
+            # Near children get entries of their own. The others wait on, under the node's.
+            split, turn = np.int64(queue.split[entry]), math.inf
+            for lane in range(tree.sizes[below]):
+                split |= (found[lane] <= STOP_GAP + _TOLERANCE + _FAR * whole[2]) << lane
+                turn = min(turn, found[LANES + lane] + _NEVER * (split >> lane & 1))
+            fresh = split ^ queue.split[entry]
+            while fresh:
+                child, fresh = trailing_zeros(fresh), fresh & (fresh - 1)
+                safe = angle + found[LANES + child]
+                used = put(queue, used, density, safe, part, LANES * below + child, none)
+            used = put(queue, used, density, angle + turn, part, node, split)
+    return best, touching
 
 
 @compiled
@@ -106,26 +121,27 @@ def nearest(
 
     The distance is infinite beyond `limit`. The search ends early at any distance up to `enough`.
     """
-    _, pairs, stops = scratch
-    frame = move(hand, link, palm, hand.closed_angle, stops).frame
+    queue, found, stops = scratch
+    shapes, nodes = queue.shapes, queue.nodes  # as a stack
+    motion = move(hand, link, palm, hand.closed_angle, stops)
     best = math.inf, ZERO, ZERO
-    size, pairs[0] = 1, hand.root[link] << _NODE_BITS
-    placed, box = -1, frame
+    size, shapes[0], nodes[0] = 1, hand.root[link], 0
     while size > 0 and best[0] > enough:
         size -= 1
-        shape, node = pairs[size] >> _NODE_BITS, pairs[size] & ((1 << _NODE_BITS) - 1)
-        if shape != placed:
-            placed, box = shape, compose(frame, read_frame(hand.boxes, shape))
-        if box_gap(hand, shape, box, tree, node, limit)[0] > limit:
+        shape, node = np.int64(shapes[size]), np.int64(nodes[size])
+        below = tree.below[node]
+        if below < 0:
+            closest = triangle_gap(hand, shape, motion.frame, tree, -1 - below, limit)
+            if closest[0] <= limit:
+                best, limit = closest, closest[0]
             continue
-        if _is_exact(hand, shape, tree, node):
-            found = triangle_gap(hand, shape, box, tree, tree.children[node, 0])
-            if found[0] <= limit:
-                best, limit = found, found[0]
+        whole = read_node(tree, node // LANES, node % LANES)
+        if hand.hull[shape] >= 0 and measure_hull(motion, hand, shape, whole)[0] > limit:
             continue
-        first_shape, last_shape, first_node, last_node = _split(hand, shape, tree, node)
-        for part in range(first_shape, last_shape):
-            for child in range(first_node, last_node):
-                pairs[size] = part << _NODE_BITS | child
-                size += 1
+        first, last = _shapes_for(hand, shape, tree, below, whole[2])
+        for part in range(first, last):
+            measure_group(motion, hand, part, tree, below, found)
+            for lane in range(tree.sizes[below]):
+                shapes[size], nodes[size] = part, LANES * below + lane
+                size += found[lane] <= limit
     return best
