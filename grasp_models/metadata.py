@@ -133,7 +133,8 @@ class ModelInfo:
         lines = [
             f"Method: {self.method}, on {self.rows:,} rows (format version {FORMAT_VERSION})",
             f"Settings: {json.dumps(self.settings)}",
-            f"Hand: {hand.name or 'not given'}; palm link {hand.palm_link}; closed angle {hand.closed_angle:g} rad",
+            f"Hand: {hand.name or 'not given'}; palm link {hand.palm_link}",
+            f"Closed angle: {hand.closed_angle:g} rad",
             f"Joints: {joints}",
             f"Object: {self.object.name or 'not given'}" + (f"; {folds + 1}-fold symmetry" if folds else ""),
             *(f"Region: {region}" for region in self.regions),

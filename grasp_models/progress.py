@@ -1,8 +1,10 @@
 """Progress bars for long jobs."""
 
+from collections.abc import Iterable
+
 from tqdm import tqdm
 
 
-def progress_bar(total: int, label: str, unit: str) -> tqdm:
-    """A bar on standard error that shows only on a terminal, and clears itself."""
-    return tqdm(total=total, desc=label, unit=unit, unit_scale=total > 999, leave=False, disable=None)
+def progress_bar(total: int, label: str, unit: str, items: Iterable | None = None) -> tqdm:
+    """A bar on standard error that shows only on a terminal. Iterate over it for `items`, or call `update`."""
+    return tqdm(items, label, total, unit=unit, unit_scale=total > 999, leave=False, disable=None)

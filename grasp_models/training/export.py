@@ -6,8 +6,10 @@ import numpy as np
 import onnx
 
 from grasp_models.errors import ModelError
-from grasp_models.metadata import METADATA_KEY, ModelInfo
+from grasp_models.metadata import METADATA_KEY, HandInfo, ObjectInfo
 from grasp_models.model import GraspModel
+from grasp_models.region import Region
+from grasp_models.training.describe import describe
 from grasp_models.training.features import Front, add_front
 from grasp_models.training.fitted import HEAD_OUTPUTS, WIDTHS, Examples, Fitted
 from grasp_models.training.graph import GraphBuilder, to_model
@@ -16,8 +18,16 @@ TOLERANCE = 1e-4  # of an output's range
 _CHECKED_ROWS = 2000
 
 
-def export(info: ModelInfo, fits: Sequence[Fitted], examples: Sequence[Examples]) -> bytes:
+def export(
+    method: str,
+    regions: Sequence[Region],
+    hand: HandInfo,
+    object_info: ObjectInfo,
+    fits: Sequence[Fitted],
+    examples: Sequence[Examples],
+) -> bytes:
     """The bytes of a model that has been loaded and found to agree with its estimators."""
+    info = describe(method, regions, hand, object_info, fits, examples)
     g = GraphBuilder({"pose": 7})
     front = add_front(g, info.regions, info.object.symmetries)
     outputs = _add_routed_heads(g, front, fits) if front.region else g.include(fits[0].head, [front.features])
@@ -50,7 +60,7 @@ def _add_routed_heads(g: GraphBuilder, front: Front, fits: Sequence[Fitted]) -> 
 def _check_agreement(model: GraspModel, fit: Fitted, examples: Examples) -> None:
     rows = slice(None, None, 1 + len(examples.table) // _CHECKED_ROWS)
     expected = fit.predict(examples.features[rows])
-    most_stable = max(float(np.nanmax(examples.table.stability)), 1e-3)
+    most_stable = float(np.nanmax(examples.table.stability, initial=1e-3))
     for name, found in zip(HEAD_OUTPUTS, model.run(examples.table.poses[rows], HEAD_OUTPUTS), strict=True):
         span = 1.0 if "probability" in name else most_stable if name == "stability" else examples.closed_angle
         gap = np.abs(found - expected[name]).max() / span

@@ -9,7 +9,6 @@ from grasp_models.io.tables import GraspTable
 from grasp_models.metadata import HandInfo, ObjectInfo
 from grasp_models.region import Region
 from grasp_models.training import METHODS
-from grasp_models.training.describe import describe
 from grasp_models.training.export import export
 from grasp_models.training.features import locate
 from grasp_models.training.fitted import MISS_TOLERANCE, Examples, Fitted
@@ -43,7 +42,7 @@ def train(
     regions, object = regions or [Region.around(table.poses)], object or ObjectInfo()
     examples = split_by_region(table, regions, object, hand.closed_angle)
     fits = [_fit(method, rows, seed) for rows in examples]
-    return export(describe(method, regions, hand, object, fits, examples), fits, examples)
+    return export(method, regions, hand, object, fits, examples)
 
 
 def infer_closed_angle(table: GraspTable) -> float:

@@ -52,6 +52,17 @@ class Ensemble:
             "collision_probability": events[:, 3:],
         }
 
+    def doubt(self, features: Array) -> Array:
+        """[N]: about the error of the angles in rad, which is what a new row there could teach."""
+        *misses, collision = (
+            np.mean([net(features)[:, 0] for net in event], axis=0) for event in self.events
+        )
+        doubt = np.zeros(len(features))
+        for logits, (angle, *_), unit in zip(misses, self.angles, self.angle_units, strict=True):
+            jump = (unit * angle(features, doubt=True)) ** 1.5
+            doubt += expit(logits / 2) * expit(-logits / 2) + expit(-logits) * 4 * jump
+        return doubt * expit(-collision)
+
 
 class _Job(NamedTuple):
     group: list[Network]  # where the result goes
@@ -87,10 +98,8 @@ def fit_ensemble(examples: Examples, used: np.ndarray, recipe: Recipe, seed: int
         joblib.delayed(learn)(job.start, job.design, examples.features, job.targets, job.rows, own_seed)
         for job, own_seed in zip(jobs, rng.integers(2**31, size=len(jobs)), strict=True)
     )
-    with progress_bar(len(jobs), "training", "network") as bar:
-        for job, network in zip(jobs, results, strict=True):
-            job.group.append(network)
-            bar.update()
+    for network, job in zip(progress_bar(len(jobs), "training", "network", results), jobs, strict=True):
+        job.group.append(network)
     return ensemble
 
 

@@ -14,15 +14,15 @@ _FOLDS = 6
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 200, 30_000  # rows
 
 
-def fit_gated(examples: Examples, seed: int = 0, *, effort: float = 1.0, fair: int | None = None) -> Fitted:
-    """`effort` multiplies the training steps. With `fair`, only that many first rows are a fair sample.
+def fit_gated(examples: Examples, seed: int = 0, *, fair: int | None = None) -> Fitted:
+    """With `fair`, only that many first rows are a fair sample.
 
-    A large table spares the held-out rows for good. A small one is fitted again with them, and a very small one
-    holds out several folds in turn, to have enough rows to set the intervals by.
+    A large table spares the held-out rows for good. A small one is fitted again with them, and a very small
+    one holds out several folds in turn, to have enough rows to set the intervals by.
     """
     table = examples.table
     valid_rows = int(table.valid.sum())
-    recipe = choose_recipe(valid_rows, effort)
+    recipe = choose_recipe(valid_rows)
     folds = _folds(examples, fair or len(table), seed)
     if valid_rows >= SMALL_TABLE:
         folds = [folds[0][: min(_MOST_HELD_OUT, len(table) // 10)]]

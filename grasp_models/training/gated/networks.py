@@ -54,9 +54,9 @@ def perceptron(layers: Weights, features: jax.Array) -> jax.Array:
     return x @ layers[-1][:-1] + layers[-1][-1]
 
 
-# A sweep is a miss gate for small tables that knows what a miss is: none of a few learned points of the object
-# lies inside the volume that the finger sweeps, which a few learned planes bound. That takes a sixth of a
-# perceptron's weights.
+# A sweep is a miss gate for small tables that knows what a miss is: none of a few learned points of the
+# object lies inside the volume that the finger sweeps, which a few learned planes bound. That takes a sixth of
+# a perceptron's weights.
 
 
 def new_sweep(rng: np.random.Generator) -> list[Array]:
@@ -109,8 +109,8 @@ def moments(outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
 def _sheets_loss(outputs: jax.Array, angles: jax.Array) -> jax.Array:
     """A mixture's likelihood with exponential tails, and the squared error of its mean.
 
-    The likelihood alone gives up on hard rows by widening their scale. Weighting rows by a power of that scale
-    (Seitzer et al. 2022) and the squared error both work against that.
+    The likelihood alone gives up on hard rows by widening their scale. Weighting rows by a power of that
+    scale (Seitzer et al. 2022) and the squared error both work against that.
     """
     means, scales, log_shares = sheets(outputs)
     shares, errors = jnp.exp(log_shares), means - angles[:, None]

@@ -4,7 +4,7 @@ A small table gets an ensemble of narrow networks under a weight prior. A large 
 for each job, sized so that the whole model stays near a microsecond a pose.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Recipe:
     stability: Design
     collision: Design
 
+    def for_angles(self) -> "Recipe":
+        """The same without stability."""
+        return replace(self, stability=replace(self.stability, members=0))
+
 
 def choose_recipe(rows: int, effort: float = 1.0) -> Recipe:
     """`effort` multiplies the number of steps."""
@@ -52,9 +56,9 @@ def choose_recipe(rows: int, effort: float = 1.0) -> Recipe:
     gate = Schedule(steps, 0.005, decay=0.02, prior=0.1 / rows)
     return Recipe(
         sheets=3,
-        angle=Design(1, (64,) * 4, Schedule(steps, 0.005, decay=0.02), 512, focus),
-        miss=Design(1, (48,) * 4, gate, 512, 1.4 * focus),
+        angle=Design(1, (48,) * 4, Schedule(steps, 0.005, decay=0.02), 512, focus),
+        miss=Design(1, (32,) * 4, gate, 512, 1.4 * focus),
         sweep=Design(0, (), gate),
-        stability=Design(1, (64,) * 4, Schedule(steps, 0.004, decay=0.02, prior=1.5 / rows), 512),
-        collision=Design(1, (32,) * 3, gate._replace(steps=steps // 2), 512, focus),
+        stability=Design(1, (48,) * 4, Schedule(steps, 0.004, decay=0.02, prior=1.5 / rows), 512),
+        collision=Design(1, (32,) * 2, gate._replace(steps=steps // 2), 512, focus),
     )

@@ -1,0 +1,104 @@
+"""From a simulator to a model, spending most grasps where the model is worst.
+
+Nearly all of the squared error lies on the thin sheets where a finger's angle jumps. A fair sample comes
+first; then a quickly trained scout picks, out of many candidate poses, those that it is least sure of.
+"""
+
+import logging
+from collections.abc import Sequence
+
+import joblib
+import numpy as np
+
+from grasp_models.geometry import Array
+from grasp_models.io.tables import GraspTable
+from grasp_models.metadata import ObjectInfo
+from grasp_models.progress import progress_bar
+from grasp_models.region import Region
+from grasp_models.simulation import Simulator, sample_region
+from grasp_models.training.export import export
+from grasp_models.training.features import locate
+from grasp_models.training.fitted import Examples, Fitted
+from grasp_models.training.gated import fit_gated
+from grasp_models.training.gated.ensemble import Ensemble, fit_ensemble
+from grasp_models.training.gated.recipe import choose_recipe
+from grasp_models.training.train import split_by_region
+
+log = logging.getLogger(__name__)
+
+FAIR_GRASPS = 400_000  # for each region, at effort 1
+AIMED_GRASPS = (400_000, 800_000)  # in each round
+_CANDIDATES, _PICKED = 200_000, 10_000  # in one job
+_SCOUT_EFFORT = 0.3
+
+
+def build(
+    simulator: Simulator,
+    regions: Sequence[Region],
+    *,
+    symmetries: Sequence[Sequence[float]] = (),
+    effort: float = 1.0,
+    seed: int = 0,
+) -> bytes:
+    """The bytes of a `gated` ONNX model. Time grows in step with `effort` and with the number of regions."""
+    hand, drawn = simulator.hand.info, simulator.object.info
+    object_info = ObjectInfo(drawn.name, drawn.radius, drawn.shape, [list(pose) for pose in symmetries])
+    poses = np.concatenate([sample_region(region, int(effort * FAIR_GRASPS), seed) for region in regions])
+    fair = split_by_region(_simulate(simulator, poses, True), regions, object_info, hand.closed_angle)
+    fits: list[Fitted] = []
+    for index, examples in enumerate(fair):
+        for round_number, count in enumerate(AIMED_GRASPS):
+            log.info("finding where the model is worst, round %d of %d", round_number + 1, len(AIMED_GRASPS))
+            recipe = choose_recipe(int(examples.table.valid.sum()), _SCOUT_EFFORT)
+            scout = fit_ensemble(examples, np.ones(len(examples.table), bool), recipe.for_angles(), seed)
+            features, poses = _aim(
+                scout, regions, symmetries, index, int(effort * count), [seed, round_number]
+            )
+            table = GraspTable.concatenate([examples.table, _simulate(simulator, poses, False)])
+            examples = Examples(np.concatenate([examples.features, features]), table, hand.closed_angle)
+        log.info("training region %d of %d", index + 1, len(regions))
+        fits.append(fit_gated(examples, seed, fair=len(fair[index].table)))
+        fair[index] = examples
+    return export("gated", regions, hand, object_info, fits, fair)
+
+
+def _simulate(simulator: Simulator, poses: Array, stability: bool) -> GraspTable:
+    log.info("simulating %s grasps", f"{len(poses):,}")
+    with progress_bar(len(poses), "simulating", " grasps") as bar:
+        return simulator.run(poses, stability=stability, progress=bar.update)
+
+
+def _aim(
+    scout: Ensemble,
+    regions: Sequence[Region],
+    symmetries: Sequence[Sequence[float]],
+    index: int,
+    count: int,
+    seed: list[int],
+) -> tuple[Array, Array]:
+    """The features and poses of `count` grasps in one region, drawn by the scout's doubt."""
+    sizes = [min(_PICKED, count - start) for start in range(0, count, _PICKED)]
+    picks = joblib.Parallel(prefer="threads", return_as="generator")(
+        joblib.delayed(_pick)(scout, regions, symmetries, index, size, [*seed, job])
+        for job, size in enumerate(sizes)
+    )
+    features, poses = zip(*progress_bar(len(sizes), "choosing poses", "batch", picks), strict=True)
+    return np.concatenate(features), np.concatenate(poses)
+
+
+def _pick(
+    scout: Ensemble,
+    regions: Sequence[Region],
+    symmetries: Sequence[Sequence[float]],
+    index: int,
+    count: int,
+    seed: list[int],
+) -> tuple[Array, Array]:
+    rng = np.random.default_rng(seed)
+    poses = regions[index].from_unit(rng.uniform(-1, 1, (count * _CANDIDATES // _PICKED, 6)))
+    features, nearest, _ = locate(regions, symmetries, poses)
+    # The earliest of exponential clocks that run at these rates: a weighted draw without repeats.
+    clocks = rng.exponential(size=len(poses)) / (scout.doubt(features) + 1e-12)
+    chosen = np.argpartition(np.where(nearest == index, clocks, np.inf), count)[:count]
+    chosen = chosen[nearest[chosen] == index]
+    return features[chosen], poses[chosen]
