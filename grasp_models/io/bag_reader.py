@@ -1,6 +1,7 @@
 """Reading ROS 2 bags, MCAP or sqlite3, without ROS."""
 
 import re
+import struct
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -11,7 +12,7 @@ from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 
 from grasp_models.errors import BagError
-from grasp_models.io.bag_types import typestore
+from grasp_models.io.bag_types import decoder
 from grasp_models.io.files import PathArg
 from grasp_models.io.yaml_file import read_yaml
 
@@ -90,11 +91,11 @@ class BagReader:
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
         """As `raw`, decoded."""
         types = {name: self.topics[name].type for name in topics if name in self.topics}
-        decoders = {name: typestore(kind).deserialize_cdr for name, kind in types.items()}
+        decoders = {name: decoder(kind) for name, kind in types.items()}
         for topic, time_ns, data in self.raw(types):
             try:
-                message = decoders[topic](data, types[topic])
-            except (SerdeError, KeyError, IndexError) as error:
+                message = decoders[topic](data)
+            except (SerdeError, struct.error, ValueError, LookupError) as error:
                 raise BagError(
                     f"{self.path}: the message on {topic} at {time_ns / 1e9:.3f} s cannot be read as"
                     f" {types[topic]} ({_one_line(error)})"

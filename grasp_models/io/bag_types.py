@@ -1,6 +1,6 @@
 """The message types of bags, and messages built from plain dictionaries."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -41,6 +41,18 @@ def typestore(message_type: str) -> Typestore:
 @cache
 def _standard_types() -> Typestore:
     return get_typestore(Stores.ROS2_JAZZY)
+
+
+def decoder(message_type: str) -> Callable[[bytes], Any]:
+    """CDR bytes to a message. As in ROS, bytes after its end are ignored.
+
+    rosbags' own `deserialize_cdr` refuses those, and rclpy's `serialize_message` leaves some after each empty
+    list: the `JointState` messages of a bag written from Python have them.
+    """
+    store = typestore(message_type)
+    layout = store.get_msgdef(message_type)
+    by_encoding = {b"\0\0": layout.deserialize_cdr_be, b"\0\1": layout.deserialize_cdr_le}
+    return lambda data: by_encoding[bytes(data[:2])](data[4:], 0, layout.cls, store)[0]
 
 
 def build_message(message_type: str, fields: Mapping[str, Any]) -> Any:

@@ -198,7 +198,7 @@ def _tabulate(playback: Playback, recorder: _Recorder, settings: Settings, guess
     lowest = _PAUSE_SHARE * float(np.median(deepest)) if deepest and guess_pauses else 0.0
     grasps, rows, left_out = [], [], Tally()
     for closing in recorder.closings:
-        if not (rests := [rest for rest in closing.rests if np.mean(rest.event.angles) >= lowest]):
+        if not (rests := [rest for rest in closing.rests if not 0 <= np.mean(rest.event.angles) < lowest]):
             left_out.add(f"a pause below a mean angle of {lowest:.2f} rad; set closed_above to change that")
         elif (rest := _grasp_among(rests, settings)).fault:
             left_out.add(rest.fault)

@@ -12,14 +12,14 @@ from grasp_models.errors import GraspModelsError
 from grasp_models.estimation.frames import FrameError, Frames
 from grasp_models.geometry import Array
 from grasp_models.io.bags import BagWriter
-from grasp_models.io.messages import NANOSECONDS, detection_poses, pose_of, stamp_ns
+from grasp_models.io.messages import NANOSECONDS, pose_of, stamp_ns
 from grasp_models.replay.playback import TF_INPUTS, Playback
 from grasp_models.replay.tables import FilterTable, PredictorTable
 from grasp_models.serving.contents import (
     Fields,
     Output,
 )
-from grasp_models.serving.detections import nearest_detection
+from grasp_models.serving.detections import choose_detection
 from grasp_models.serving.settings import load_models, split_settings
 
 _TICK = 0.05  # s of the bag's time between the nodes' timers
@@ -127,12 +127,3 @@ class ReplayedNode:
             if stamp != self._frame_stamp or (due and stamp == math.inf):
                 self._frame_stamp = stamp
                 self.see(stamp, frame, geometry.IDENTITY, None)
-
-
-def choose_detection(message: Any, class_id: str, frames: Frames, model: Any, touched: Array | None) -> Any:
-    poses, covariances = detection_poses(message, class_id)
-    if not len(poses):
-        return None
-    head = message.header if message.header.frame_id else message.detections[0].header
-    chosen = nearest_detection(frames, model, head.frame_id, poses, touched)
-    return head, poses[chosen], covariances[chosen]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -11,13 +10,13 @@ from sensor_msgs.msg import JointState
 
 from grasp_models.errors import ConfigError
 from grasp_models.estimation.calibration_live import FixtureWatcher
-from grasp_models.estimation.frames import Lookup
 from grasp_models.estimation.settings import Settings, check_fields, setting
 from grasp_models.geometry import as_poses
 from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
 from grasp_models.ros.base import ManagedNode
 from grasp_models.ros.diagnostics import Finding
+from grasp_models.ros.model_node import start_tf
 from grasp_models.ros.stamps import Stamps
 from grasp_models.serving.contents import ERROR, OK, WARN
 from grasp_models.serving.settings import FIELDS, split_settings
@@ -55,11 +54,8 @@ class HandCalibrator(ManagedNode):
             "hand_calibrator", [*fields(CalibratorSettings), *map(FIELDS.get, _ROBOT_PARAMETERS)]
         )
         self._stamps = Stamps(self.get_clock())
-        self._lookup: Lookup | None = None
-        with suppress(ModuleNotFoundError):  # then frames come from palm_pose alone
-            from grasp_models.ros.tf import Transforms
-
-            self._lookup = Transforms(self, self._stamps, lambda: None).lookup
+        tf, _ = start_tf(self, self._stamps, lambda: None)
+        self._lookup = tf.lookup if tf else None
         self.subscribe(JointState, "joint_states", self._on_joints, depth=2500)
         self.subscribe(PoseStamped, "palm_pose", self._on_palm_pose)
         self.every(0.1, lambda: self._watcher.inbox.retry(time.monotonic()))

@@ -46,6 +46,16 @@ def test_rclpy_reads_what_is_written(tmp_path):
     assert (last.header.stamp.nanosec, last.name, list(last.position)) == (2, ["a"], [2.0])
 
 
+def test_what_rclpy_serialises_is_read_despite_its_spare_bytes(tmp_path):
+    serialization = pytest.importorskip("rclpy.serialization")
+    from sensor_msgs.msg import JointState
+
+    with write_bag(tmp_path / "bag") as bag:
+        data = serialization.serialize_message(JointState(name=["a"], position=[7.0]))
+        bag.write_raw("/joint_states", JOINT_STATE, 0, data)
+    assert positions(tmp_path / "bag") == [7]
+
+
 @pytest.mark.parametrize(
     ("plugin", "mode"),
     [("MCAP", "STORAGE"), ("MCAP", "NONE"), ("SQLITE3", "FILE"), ("SQLITE3", "MESSAGE")],

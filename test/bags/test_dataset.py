@@ -106,7 +106,7 @@ def test_a_part_dropped_after_lifting_keeps_the_row_of_its_grasp(run):
         robot.wait(0.2)
         robot.move(ANGLES[index], 0.2)
         robot.wait(0.5)
-        robot.palm = geometry.perturb(PALMS[index], 0.1 * np.eye(6)[2])
+        robot.palm = geometry.compose(PALMS[index], np.array([0.1, 0, 0, 0, 0, 0, 1]))
         robot.move(CLOSED, 0.1)
         robot.wait(0.5)
         robot.move(0, 0.2)

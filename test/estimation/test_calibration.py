@@ -206,7 +206,7 @@ def test_only_settled_grasps_of_the_fixture_teach(tmp_path):
     watcher = FixtureWatcher(toy_model(), fixture, Settings(calibration=str(tmp_path / "hand.yaml")), 1.0)
     poses, readings = grasps(12)
     palms = [*geometry.compose(fixture, geometry.invert(poses)), palm_for(elsewhere)]
-    for second, (palm, reading) in enumerate(zip(palms, [*readings, [1.0] * 3], strict=True)):
+    for second, (palm, reading) in enumerate(zip(palms, [*readings, [1.4] * 3], strict=True)):
         watcher.frames.add_palm(2 * second, "world", palm)
         for tick, angles in enumerate(
             [[0] * 3] * 2 + [np.subtract(reading, 0.2)] * 8 + [reading] * 8 + [[0] * 3]
