@@ -1,4 +1,4 @@
-"""The yardstick of several benchmarks: three SVRs with the thesis' settings, through the stock skl2onnx export.
+"""The yardstick of several benchmarks: the stock skl2onnx export of three SVRs with the thesis' settings.
 
 They predict the finger angles of the built-in hand on `mug1`, from 8,168 simulated rows: nine tenths of one
 of the thesis' tables. Inputs are the six coordinates of the region, from -1 to 1.

@@ -3,42 +3,55 @@
 from collections.abc import Callable
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from grasp_models.regressors.lssvm_system import System
 
+_BISECTIONS, _BLOCK = 6, 64
 _PRUNED_SHARE = 0.1  # of the remaining rows, in each round
 
 
 def row_echelon(system: System, size: int, tol: float) -> np.ndarray:
     """Gaussian elimination with partial pivoting, which skips a column whose pivot is `tol` or less.
 
-    If more than `size` columns pass, the tolerance is raised until they fit.
+    If more than `size` columns pass, the tolerance is raised until about that many do.
     """
-    kernel = system.kernel()
-    while True:
-        multipliers, pivot_rows = np.empty((size, len(system))), np.empty((size, len(system)))
-        kept: list[int] = []
-        for column in range(len(system)):
-            done = len(kept)
-            rest = kernel[column] - pivot_rows[:done, column] @ multipliers[:done]
-            pivot = np.abs(rest).argmax()
-            if kept and abs(rest[pivot]) <= tol:
-                continue
-            if done == size:
-                break
-            multipliers[done] = rest / rest[pivot]
-            pivot_rows[done] = kernel[pivot] - multipliers[:done, pivot] @ pivot_rows[:done]
-            kept.append(column)
+    kept, too_high = _pivot_columns(system, size + 1, tol), 1.0
+    for _ in range(_BISECTIONS if len(kept) > size else 0):
+        middle = np.sqrt(tol * too_high)
+        if len(columns := _pivot_columns(system, size + 1, middle)) >= size:
+            kept, tol = columns, middle
         else:
-            return np.array(kept)
-        tol *= 1.1 * np.sqrt(len(system) / column)
+            too_high = middle
+    return kept[:size]
+
+
+def _pivot_columns(system: System, most: int, tol: float) -> np.ndarray:
+    multipliers, pivot_rows = np.empty((2, most, len(system)))
+    kept: list[int] = []
+    for block in gen_batches(len(system), _BLOCK):  # one product eliminates the earlier blocks' pivots
+        start = len(kept)
+        reduced = system.kernel(block).T - pivot_rows[:start, block].T @ multipliers[:start]
+        for column, rest in enumerate(reduced, block.start):
+            done = len(kept)
+            rest -= pivot_rows[start:done, column] @ multipliers[start:done]
+            pivot = int(np.abs(rest).argmax())
+            if done < most and (abs(rest[pivot]) > tol or not kept):
+                multipliers[done] = rest / rest[pivot]
+                pivot_rows[done] = (
+                    system.kernel([pivot])[:, 0] - multipliers[:done, pivot] @ pivot_rows[:done]
+                )
+                kept.append(column)
+        if len(kept) == most:
+            break
+    return np.array(kept)
 
 
 def pruning(system: System, size: int, tol: float, sign: int = 1) -> np.ndarray:
     """Refit the plain LS-SVM again and again without the rows of smallest |α|, which it fits best."""
     kept = np.arange(len(system))
     while len(kept) > size:
-        alpha = system[kept].solve(np.arange(len(kept)))[0]
+        alpha = system[kept].solver(np.arange(len(kept)))(system.targets[kept])[0]
         count = max(size, int((1 - _PRUNED_SHARE) * len(kept)))
         kept = kept[np.argsort(-sign * np.linalg.norm(alpha, axis=1), kind="stable")[:count]]
     return kept

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_scalar, gen_batches
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from grasp_models.geometry import Array
@@ -59,8 +59,11 @@ class KernelModel(BaseEstimator):
 
     def _check_positive(self, *names: str, whole: bool = False) -> None:
         for name in names:
-            kind = Integral if whole else Real
-            check_scalar(getattr(self, name), name, kind, min_val=0, include_boundaries="neither")
+            value = getattr(self, name)
+            if not (isinstance(value, Integral if whole else Real) and 0 < float(value) < np.inf):
+                raise ValueError(
+                    f"{name} must be a positive {'integer' if whole else 'number'}, not {value!r}"
+                )
 
     def _share_centres(self, X: Array, rows: list[np.ndarray], weights: list[Array]) -> None:
         """Merge each output's own centres, given as rows of X, and their weights."""

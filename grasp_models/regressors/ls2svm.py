@@ -1,6 +1,6 @@
 """Valyon's LS²-SVM: a sparse, weighted and optionally robust least-squares support vector machine."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +15,7 @@ from grasp_models.regressors.column_choice import CHOICES
 from grasp_models.regressors.kernel import KernelModel, KernelRegressor
 from grasp_models.regressors.lssvm_system import System
 
-_HUBER, _BISQUARE = 1.345, 4.685  # in standard deviations: each 95% efficient on Gaussian noise
-_HUBER_ROUNDS, _BISQUARE_ROUNDS = 4, 6
-_LEAST_WEIGHT = 1e-6
+_ROBUST_ROUNDS = 30
 
 
 class _LS2SVM(KernelModel):
@@ -26,7 +24,7 @@ class _LS2SVM(KernelModel):
     selection: how columns are chosen, a name in `column_choice.CHOICES`. None keeps all: the plain LS-SVM.
     max_vectors: the most columns kept.
     tol: larger keeps fewer columns, for `row_echelon` and `feature_vectors`.
-    robust: refit each output with less and less weight on the rows that it misses by far.
+    robust: fit by Tukey's bisquare, which ignores a row in any output that it misses by far.
     """
 
     def __init__(
@@ -58,25 +56,14 @@ class _LS2SVM(KernelModel):
         if self.selection is not None:
             columns = CHOICES[self.selection](system, min(self.max_vectors, len(rows)), self.tol)
         self.centres_ = rows[columns]
-        self.weights_, self.intercept_ = system.solve(columns)
-        for output in range(targets.shape[1] if self.robust else 0):
-            self._refit_robustly(replace(system, targets=targets[:, [output]]), columns, output)
-
-    def _refit_robustly(self, system: System, columns: np.ndarray, output: int) -> None:
-        """Huber's weights have one optimum: a safe start for the bisquare, which rejects rows outright."""
-        kernel, target = system.kernel(columns), system.targets[:, 0]
-        for step in range(_HUBER_ROUNDS + _BISQUARE_ROUNDS):
-            error = np.abs(target - kernel @ self.weights_[:, output] - self.intercept_[output])
-            deviation = 1.4826 * np.median(error)
-            if deviation <= 1e-12 * np.abs(target).max():
-                return
-            if step < _HUBER_ROUNDS:
-                trust = 1 / np.maximum(error / (_HUBER * deviation), 1)
-            else:
-                trust = (1 - np.minimum(error / (_BISQUARE * deviation), 1) ** 2) ** 2
-            weights = system.weights * np.maximum(trust, _LEAST_WEIGHT)
-            alpha, intercept = replace(system, weights=weights).solve(columns)
-            self.weights_[:, output], self.intercept_[output] = alpha[:, 0], intercept[0]
+        solve = system.solver(columns)
+        self.weights_, self.intercept_ = solve(targets)
+        if self.robust:
+            kernel = system.kernel(columns)
+            for influence in (_huber, _bisquare):  # the first has one optimum: a safe start for the second
+                for _ in range(_ROBUST_ROUNDS):
+                    fitted = kernel @ self.weights_ + self.intercept_
+                    self.weights_, self.intercept_ = solve(fitted + _tamed(targets - fitted, influence))
 
 
 class LS2SVMRegressor(_LS2SVM, KernelRegressor):
@@ -110,6 +97,23 @@ class LS2SVMClassifier(ClassifierMixin, _LS2SVM):
     def predict(self, X: ArrayLike) -> np.ndarray:
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+
+def _tamed(errors: Array, influence: Callable[[Array], Array]) -> Array:
+    """Errors [N, T] with the gross ones cut down.
+
+    Refitting to these reaches the same M-estimate as reweighting the rows would, with no new factorisation.
+    """
+    deviation = np.maximum(1.4826 * np.median(np.abs(errors), axis=0), 1e-100)
+    return deviation * influence(errors / deviation)
+
+
+def _huber(errors: Array) -> Array:
+    return errors.clip(-1.345, 1.345)  # standard deviations; 95% efficient on Gaussian noise, as is 4.685
+
+
+def _bisquare(errors: Array) -> Array:
+    return errors * (1 - np.minimum(np.abs(errors) / 4.685, 1) ** 2) ** 2
 
 
 def _distinct_examples(rows: Array, targets: Array, weights: ArrayLike | None) -> tuple[Array, Array, Array]:

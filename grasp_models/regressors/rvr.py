@@ -27,7 +27,7 @@ class RVR(KernelRegressor):
         self,
         *,
         gamma: float | str = "scale",
-        tol: float = 0.02,
+        tol: float = 1e-3,
         max_iter: int = 1000,
         max_candidates: int = 5000,
     ) -> None:

@@ -19,7 +19,7 @@ from grasp_models.geometry import Array
 _CANDIDATES = 256  # unused functions in a working set
 _LEAST_NOISE = 1e-6  # of the targets' variance
 _LEAST_NOVELTY = 1e-10  # share of a function that must lie outside the span of those in use
-_FIRST_NOISE = 0.1
+_FIRST_NOISE = 0.01
 
 
 class Posterior(NamedTuple):
@@ -71,6 +71,10 @@ class _State:
         self.beta = 1 / _FIRST_NOISE  # the noise's precision
         self._solve()
 
+    @property
+    def covariance(self) -> Array:
+        return self.whitener.T @ self.whitener
+
     def improve(self, tol: float) -> int:
         """One round of moves. Returns how many were made."""
         whitened = blas.dtrmm(self.beta, self.whitener, self.gram.T, side=1, lower=1, trans_a=1)
@@ -93,7 +97,7 @@ class _State:
     def update_noise(self) -> float:
         """Re-estimate the noise. Returns about how much log likelihood that gained."""
         residual = self.target - self.mean @ self.basis[self.used]
-        determined = np.sum(1 - np.diag(self.covariance) / self.variance)
+        determined = np.sum(1 - np.einsum("ij,ij->j", self.whitener, self.whitener) / self.variance)
         freedom = max(len(self.target) - determined, 1e-6)
         before, self.beta = self.beta, 1 / max(residual @ residual / freedom, _LEAST_NOISE)
         self.variance = np.minimum(self.variance, 1 / (_LEAST_NOVELTY * self.beta * self.energy[self.used]))
@@ -104,7 +108,6 @@ class _State:
         precision = self.beta * self.gram[:, self.used] + np.diag(1 / self.variance)
         factor = cholesky(precision, lower=True, check_finite=False) if len(self.used) else precision
         self.whitener = lapack.dtrtri(factor, lower=1)[0] if len(self.used) else precision
-        self.covariance = self.whitener.T @ self.whitener
         self.mean = self.whitener.T @ (self.whitener @ (self.beta * self.projection[self.used]))
 
     def _working_s(self, new: np.ndarray, whitened: Array) -> Array:
@@ -125,9 +128,11 @@ def _spread_choice(gain: Array, least: float) -> np.ndarray:
 
 def _make_moves(s_matrix: Array, q: Array, variance: Array, least_s: Array, tol: float) -> int:
     """Greedy moves that change `variance` in place. Only the columns of S that they need are updated."""
+    if not len(q):
+        return 0
     most = 16 + np.count_nonzero(variance) // 2
     columns, steps, s = np.empty((most, len(q))), np.empty(most), np.diag(s_matrix).copy()
-    for move in range(most if len(q) else 0):
+    for move in range(most):
         best, gain = _best_moves(s, q, variance, least_s)
         gain[(best == 0) & (variance > 0)] += np.inf  # deleting first keeps the model small
         index = gain.argmax()
@@ -141,4 +146,4 @@ def _make_moves(s_matrix: Array, q: Array, variance: Array, least_s: Array, tol:
         s -= step * column**2
         q -= step * q[index] * column
         columns[move], steps[move], variance[index] = column, step, best[index]
-    return most if len(q) else 0
+    return most

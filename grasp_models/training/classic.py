@@ -30,13 +30,18 @@ def fit_classic(method: str, examples: Examples, seed: int) -> Fitted:
     targets, scales = scaled_targets(examples.table, examples.closed_angle)
 
     def splits(rows: np.ndarray, enough: int) -> list[Split]:
+        """Only valid rows are fitted, so the others can be tested in any fold."""
+        pairs = folds(features, rows[valid[rows]], _FOLDS, seed)
+        colliding = np.array_split(rows[~valid[rows]], _FOLDS)
         count = int(np.ceil(_FOLDS * enough / valid[rows].sum()))
-        pairs = folds(rows, _FOLDS, seed)[:count]
-        return [Split(features, targets, scales, fit[valid[fit]], test) for fit, test in pairs]
+        return [
+            Split(features, targets, scales, fit, np.append(test, others))
+            for (fit, test), others in zip(pairs[:count], colliding, strict=False)
+        ]
 
-    sample = np.random.default_rng(seed).permutation(np.flatnonzero(valid))[:_SEARCH_ROWS]
-    settings = _search(method, splits(sample, _SEARCH_TEST_ROWS), seed)
-    held_out = splits(np.arange(len(valid)), _HELD_OUT_ROWS)
+    shuffled = np.random.default_rng(seed).permutation(len(valid))
+    settings = _search(method, splits(shuffled[valid[shuffled]][:_SEARCH_ROWS], _SEARCH_TEST_ROWS), seed)
+    held_out = splits(shuffled, _HELD_OUT_ROWS)
     estimator, *predictions = Parallel()(
         [
             delayed(fit_estimator)(method, settings, features[valid], targets[valid], seed),

@@ -94,7 +94,7 @@ def fit_error_model(
 
     everything = np.arange(len(basis))
     held_out = {name: np.empty((len(basis), WIDTHS[name])) for name in HEAD_OUTPUTS}
-    for rows, test in folds(everything, _FOLDS, seed):
+    for rows, test in folds(examples.features, everything, _FOLDS, seed):
         for name, values in fit(rows).predict(examples.features[test], predicted[test]).items():
             held_out[name][test] = values
     model = fit(everything)
@@ -144,8 +144,12 @@ def _fit_contact(basis: Array, errors: Array) -> tuple[Array, Array]:
         return _constant(basis, 0.0), _constant(basis, 0.0)
 
     def fit_size(residuals: Array) -> Array:
-        glm = GammaRegressor(alpha=_SPREAD_PENALTY / len(errors), solver="newton-cholesky")
-        fit = glm.fit(basis, np.hypot(residuals, _LEAST_STD))
+        sizes = np.hypot(residuals, _LEAST_STD)
+        if np.allclose(sizes, sizes[0]) or np.allclose(
+            basis, basis[0]
+        ):  # Newton's method has no step to take
+            return _constant(basis, np.log(sizes.mean()))
+        fit = GammaRegressor(alpha=_SPREAD_PENALTY / len(errors), solver="newton-cholesky").fit(basis, sizes)
         return np.append(fit.coef_, fit.intercept_)
 
     size, residuals = np.exp(_affine(basis, fit_size(errors))), errors

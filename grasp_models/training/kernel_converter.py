@@ -59,7 +59,8 @@ def _add_nodes(scope: Any, operator: Any, container: Any) -> None:
 
     origin, exponents, weights = _matrices(model)
     x = op("Sub", operator.inputs[0], origin) if origin.any() else operator.inputs[0]
-    lifted = op("Concat", x, op("ReduceSumSquare", x, axes=[1]), axis=1)
+    square = onnx_ops.OnnxReduceSumSquareApi18(x, axes=[1], keepdims=1, op_version=container.target_opset)
+    lifted = op("Concat", x, square, axis=1)
     if len(exponents) > len(origin) + 1:
         lifted = op("Pad", lifted, np.array([0, 0, 0, 1]), np.array(1.0))
     kernel = op("Exp", op("MatMul", lifted, exponents))

@@ -43,7 +43,7 @@ CLASSIC = {
         {"gamma": _GAMMAS, "C": (0.1, 0.3, 1.0, 3.0, 10.0), "epsilon": (0.003, 0.01, 0.03)},
         20_000,
     ),
-    "rvr": Method(RVR, {"gamma": 0.4}, {"gamma": _GAMMAS}, 20_000),
+    "rvr": Method(RVR, {"gamma": 0.4, "tol": 0.02}, {"gamma": _GAMMAS}, 20_000),
     "mlp": Method(
         _mlp,
         {"units": 50, "alpha": 0.01, "max_iter": 1000},
@@ -60,7 +60,7 @@ CLASSIC = {
         LS2SVMRegressor,
         {"gamma": 0.4, "C": 10.0, "robust": False, "selection": "feature_vectors", "max_vectors": 500},
         {"gamma": _GAMMAS, "C": (0.3, 1.0, 3.0, 10.0, 30.0, 100.0), "robust": (False, True)},
-        100_000,
+        50_000,
     ),
 }
 

@@ -8,6 +8,7 @@ import numpy as np
 from grasp_models.geometry import Array
 from grasp_models.training.methods import CLASSIC, Settings, fit_estimator
 
+_LEAST_POSES = 5
 _LEAST_GAIN = 0.02  # a smaller drop in the error is not worth another round
 
 
@@ -32,10 +33,16 @@ class Split:
         return float(np.mean((errors * [*self.scales[:3], 1]) ** 2))
 
 
-def folds(rows: np.ndarray, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """`count` random pairs of rows to fit and rows to test on. Every row is tested once."""
-    parts = np.array_split(np.random.default_rng(seed).permutation(rows), count)
-    return [(np.concatenate(parts[:k] + parts[k + 1 :]), parts[k]) for k in range(count)]
+def folds(poses: Array, rows: np.ndarray, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """`count` random pairs of rows to fit and rows to test on. Every row is tested once.
+
+    Repeats of a pose stay together, or a test would only measure memory. Too few poses for that are split by row.
+    """
+    groups = np.unique(poses[rows], axis=0, return_inverse=True)[1].ravel()
+    if groups.max() < _LEAST_POSES:
+        groups = np.arange(len(rows))
+    fold = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % count
+    return [(rows[fold != index], rows[fold == index]) for index in range(count)]
 
 
 def search(method: str, losses: Callable[[Sequence[Settings]], Sequence[float]]) -> Settings:
