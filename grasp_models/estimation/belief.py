@@ -58,7 +58,9 @@ class Belief:
     @property
     def objects(self) -> Array:
         """The probability of each model."""
-        return np.bincount([account.object for account in self.accounts], self.weights, len(self.models))
+        return np.bincount(
+            [account.object for account in self.accounts], self.weights, len(self.models)
+        ).astype(float)
 
     def pushes(self, count: int, rng: np.random.Generator) -> Array:
         """Draws [count, 6] of how the next grasp will push the object."""

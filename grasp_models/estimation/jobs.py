@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from grasp_models.estimation.results import Answer, Result, Verdict, Withdrawal
 
@@ -47,7 +46,7 @@ class Jobs:
     def _withdraw(self, withdrawal: Withdrawal) -> Iterator[Result]:
         standing, self._standing = self._standing, None
         if standing or withdrawal.forgotten:
-            yield replace(withdrawal, grasp=standing.grasp) if standing else withdrawal
+            yield withdrawal
 
     def _ask(self) -> Iterator[Result]:
         self._asked = True

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from grasp_models.estimation.settings import Settings
 from grasp_models.estimation.tracker import Tracker
 from grasp_models.io.tables import POSE, GraspLog, named_columns
 from grasp_models.model import GraspModel
+
+_FOR_LOGS: dict[str, Any] = {"plan_goal": "off", "spread_joints": (), "spread_positions": ()}
 
 Row = tuple[Estimate, Verdict]
 
@@ -23,7 +26,7 @@ def localize(
     episodes: dict[str, list[int]] = {}
     for index, name in enumerate(log.episodes):
         episodes.setdefault(name, []).append(index)
-    run = partial(_episode, models, log, replace(settings or Settings(), plan_goal="off"))
+    run = partial(_episode, models, log, replace(settings or Settings(), **_FOR_LOGS))
     with ThreadPoolExecutor(threads) as pool:
         rows = {index: row for episode in pool.map(run, episodes.values()) for index, row in episode.items()}
     return [rows[index] for index in range(len(rows))]

@@ -40,7 +40,7 @@ class Planner:
             return _no_plan(stamp, "no candidate keeps the hand clear of support_plane")
         at_pose = predict_states(self.model, self.pose, palms, np.zeros((1, 6, 1)))[..., 0]
         first = self._holding(at_pose) if self.settings.plan_goal == "hold" else np.zeros(len(palms))
-        risk, scores = _risk(at_pose), np.zeros(0)
+        risk = _risk(at_pose)
         palms = palms[np.argsort((risk > _SAFE) * (1 + risk) - first, kind="stable")]
         for candidates, particles in _ROUNDS:
             palms = palms[:candidates]

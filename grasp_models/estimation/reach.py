@@ -61,7 +61,7 @@ def clear_of_support(palms: Array, hand: HandInfo, settings: Settings) -> np.nda
 
 def _swept_points(hand: HandInfo) -> Array:
     shapes = [np.array(link.shape.vertices).reshape(-1, 3) for link in hand.links]
-    points = [np.zeros((1, 3))]
+    points: list[Array] = [np.zeros((1, 3))]
     for angle in np.linspace(0, hand.closed_angle, _SWEEP):
         poses = hand.link_poses(np.full(3, angle))
         points += [geometry.transform(pose, shape) for pose, shape in zip(poses, shapes, strict=True)]

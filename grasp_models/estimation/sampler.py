@@ -21,7 +21,7 @@ _BLURS = (*(0.7 * 0.7 ** np.arange(15)), 0.0)  # in the measurement's units
 _KEEP = 0.4  # effective share of particles that one step leaves
 _ACCEPTANCE = 0.3
 _TRAVEL, _LAST_TRAVEL = 0.3, 0.8  # decorrelation sought after a step, and after the last one
-_SWEEPS, _LAST_SWEEPS = 2, 5  # and the most sweeps spent on it
+_SWEEPS, _LAST_SWEEPS = 1, 3  # and the most sweeps spent on it
 _MAX_STEPS = 8
 
 
@@ -93,7 +93,9 @@ def assimilate(
     before: Array = np.zeros(particles.states.shape[-1])
     for stage in range(_MAX_STEPS):
         least = rung + max(1, (len(_BLURS) - 1 - rung) // (_MAX_STEPS - stage))
-        rung, weights, log_mean = _sharpen(particles, measurements, before, least)
+        rung, weights, log_mean = _sharpen(
+            particles, measurements, before, least, _KEEP * min(count, len(before))
+        )
         log_evidence += log_mean
         blur = _BLURS[rung]
         fit = _gaussian_fit(particles, weights, chain, measurements, blur)
@@ -106,9 +108,9 @@ def assimilate(
 
 
 def _sharpen(
-    particles: Particles, measurements: Measurements, before: Array, least: int
+    particles: Particles, measurements: Measurements, before: Array, least: int, enough: float
 ) -> tuple[int, Array, float]:
-    """The sharpest rung, from `least` on, that keeps enough particles; its weights, and their log mean."""
+    """The sharpest rung, from `least` on, that leaves enough particles; its weights, and their log mean."""
 
     def weigh(rung: int) -> tuple[int, Array, float]:
         log_weights = measurements.log_likelihood(particles.predicted[:, -1:], _BLURS[rung])[0] - before
@@ -119,7 +121,7 @@ def _sharpen(
     best, low, high = None, least, len(_BLURS) - 1
     while low < high:
         tried = weigh((low + high + 1) // 2)
-        if 1 / (tried[1] @ tried[1]) >= _KEEP * len(before):
+        if 1 / (tried[1] @ tried[1]) >= enough:
             best, low = tried, tried[0]
         else:
             high = tried[0] - 1

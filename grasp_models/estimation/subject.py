@@ -71,6 +71,9 @@ class Subject:
         if self.episode:
             self._jobs.add(self.episode.plan(stamp, self.offered, self.settings))
 
+    def withdraw(self, stamp: float, reason: str) -> None:
+        self._jobs.withdraw(Withdrawal(stamp, self.grasps, reason, forgotten=False))
+
     def forget(self, stamp: float, reason: str) -> None:
         self._jobs.withdraw(Withdrawal(stamp, self.grasps, reason, forgotten=True))
         self.episode, self.grasps, self._shown, self._displaced = None, 0, None, None

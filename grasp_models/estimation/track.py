@@ -15,6 +15,7 @@ from grasp_models.model import GraspModel
 HISTORY = 8  # grasps that the moves revisit; older ones live on as a Gaussian
 _JITTER = np.diag(per_axis(0.002, 0.001) ** 2)  # keeps the chain's covariance positive definite
 _SAME_PALM = per_axis(0.5, 0.3)
+_CHILDREN = 4  # candidates for the new state, for each particle
 _WIDE = per_axis(8, 5)  # a belief of this spread takes all the particles
 
 
@@ -70,8 +71,11 @@ class Track:
         grasps, beliefs = (*self.grasps, grasp)[-HISTORY:], self.beliefs[-HISTORY:]
         chain, with_object = self._chains(beliefs[0], grasps, settings)
         measurements = GraspMeasurements(self.model, self.anchor, grasps, settings.reading_std)
-        particles = self._extend(chain, measurements, 2 * settings.max_particles, rng)
-        particles, log_evidence = assimilate(particles, chain, measurements, self._count(settings), rng)
+        count = self._count(settings)
+        particles = self._extend(
+            chain, measurements, count * (1 if settings.fixtured and self.history else _CHILDREN), rng
+        )
+        particles, log_evidence = assimilate(particles, chain, measurements, count, rng)
         deviations = with_object.draw_last(particles.states, rng)
         beliefs = (*beliefs, Gaussian(deviations.mean(axis=1), np.cov(deviations)))
         latest = measurements.explain(particles.predicted)
@@ -92,7 +96,7 @@ class Track:
         narrowing = np.linalg.det((self.beliefs[-1].covariance + _JITTER) / np.outer(_WIDE, _WIDE)) ** (
             1 / 12
         )
-        return round(settings.max_particles * float(np.clip(narrowing, 1 / 3, 1)))
+        return round(settings.max_particles * float(np.clip(narrowing, 1 / 4, 1)))
 
     def _chains(self, first: Gaussian, grasps: tuple[Grasp, ...], settings: Settings) -> tuple[Chain, Chain]:
         """The prior of what the grasps see, and the same followed by the object's own present pose."""
@@ -117,7 +121,7 @@ class Track:
             return Particles(states, measurements.predict(states))
         kept = Particles(self.history.states[1 - HISTORY :], self.history.predicted[:, 1 - HISTORY :])
         parents = kept.states.shape[-1]
-        kept = kept.take(resample(np.ones(parents), min(count, 3 * parents), rng))
+        kept = kept.take(resample(np.ones(parents), count, rng))
         new = chain.draw_last(kept.states, rng)[None]
         predicted = np.concatenate([kept.predicted, measurements.predict(new)], axis=1)
         return Particles(np.concatenate([kept.states, new]), predicted)

@@ -16,21 +16,19 @@ from grasp_models import geometry
 from grasp_models.errors import ConfigError, GraspModelsError, PoseError
 from grasp_models.estimation.calibration import CalibrationFile
 from grasp_models.estimation.detection import FingerEvent, GraspDetector, closing_threshold
-from grasp_models.estimation.frames import TIME_JUMP, FrameError, Frames, Lookup
-from grasp_models.estimation.hold import Carry, Hold
+from grasp_models.estimation.frames import TIME_JUMP, Frames, Lookup
+from grasp_models.estimation.grasping import NO_GUESS, Grasping
 from grasp_models.estimation.inbox import Inbox
 from grasp_models.estimation.jobs import Jobs
 from grasp_models.estimation.joints import JointReader
 from grasp_models.estimation.prior import Guess, check_covariance
-from grasp_models.estimation.results import Result, Verdict, Withdrawal
+from grasp_models.estimation.results import Result, Verdict
 from grasp_models.estimation.settings import Settings
 from grasp_models.estimation.subject import Subject
-from grasp_models.estimation.verdict import is_empty
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 
 MAX_MODELS, MAX_CANDIDATES = 32, 100_000
-_NO_GUESS = "no first guess: no usable object_pose has come since the hand last opened on a new part"
 # Settings that can change without ending the episode.
 _HARMLESS = (
     *("lift_margin", "object_mass", "grip_force", "lift_probability", "update_timeout", "transform_timeout"),
@@ -54,11 +52,12 @@ class Tracker:
         self.frames = Frames(self.settings.fixed_frame, self.settings.palm_frame, lookup)
         self.detector = GraspDetector(self.settings, closing_threshold(models))
         self._inbox = Inbox(self.settings.transform_timeout)
-        self._hold: Hold | None = None
         self._now = self._not_before = -math.inf  # stamps: of the fingers, and the earliest for the camera
         self._ignored: tuple[float, str, Guess] | None = None  # a camera pose that may be of a new timeline
         self._asked_at: float | None = None  # on `tick`'s clock; infinite until it ticks
+        self._ask_waits = False  # in the inbox
         self._frame_problems: dict[str, str] = {}
+        self._grasping = Grasping(self._subject, self.frames, self._inbox, self._frame_problems)
 
     @property
     def models(self) -> list[GraspModel]:
@@ -94,8 +93,7 @@ class Tracker:
 
     def on_palm_pose(self, stamp: float, frame: str, pose: ArrayLike) -> None:
         self.frames.add_palm(_finite(stamp), frame, _one_pose(pose, "palm_pose"))
-        if self._hold:
-            self._hold.note_palm(stamp)
+        self._grasping.note_palm(stamp)
         self._inbox.retry()
 
     def on_joints(self, stamp: float, names: Sequence[str], positions: Sequence[float]) -> None:
@@ -108,13 +106,13 @@ class Tracker:
         self._now = stamp
         if event := self.detector.feed(stamp, angles):
             self._on_fingers(event)
-        elif self._hold and self.detector.closed and not self._inbox:
-            self._carry(self._hold.follow(stamp))
+        elif self.detector.closed:
+            self._grasping.still_closed(stamp)
 
     def on_grasp(self, stamp: float, angles: Sequence[float]) -> None:
         """A whole grasp, closed and opened again, from a log: finger angles that need no detection."""
         self._now = stamp
-        self._on_fingers(FingerEvent("closed", stamp, (angles[0], angles[1], angles[2])), logged=True)
+        self._on_fingers(FingerEvent("closed", stamp, (angles[0], angles[1], angles[2])))
         self._on_fingers(FingerEvent("opened", stamp, (0.0, 0.0, 0.0)))
 
     def on_candidates(self, stamp: float, frame: str, palms: ArrayLike) -> None:
@@ -132,8 +130,8 @@ class Tracker:
 
     def request_update(self, stamp: float) -> None:
         """Ask for an `Answer`: the verdict on the present grasp, once the fingers have settled."""
-        self._asked_at = math.inf
-        self._inbox.add(self._jobs.ask)
+        self._asked_at, self._ask_waits = math.inf, True
+        self._inbox.add(self._ask)
 
     def reset(self, stamp: float) -> None:
         """Forget the object. A grasp that is being held does not count again."""
@@ -147,7 +145,7 @@ class Tracker:
         self._restart(max(stamp, 0.0), "time jumped back")
         self.detector.restart()
         self.frames.clear(stamp + TIME_JUMP)
-        ignored, self._ignored, self._subject.offered = self._ignored, None, None
+        ignored, self._ignored = self._ignored, None
         self._now = self._not_before = -math.inf
         if ignored and abs(ignored[0] - stamp) < TIME_JUMP:
             self._on_camera(*ignored)
@@ -163,10 +161,9 @@ class Tracker:
             self._adopt(models, settings)
             self._restart(max(self._now, 0.0), "the model or the settings changed")
             if (old.fixed_frame, old.palm_frame) != (settings.fixed_frame, settings.palm_frame):
-                self.frames, self._subject.offered = (
-                    Frames(settings.fixed_frame, settings.palm_frame, self._lookup),
-                    None,
-                )
+                self.frames = Frames(settings.fixed_frame, settings.palm_frame, self._lookup)
+                self._grasping = Grasping(self._subject, self.frames, self._inbox, self._frame_problems)
+                self._subject.offered = None
         self.detector.configure(settings, threshold)
         self._inbox.timeout = settings.transform_timeout
 
@@ -188,7 +185,7 @@ class Tracker:
             "joints": self.joints.missing(),
             "range": self.joints.range_fault(angles) if angles else "",
             "spread": self.joints.spread_fault(),
-            "guess": "" if self._subject.episode else _NO_GUESS,
+            "guess": "" if self._subject.episode else NO_GUESS,
             "calibration": self._calibration.problem,
             **self._frame_problems,
         }
@@ -205,21 +202,23 @@ class Tracker:
         self.joints = JointReader(hand, settings)
         self._subject.models, self._subject.settings = list(models), settings
 
+    def _ask(self) -> None:
+        self._ask_waits = False
+        self._jobs.ask()
+
     def _restart(self, stamp: float, reason: str) -> None:
         self._inbox.clear()
-        if self._asked_at is not None:
-            self._jobs.give_up(Verdict(stamp, 0, "unknown", reason))
-        self._forget(stamp, reason)
-
-    def _forget(self, stamp: float, reason: str) -> None:
-        self._subject.forget(stamp, reason)
-        self._hold = None
+        self._frame_problems.clear()
+        self._grasping.forget(stamp, reason)
+        if self._ask_waits:
+            self._ask()
+        self._jobs.give_up(Verdict(stamp, 0, "unknown", reason))
 
     def _on_camera(self, stamp: float, frame: str, guess: Guess) -> None:
         closing = self.detector.closing_since
         if stamp < self._not_before or (self.detector.closed and self._subject.episode):
             self._ignored = (stamp, frame, guess)
-        elif closing is None or stamp <= closing:
+        elif closing is None or stamp <= closing or not (self.detector.closed or self._subject.episode):
             overtaken = self.detector.closed  # by its own grasp, which waits for it
             give_up = partial(self._frame_problems.__setitem__, "object_pose")
             self._inbox.add(partial(self._see, stamp, frame, guess), give_up, first=overtaken)
@@ -228,53 +227,17 @@ class Tracker:
         self._subject.see(stamp, seen.moved(self.frames.frame_in_fixed(stamp, frame)))
         self._frame_problems.pop("object_pose", None)
 
-    def _on_fingers(self, event: FingerEvent, logged: bool = False) -> None:
-        stamp = event.stamp
-        if event.kind in ("closed", "revised"):
-            angles = np.round(self._calibration.to_model(np.array(event.angles)), 6)
-            fault = self.joints.range_fault(angles.tolist()) or ("" if logged else self.joints.spread_fault())
-            self._inbox.add(partial(self._count, event, angles, fault), partial(self._refuse, event))
-            return
-        reason = "the hand opened" if event.kind == "opened" else "the fingers closed further"
-        self._inbox.add(partial(self._jobs.withdraw, Withdrawal(stamp, 0, reason, forgotten=False)))
+    def _on_fingers(self, event: FingerEvent) -> None:
         if event.kind == "opened":
-            self._not_before = stamp
-            self._inbox.add(
-                partial(self._release, stamp), lambda cause: self._forget(stamp, f"released, but {cause}")
+            self._not_before = event.stamp
+            self._grasping.opened(event.stamp)
+        elif event.kind == "slipped":
+            self._grasping.slipped(event.stamp)
+        else:
+            angles = np.round(self._calibration.to_model(np.array(event.angles)), 6)
+            self._grasping.closed(
+                event, angles, self.joints.range_fault(angles.tolist()) or self.joints.spread_fault()
             )
-
-    def _count(self, event: FingerEvent, angles: Array, fault: str) -> None:
-        if self._subject.episode is None and not fault:
-            raise FrameError(self._frame_problems.get("object_pose", _NO_GUESS))
-        palm = self.frames.palm_in_fixed(event.stamp)
-        self._frame_problems.pop("palm", None)
-        if event.kind == "revised" and self._hold:
-            self._carry(self._hold.release(event.stamp))
-        if is_empty(angles, self.models[0]):
-            self._hold = self._hold if self._hold and self._hold.carried else None
-        else:
-            self._hold = self._hold or Hold(event.stamp, palm, self.frames, self.settings)
-        if fault:
-            self._subject.refuse_grasp(event.stamp, fault, revised=event.kind == "revised")
-        else:
-            self._subject.grasp(event.stamp, palm, angles, revised=event.kind == "revised")
-
-    def _refuse(self, event: FingerEvent, cause: str) -> None:
-        if self._subject.episode:
-            self._frame_problems["palm"] = cause
-            self._hold = Hold(event.stamp, None, self.frames, self.settings)
-        self._subject.refuse_grasp(event.stamp, cause, revised=event.kind == "revised")
-
-    def _carry(self, carry: Carry | None) -> None:
-        if carry:
-            self._subject.carry(*carry)
-
-    def _release(self, stamp: float) -> None:
-        if hold := self._hold:
-            self._carry(hold.release(stamp))
-            self._hold = None
-            if hold.carried:
-                self._forget(stamp, "released after a carry")
 
 
 def _finite(stamp: float) -> float:

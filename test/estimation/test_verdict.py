@@ -76,3 +76,14 @@ def test_an_update_never_answers_with_the_last_grasps_lift_and_says_why_it_gave_
     assert answer.verdict.word == "unknown"
     assert "0.50 rad" in answer.verdict.reason
     assert not rig.tracker.waiting
+
+
+def test_a_reset_answers_an_update_that_is_waiting_behind_a_transform():
+    rig = Rig()
+    rig.see(GUESS, frame="camera")
+    rig.tracker.request_update(rig.now)
+    rig.tracker.reset(rig.now)
+    rig.run()
+    assert [(answer.verdict.word, answer.verdict.reason) for answer in rig.all(Answer)] == [
+        ("unknown", "reset")
+    ]
