@@ -33,16 +33,16 @@ def error(estimator) -> float:
 
 
 def sparsity(seed: int) -> list[list[float]]:
-    """Vectors and error of an SVR whose C and tube are cross-validated, and of RVR, with one kernel."""
-    x, y = noisy_sinc(seed)
-    grid = {"C": [0.3, 1, 3, 10], "epsilon": [0.01, 0.03, 0.06, 0.1, 0.15]}
-    search = GridSearchCV(SVR(gamma=GAMMA), grid, cv=KFold(5), scoring="neg_mean_squared_error")
-    svr, rvr = search.fit(x, y).best_estimator_, RVR(gamma=GAMMA).fit(x, y)
+    """Vectors and error of SVR and RVR, each with its settings chosen by 3-fold cross-validation."""
+    widths = {"gamma": [0.05, 0.1, 0.2]}
+    grids = [(SVR(), {**widths, "C": [1, 3, 10], "epsilon": [0.01, 0.05, 0.1]}), (RVR(), widths)]
+    searches = [GridSearchCV(*pair, cv=KFold(3), scoring="neg_mean_squared_error") for pair in grids]
+    svr, rvr = (search.fit(*noisy_sinc(seed)).best_estimator_ for search in searches)
     return [[len(svr.support_), error(svr)], [len(rvr.centres_), error(rvr)]]
 
 
 def reduction(seed: int) -> list[list[float]]:
-    """Vectors and error of the full LS-SVM, of classic pruning, and of LS²-SVM with each choice of columns."""
+    """Vectors and error of the full LS-SVM, classic pruning, and LS²-SVM with each choice of columns."""
     x, y = noisy_sinc(seed)
     full = LS2SVMRegressor(gamma=GAMMA, C=C, selection=None)
     fits = [LS2SVMRegressor(gamma=GAMMA, C=C, selection=name, max_vectors=SIZE).fit(x, y) for name in CHOICES]

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--preset",
         choices=PRESETS,
         default=PRESETS[0],
-        help="tuned: search the settings; thesis: its settings and inputs for its four methods (default: tuned)",
+        help="tuned (default): search the settings; thesis: use its own for its four methods",
     )
     parser.add_argument(
         "--folds", type=bounded(int, 1, TEST_FOLDS), help=f"test folds to run (default: all {TEST_FOLDS})"

@@ -36,7 +36,7 @@ class Split:
 def folds(poses: Array, rows: np.ndarray, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """`count` random pairs of rows to fit and rows to test on. Every row is tested once.
 
-    Repeats of a pose stay together, or a test would only measure memory. Too few poses for that are split by row.
+    Repeats of a pose stay together, or a test would only measure memory, unless there are too few poses.
     """
     groups = np.unique(poses[rows], axis=0, return_inverse=True)[1].ravel()
     if groups.max() < _LEAST_POSES:

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.smooth_grasps import CLOSED, REGION, smooth_table
 
 from grasp_models.errors import ModelError
 from grasp_models.io.tables import GraspTable, read_grasp_table
@@ -13,7 +14,6 @@ from grasp_models.training.methods import CLASSIC, fit_estimator, scaled_targets
 from grasp_models.training.metrics import score
 from grasp_models.training.search import search
 from grasp_models.training.train import train
-from support.smooth_grasps import CLOSED, REGION, smooth_table
 
 
 @pytest.fixture(autouse=True)
@@ -127,7 +127,7 @@ def test_ls2svm_turns_robust_on_a_table_with_false_readings():
 
 def test_a_table_past_the_limit_is_refused_and_gated_is_named(monkeypatch):
     monkeypatch.setitem(methods.CLASSIC, "svr", replace(CLASSIC["svr"], most_rows=50))
-    with pytest.raises(ModelError, match="too many for svr.*gated"):
+    with pytest.raises(ModelError, match=r"too many for svr.*gated"):
         fit(smooth_table(100), "svr")
 
 

@@ -9,13 +9,13 @@ import time
 import numpy as np
 import pytest
 from sklearn.svm import SVR
+from support.smooth_grasps import CLOSED, REGION, smooth_table
 
 from grasp_models.cli import main
 from grasp_models.io.tables import write_grasp_table
 from grasp_models.model import GraspModel
 from grasp_models.training.study.protocol import Protocol, run_study
 from grasp_models.training.study.subjects import Subject
-from support.smooth_grasps import CLOSED, REGION, smooth_table
 
 OPTIONS = ["--methods", "svr", "rvr", "--folds", "4", "--search-rows", "80"]
 NAMES = ("=plain", "<b>$x_$")
@@ -72,7 +72,9 @@ def test_study_and_train_over_dask_give_the_same_results(tables, plain, tmp_path
         assert (
             main(["study", *tables, *OPTIONS, "--dask", cluster.scheduler_address, "-o", str(tmp_path)]) == 0
         )
-        assert cluster.scheduler.n_tasks >= len(list(tmp_path.glob("fits/*.json")))
+        with distributed.Client(cluster) as client:
+            executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        assert sum(executed.values()) >= len(list(tmp_path.glob("fits/*.json")))
         for name, where in (("here", "--jobs=1"), ("there", f"--dask={cluster.scheduler_address}")):
             assert main(["train", tables[0], "--method", "rbfn", where, "-o", str(tmp_path / name)]) == 0
     assert errors(tmp_path) == errors(plain)

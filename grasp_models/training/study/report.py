@@ -61,10 +61,10 @@ def write_report(path: Path, summary: Summary, protocol: Protocol, source: str) 
         _paragraph(f"{source} {_method_text(summary, protocol)}"),
         _table(*overview(summary)),
         _paragraph(
-            "Errors are means over the objects, and costs are medians over the fits. Prediction is one call of "
-            "ONNX Runtime for 453 poses, on one thread. Memory is the rise in resident memory during a fit. The "
-            "costs of gated are those of a whole model file, with pose features, error estimates and export; "
-            "the others' are those of the regressor alone."
+            "Errors are means over the objects, and costs are medians over the fits. Prediction is one "
+            "call of ONNX Runtime for 453 poses, on one thread. Memory is the rise in resident memory "
+            "during a fit. The costs of gated are those of a whole model file, with pose features, error "
+            "estimates and export; the others' are those of the regressor alone."
         ),
         "<h2>Errors by object</h2>",
         _image(figures.errors_by_object(summary), "Finger and stability MSE of each method on each object"),
@@ -96,14 +96,14 @@ def _method_text(summary: Summary, protocol: Protocol) -> str:
     searched = [m for m in summary.methods if m != "gated" and not protocol.as_thesis(m)]
     fixed = [m for m in summary.methods if protocol.as_thesis(m)]
     text = (
-        f"Even and odd rows are tested apart, 10-fold each; {protocol.folds} of these {TEST_FOLDS} folds were "
-        f"run, each fitting {rows.min():,} to {rows.max():,} valid rows."
+        f"Even and odd rows are tested apart, 10-fold each; {protocol.folds} of these {TEST_FOLDS} folds "
+        f"were run, each fitting {rows.min():,} to {rows.max():,} valid rows."
     )
     if searched:
         limit = f"at most {protocol.search_rows:,}" if protocol.search_rows else "all"
         text += (
-            f" The settings of {', '.join(searched)} were searched by 2-fold cross-validation on {limit} valid "
-            "rows of each object, with the errors summed over the objects."
+            f" The settings of {', '.join(searched)} were searched by 2-fold cross-validation on {limit} "
+            "valid rows of each object, with the errors summed over the objects."
         )
     return text + (f" The thesis' own settings and inputs were used for {', '.join(fixed)}." if fixed else "")
 
@@ -144,4 +144,5 @@ def _table(
 def _image(figure: Figure, description: str) -> str:
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=130)
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}">'
+    encoded = base64.b64encode(content.getvalue()).decode()
+    return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'

@@ -26,7 +26,8 @@ class Subject:
         even, odd = self.table.valid[::2].sum(), self.table.valid[1::2].sum()
         if min(even, odd) < LEAST_VALID_ROWS:
             raise TableError(
-                f"{self.name}: {even} even and {odd} odd rows are valid; a study needs {LEAST_VALID_ROWS} of each"
+                f"{self.name}: {even} even and {odd} odd rows are valid; "
+                f"a study needs {LEAST_VALID_ROWS} of each"
             )
 
     def sample(self, rows: int | None, seed: int) -> "Subject":

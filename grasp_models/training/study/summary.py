@@ -31,7 +31,7 @@ class Summary:
         return counts / counts.sum(axis=1, keepdims=True)
 
     def learning_curve(self, name: str, method: str) -> tuple[Array, Array]:
-        """Rows and error in the first fold, as means over the objects that were large enough for every share."""
+        """Rows and error in the first fold, as means over the objects large enough for every share."""
         shares = sorted({result["share"] for result in self.results})
         objects = self.select("object", method=method, share=shares[0], half="even", fold=1)
         fits = [{"method": method, "share": share, "half": "even", "fold": 1} for share in shares]
