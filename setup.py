@@ -3,22 +3,21 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "grasp_models"
+BAGS = ["rosbags>=0.11"]
+JAX = ["jax>=0.4.35", "optax", "onnx>=1.16"]
+JOBS = ["joblib>=1.4", "matplotlib>=3.7", "threadpoolctl", "tqdm"]
+MESHES = ["trimesh>=4.6", "manifold3d>=3", "fast-simplification", "pycollada", "yourdfpy", "lxml", "xacro"]
 EXTRAS = {
-    "train": [
-        "scikit-learn>=1.6",
-        "skl2onnx>=1.18",
-        "onnx>=1.16",
-        "jax>=0.4.35",
-        "optax",
-        "matplotlib",
-        "tqdm",
-    ],
-    "sim": ["numba>=0.59", "trimesh>=4", "yourdfpy", "libigl>=2.6", "xacro", "joblib", "matplotlib", "tqdm"],
-    "bags": ["rosbags>=0.10"],
-    "skill": ["jax>=0.4.35", "optax", "onnx>=1.16", "matplotlib", "rosbags>=0.10"],
+    "train": ["scikit-learn>=1.6", "skl2onnx>=1.18", *JAX, *JOBS],
+    "sim": ["numba>=0.60", *MESHES, *JOBS],
+    "bags": BAGS,
+    "skill": [*JAX, *JOBS, *BAGS],
     "dask": ["distributed"],
 }
 EXTRAS["all"] = sorted({package for extra in EXTRAS.values() for package in extra})
+EXTRAS["test"] = ["pytest<9", "hypothesis"]  # launch_testing's plugin fails on pytest 9
+EXTRAS["lint"] = ["ruff", "mypy", "types-PyYAML"]
+EXTRAS["bench"] = ["pybullet", "fastrvm", "psutil"]
 
 setup(
     name=NAME,
@@ -37,12 +36,15 @@ setup(
         (f"share/{NAME}/config", glob("config/*.*")),
     ],
     install_requires=["numpy>=1.26", "scipy>=1.11", "onnxruntime>=1.17", "pyyaml", "pyarrow>=15"],
-    extras_require={**EXTRAS, "test": ["pytest<9", "hypothesis"]},
+    extras_require=EXTRAS,
     entry_points={
         "console_scripts": [
             "grasp-models = grasp_models.cli:main",
             "grasp_predictor = grasp_models.ros.predictor_node:main",
             "pose_filter = grasp_models.ros.filter_node:main",
+            "hand_calibrator = grasp_models.ros.calibrator_node:main",
+            "closing_skill = grasp_models.ros.skill_node:main",
+            "bag_player = grasp_models.ros.player:main",
         ]
     },
 )

@@ -1,0 +1,9 @@
+# Kinova's three-finger gripper: 10 Hz, 0 to 1.51 rad. If your prefix is not j2n6s300_, set joint_names in
+# your own file.
+/**:
+  ros__parameters:
+    joint_names: [j2n6s300_joint_finger_1, j2n6s300_joint_finger_2, j2n6s300_joint_finger_3]
+    joint_signs: [1.0, 1.0, 1.0]
+    joint_offsets: [0.0, 0.0, 0.0]
+    joint_resolution: 0.0002
+    settle_time: 0.4

@@ -1,0 +1,45 @@
+"""`grasp-models demo`."""
+
+import argparse
+from importlib.util import find_spec
+
+from grasp_models.cli.options import add_seed, bounded
+from grasp_models.errors import ConfigError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--grasps",
+        type=bounded(int, 1, 50),
+        default=5,
+        help="the fewest before lifting (default: %(default)s)",
+    )
+    parser.add_argument("--fixture", action="store_true", help="the mug stays put when grasped")
+    parser.add_argument("--exact", action="store_true", help="readings without noise or rounding")
+    parser.add_argument("-o", "--picture", default="demo_belief.png", help="default: %(default)s")
+    parser.add_argument("--record", metavar="BAG", help="also write a new MCAP bag of the run")
+    parser.add_argument("--attach", action="store_true", help="use the nodes that are running; start none")
+    add_seed(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from grasp_models.demo.processes import isolate
+    from grasp_models.io.bags import check_new_bag
+    from grasp_models.io.files import check_writable
+
+    if not find_spec("rclpy"):
+        raise ConfigError("needs rclpy: source ROS 2, or run `make demo`, which installs it")
+    check_writable(args.picture)
+    if not args.picture.lower().endswith((".png", ".svg", ".pdf")):
+        raise ConfigError(f"{args.picture}: a picture's name must end in .png, .svg or .pdf")
+    if args.record:
+        check_new_bag(args.record)
+    if not args.attach:
+        isolate()
+
+    from grasp_models.demo.session import run_demo
+
+    options = {
+        name: getattr(args, name) for name in ("grasps", "fixture", "exact", "seed", "attach", "picture")
+    }
+    return 0 if run_demo(**options, bag=args.record) else 1

@@ -1,0 +1,1 @@
+"""The closed loop on loopback: both nodes, and the simulator as their robot."""

@@ -1,0 +1,44 @@
+"""One run of the demo, from starting the nodes to the picture."""
+
+from contextlib import ExitStack
+
+from grasp_models.demo.loop import PickLoop
+from grasp_models.demo.picture import draw_belief
+from grasp_models.demo.processes import FILTER, PREDICTOR, node_command, running
+from grasp_models.demo.recorder import Recorder
+from grasp_models.demo.robot import LIFT_MARGIN, MODEL, SimulatedRobot
+from grasp_models.ros.client import FilterClient, spinning_node
+
+
+def run_demo(
+    *, grasps: int, fixture: bool, exact: bool, seed: int, attach: bool, picture: str, bag: str | None
+) -> bool:
+    """Returns whether the mug was lifted."""
+    changes = {"lift_margin": LIFT_MARGIN, **({"nudge_mm": 0.0, "nudge_deg": 0.0} if fixture else {})}
+    stands = "is held in a fixture" if fixture else "stands free, so each grasp pushes it"
+    print(f"A simulated BarrettHand feels for a mug that {stands}.")
+    print("Starting the nodes and the simulator (its first start compiles)...\n", flush=True)
+    with ExitStack() as stack:
+        for module in () if attach else (PREDICTOR, FILTER):
+            stack.enter_context(running(node_command(module, {"model": MODEL}, "--log-level", "error")))
+        node = stack.enter_context(spinning_node("demo_robot"))
+        robot = SimulatedRobot(node, seed, fixture=fixture, exact=exact)
+        client = FilterClient(node, timeout=60)
+        loop = PickLoop(node, robot, client)
+        recorder = (
+            Recorder(node, {name: each.msg_type for name, each in robot.publishers.items()}) if bag else None
+        )
+        client.set_parameters(**changes)
+        lifted = loop.run(grasps)
+    if not lifted:
+        print("\nNo grasp was sure enough to lift.")
+    elif robot.stability > 0:
+        print(f"\nLifted: the grasp has force closure, with a true stability of {robot.stability:.3f}.")
+    else:
+        print("\nDropped: the verdict was wrong, and the grasp had no force closure.")
+    draw_belief(picture, loop.steps)
+    print(f"The belief, grasp by grasp: {picture}")
+    if recorder and bag:
+        recorder.write(bag)
+        print(f"The recording: {bag}")
+    return lifted and robot.stability > 0

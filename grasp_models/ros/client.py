@@ -1,0 +1,147 @@
+"""A blocking client of `pose_filter`, for pick scripts."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
+from rcl_interfaces.srv import SetParametersAtomically
+from rclpy.experimental import EventsExecutor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
+
+from grasp_models.errors import ConfigError
+from grasp_models.geometry import Array
+from grasp_models.io.messages import pose_of, stamp_ns
+
+LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What the filter made of one grasp. Poses are in its fixed frame."""
+
+    verdict: str  # lift, regrasp, lost, empty or unknown
+    reason: str
+    grasp: int = 0
+    probability: float = 0.0
+    pose: Array | None = None  # [7] of the object; None with `unknown`
+    covariance: Array | None = None  # [6, 6]
+    next_grasp: Array | None = None  # [7] of the palm; None if the planner has none
+
+
+@contextmanager
+def spinning_node(name: str) -> Iterator[Node]:
+    """Start ROS, and spin a new node on another thread. Ctrl-C raises `KeyboardInterrupt` as usual."""
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node, executor, done = Node(name), EventsExecutor(), threading.Event()
+    executor.add_node(node)
+
+    def spin() -> None:
+        while not done.is_set():
+            executor.spin_once(0.1)
+
+    thread = threading.Thread(target=spin)
+    thread.start()
+    try:
+        yield node
+    finally:
+        done.set()
+        thread.join()
+        executor.shutdown()
+        node.destroy_node()
+        rclpy.try_shutdown()
+
+
+class FilterClient:
+    """Its calls block, so `node` must be spinning on another thread. They raise `TimeoutError`."""
+
+    def __init__(self, node: Node, name: str = "pose_filter", timeout: float = 30.0) -> None:
+        self._name, self._timeout = name, timeout
+        self._changed = threading.Condition()
+        self._latest: dict[str, Any] = {}
+        self._clients = {each: node.create_client(Trigger, f"{name}/{each}") for each in ("update", "reset")}
+        self._clients["set"] = node.create_client(
+            SetParametersAtomically, f"{name}/set_parameters_atomically"
+        )
+        self._subscriptions = [
+            node.create_subscription(kind, f"{name}/{topic}", self._keeper(topic), qos)
+            for kind, topic, qos in (
+                (DiagnosticArray, "verdict", LATCHED),
+                (PoseWithCovarianceStamped, "pose", LATCHED),
+                (PoseArray, "next_grasps", 10),
+            )
+        ]
+
+    def reset(self) -> None:
+        """Start on a new part. This also waits for the filter to be up."""
+        self._wait(lambda: all(each.get_publisher_count() for each in self._subscriptions), "topics")
+        self._call("reset", Trigger.Request())
+
+    def set_parameters(self, **values: Any) -> None:
+        given = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        result = self._call("set", SetParametersAtomically.Request(parameters=given)).result
+        if not result.successful:
+            raise ConfigError(f"{self._name}: {result.reason}")
+
+    def update(self, *, plan: bool = True) -> Outcome:
+        """Call it once the hand has been told to close: it waits for the fingers to settle.
+
+        Pass `plan=False` to a filter whose `plan_goal` is `off`.
+        """
+        word, _, rest = self._call("update", Trigger.Request()).message.partition(": ")
+        reason, _, stamped = rest.partition(" (stamp ")
+        if word == "unknown":
+            return Outcome(word, reason)
+        stamp = int(stamped.split()[0])  # of all messages of this grasp, which may arrive after the reply
+        for topic in ("verdict", "pose", "next_grasps")[: 2 + plan]:
+            self._wait(partial(self._has_come, topic, stamp), topic)
+        values = {pair.key: pair.value for pair in self._latest["verdict"].status[0].values}
+        estimate = self._latest["pose"].pose
+        palms = self._latest["next_grasps"].poses if plan else []
+        return Outcome(
+            word,
+            reason,
+            int(values["grasp"]),
+            float(values["probability"]),
+            pose_of(estimate.pose),
+            np.reshape(estimate.covariance, (6, 6)),
+            pose_of(palms[0]) if palms else None,
+        )
+
+    def _keeper(self, topic: str) -> Callable[[Any], None]:
+        def keep(message: Any) -> None:
+            self._latest[topic] = message
+            self._notify()
+
+        return keep
+
+    def _notify(self, *_: Any) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def _has_come(self, topic: str, stamp: int) -> bool:
+        return topic in self._latest and stamp_ns(self._latest[topic].header) >= stamp
+
+    def _call(self, service: str, request: Any) -> Any:
+        client = self._clients[service]
+        self._wait(client.service_is_ready, f"{service} service")
+        future = client.call_async(request)
+        future.add_done_callback(self._notify)
+        self._wait(future.done, f"reply to {service}")
+        return future.result()
+
+    def _wait(self, condition: Callable[[], Any], what: str) -> None:
+        with self._changed:
+            # Discovery notifies nobody, so it is polled.
+            if not any(self._changed.wait_for(condition, 0.05) for _ in range(1 + int(self._timeout / 0.05))):
+                raise TimeoutError(f"no {what} from {self._name} in {self._timeout:g} s; see /diagnostics")

@@ -1,0 +1,13 @@
+"""The `pose_filter` executable."""
+
+import sys
+
+from grasp_models.ros.runner import run_node
+
+
+def main() -> int:
+    return run_node("grasp_models.ros.pose_filter", "PoseFilter")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

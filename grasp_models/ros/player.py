@@ -1,0 +1,106 @@
+"""Plays a bag into live nodes, with its clock: `python -m grasp_models.ros.player BAG`.
+
+Unlike `ros2 bag play`, it waits for the nodes to listen, and leaves out their own recorded outputs.
+"""
+
+import argparse
+import signal
+import sys
+import time
+from typing import Any
+
+import rclpy
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+from rclpy.utilities import remove_ros_args
+from rosgraph_msgs.msg import Clock
+
+from grasp_models.cli.options import bounded
+from grasp_models.errors import GraspModelsError
+from grasp_models.io.bags import BagReader
+from grasp_models.io.messages import NANOSECONDS, header
+from grasp_models.ros.convert import build, message_class
+
+_NODES = ("grasp_predictor", "pose_filter")
+_CLOCK_PERIOD = NANOSECONDS // 50
+_PATIENCE = 60.0  # s
+
+
+def play(node: Node, bag: BagReader, rate: float = 1.0, loop: bool = False) -> None:
+    publishers = _publishers(node, bag)
+    clock = node.create_publisher(Clock, "/clock", 10)
+    _wait_for_nodes(node, publishers)
+    while True:
+        start, ticked = None, -_CLOCK_PERIOD
+        for topic, time_ns, data in bag.raw(publishers):
+            start = start or (time.monotonic(), time_ns)
+            time.sleep(max(0, start[0] + (time_ns - start[1]) / NANOSECONDS / rate - time.monotonic()))
+            if time_ns >= ticked + _CLOCK_PERIOD:
+                clock.publish(build(Clock, {"clock": header(ticked := time_ns)["stamp"]}))
+            publishers[topic].publish(bytes(data))
+        if not loop:
+            break
+    for publisher in publishers.values():
+        publisher.wait_for_all_acked(Duration(seconds=5))
+
+
+def _publishers(node: Node, bag: BagReader) -> dict[str, Any]:
+    publishers = {}
+    for name, topic in bag.topics.items():
+        *owners, leaf = name.split("/")
+        if (owners[-1] in _NODES and leaf != "candidates") or name in ("/clock", "/diagnostics", "/rosout"):
+            continue
+        try:
+            kind = message_class(topic.type)
+        except (ImportError, AttributeError):
+            node.get_logger().info(f"leaving out {name}: {topic.type} is not installed")
+            continue
+        durability = DurabilityPolicy.TRANSIENT_LOCAL if leaf == "tf_static" else DurabilityPolicy.VOLATILE
+        publishers[name] = node.create_publisher(kind, name, QoSProfile(depth=1000, durability=durability))
+    if not publishers:
+        raise bag.error("nothing in it can be played")
+    return publishers
+
+
+def _wait_for_nodes(node: Node, publishers: dict[str, Any]) -> None:
+    """A node's last subscription is to its candidates; by then it has the others."""
+
+    def listening() -> bool:
+        topics = [name for name, _ in node.get_topic_names_and_types()]
+        return all(any(name.endswith(f"/{each}/candidates") for name in topics) for each in _NODES) and all(
+            each.get_subscription_count() >= node.count_subscribers(each.topic_name)
+            for each in publishers.values()
+        )
+
+    deadline = time.monotonic() + _PATIENCE
+    while not listening():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{' and '.join(_NODES)} did not both start listening in {_PATIENCE:g} s")
+        time.sleep(0.05)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="bag_player", description="Play a bag into both nodes.")
+    parser.add_argument("bag")
+    parser.add_argument("--rate", type=bounded(float, 0.01, 1000), default=1.0, help="times real time")
+    parser.add_argument("--loop", choices=("true", "false"), default="false", type=str.lower)
+    args = parser.parse_args(remove_ros_args(sys.argv)[1:])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with BagReader(args.bag) as bag:
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+            play(rclpy.create_node("bag_player"), bag, args.rate, args.loop == "true")
+    except (GraspModelsError, OSError) as error:
+        print(f"bag_player: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    finally:
+        rclpy.try_shutdown()
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

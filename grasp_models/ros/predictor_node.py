@@ -1,0 +1,13 @@
+"""The `grasp_predictor` executable."""
+
+import sys
+
+from grasp_models.ros.runner import run_node
+
+
+def main() -> int:
+    return run_node("grasp_models.ros.predictor", "GraspPredictor")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,63 @@
+"""Running a node as a process. Nothing heavy is imported here, so signals are caught from the start."""
+
+import os
+import signal
+import sys
+import traceback
+from importlib import import_module
+from typing import Any
+
+from grasp_models.errors import GraspModelsError
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def run_node(module: str, name: str) -> int:
+    """Spin the `ManagedNode` class `name` of `module` until Ctrl-C or SIGTERM. Returns the exit status."""
+    caught: list[int] = []
+    for number in _SIGNALS:
+        signal.signal(number, lambda number, _: caught.append(number))
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and the matrices are small
+    try:
+        _run(module, name, caught)
+    except (GraspModelsError, OSError) as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        print(f"{name}: needs {error.name}: source ROS 2, and install as in docs/robot.md", file=sys.stderr)
+        return 1
+    finally:
+        for number in _SIGNALS:  # `ros2 launch` repeats a terminal's Ctrl-C
+            signal.signal(number, signal.SIG_IGN)
+    return 0
+
+
+def _run(module: str, name: str, caught: list[int]) -> None:
+    import rclpy
+    from rclpy.experimental import EventsExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise GraspModelsError(f"bad ROS arguments: {' '.join(str(error).split())}") from None
+    # It takes a quarter of the default executor's time per message, and keeps the order across topics.
+    executor = EventsExecutor()
+    node = getattr(import_module(module), name)()
+    executor.add_node(node)
+    try:
+        node.start()
+        while not caught:
+            _spin_once(executor, node)
+    finally:
+        node.finish()
+        executor.shutdown()
+        node.destroy_node()
+        rclpy.try_shutdown()
+
+
+def _spin_once(executor: Any, node: Any) -> None:
+    try:
+        executor.spin_once(0.5)
+    except Exception:  # such as a reply to a client that has gone
+        node.get_logger().error(traceback.format_exc())

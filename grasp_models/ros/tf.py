@@ -1,0 +1,91 @@
+"""Frames through tf2_ros. Importing this module fails where tf2_ros or tf_transformations is missing."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tf2_ros
+from geometry_msgs.msg import TransformStamped
+from rclpy.node import Node
+from rclpy.time import Time
+from tf_transformations import euler_from_quaternion
+
+from grasp_models.estimation.frames import TIME_JUMP, FrameError
+from grasp_models.geometry import Array
+from grasp_models.io.messages import NANOSECONDS, header, pose_fields, stamp_ns, transform_of
+from grasp_models.ros.convert import build
+from grasp_models.ros.stamps import Stamps
+
+_PAIRS_SHOWN = 8
+
+
+class _Listener(tf2_ros.TransformListener):
+    """Clears the buffer when a frame's time goes back, as when a bag loops: tf2 would drop the new data."""
+
+    def __init__(self, buffer: Any, node: Node, on_data: Callable[[], None]) -> None:
+        self._newest: dict[str, int] = {}
+        self._on_data = on_data
+        super().__init__(buffer, node)
+
+    def callback(self, data: Any) -> None:
+        for transform in data.transforms:
+            stamp, child = stamp_ns(transform.header), transform.child_frame_id
+            if stamp < self._newest.get(child, stamp) - TIME_JUMP * NANOSECONDS:
+                self.buffer.clear()
+                self._newest.clear()
+            self._newest[child] = stamp
+        super().callback(data)
+        self._on_data()
+
+    def static_callback(self, data: Any) -> None:
+        super().static_callback(data)
+        self._on_data()
+
+    def __del__(self) -> None:
+        """The node destroys the subscriptions."""
+
+
+class Transforms:
+    """Look-ups that never wait. `on_data` is called after each tf message."""
+
+    def __init__(self, node: Node, stamps: Stamps, on_data: Callable[[], None]) -> None:
+        self._node, self._stamps = node, stamps
+        self._buffer = tf2_ros.Buffer()
+        self._listener = _Listener(self._buffer, node, on_data)
+        self._broadcaster: Any = None
+        self._used: dict[tuple[str, str], Array] = {}
+
+    def lookup(self, target: str, source: str, stamp: float) -> Array:
+        """`source_in_target` at a stamp, or the newest at an infinite one. Raises `FrameError`."""
+        pose = transform_of(self._find(target, source, stamp).transform)
+        if len(self._used) < _PAIRS_SHOWN or (target, source) in self._used:
+            self._used[target, source] = pose
+        return pose
+
+    def newest_stamp(self, frame: str, targets: Sequence[str]) -> float:
+        """When `frame` was last known in the first of `targets` that it is linked to; 0 if it is static."""
+        linked = (each for each in targets if self._buffer.can_transform_core(each, frame, Time())[0])
+        return self._stamps.seconds(self._find(next(linked, targets[0]), frame, math.inf).header)
+
+    def broadcast(self, stamp_ns: int, parent: str, child: str, pose: Array) -> None:
+        self._broadcaster = self._broadcaster or tf2_ros.TransformBroadcaster(self._node)
+        position, rotation = pose_fields(pose).values()
+        transform = {"translation": position, "rotation": rotation}
+        fields = {"header": header(stamp_ns, parent), "child_frame_id": child, "transform": transform}
+        self._broadcaster.sendTransform(build(TransformStamped, fields))
+
+    def in_use(self) -> dict[str, str]:
+        """The transforms last used, in the terms of a URDF, to be checked by eye."""
+        return {
+            f"{source} in {target}": "xyz {:.4f} {:.4f} {:.4f}, rpy {:.3f} {:.3f} {:.3f}".format(
+                *pose[:3], *euler_from_quaternion(pose[3:])
+            )
+            for (target, source), pose in self._used.copy().items()
+        }
+
+    def _find(self, target: str, source: str, stamp: float) -> Any:
+        try:
+            when = Time(nanoseconds=0 if math.isinf(stamp) else self._stamps.nanoseconds(stamp))
+            return self._buffer.lookup_transform_core(target, source, when)
+        except (tf2_ros.TransformException, ValueError) as error:
+            raise FrameError(f"no transform from '{source}' to '{target}': {str(error).strip()}") from None

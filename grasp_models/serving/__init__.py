@@ -1,0 +1,1 @@
+"""What the nodes take and publish, without ROS, so that `replay` gives the same results."""

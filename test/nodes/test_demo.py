@@ -1,0 +1,90 @@
+"""The demo, the example, and the demo's bag played into both nodes."""
+
+import re
+import sys
+
+import numpy as np
+import pytest
+from support.ros import ROOT, Process, stamped
+
+# isort: split
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from sensor_msgs.msg import JointState
+
+from grasp_models import geometry
+from grasp_models.demo.processes import FILTER, PREDICTOR
+from grasp_models.io.bags import BagReader
+from grasp_models.io.messages import pose_of, stamp_ns
+from grasp_models.ros.client import LATCHED
+from grasp_models.simulation import Simulator, load_hand, load_object
+
+COMMAND = [sys.executable, "-m", "grasp_models"]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    with Process([*COMMAND, "demo", "--record", "bag"], cwd=folder) as process:
+        assert process.wait() == 0, process.log
+    return folder, process.log
+
+
+def read(bag, topic):
+    with BagReader(bag) as reader:
+        return [message for _, _, message in reader.messages([topic])]
+
+
+def pose_at(messages, stamp):
+    return pose_of([each for each in messages if stamp_ns(each.header) <= stamp][-1].pose)
+
+
+def test_the_demo_prints_a_falling_error_lifts_and_draws_the_belief(demo):
+    folder, output = demo
+    errors = [float(number) for number in re.findall(r"([\d.]+) mm +[\d.]+ deg", output)]
+    assert len(errors) >= 6 and errors[-1] < errors[0]
+    assert "Lifted" in output and "Traceback" not in output
+    assert (folder / "demo_belief.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo, peer, tmp_path):
+    bag = demo[0] / "bag"
+    root = ["-r", "__ns:=/"]
+    for module in (PREDICTOR, FILTER):
+        peer.start(module, *root, model="barrett_mug1", use_sim_time=True)
+    poses = peer.listen(PoseWithCovarianceStamped, "/pose_filter/pose", LATCHED)
+    predicted = peer.listen(JointState, "/grasp_predictor/joint_states")
+    with Process([sys.executable, "-m", "grasp_models.ros.player", bag, "--rate", 3]) as player:
+        peer.until(lambda: player.popen.poll() is not None, "the end of the bag")
+    assert player.popen.returncode == 0
+
+    verdicts = [each for each in read(bag, "/pose_filter/verdict") if each.status[0].message != "unknown"]
+    stamps = [stamp_ns(each.header) for each in verdicts]
+    found = np.array([pose_of(peer.until(lambda s=s: stamped(poses, s)).pose.pose) for s in stamps])
+    cameras, palms, truths = (read(bag, f"/{name}_pose") for name in ("object", "palm", "tracked"))
+    errors = geometry.distance(found, np.array([pose_at(truths, stamp) for stamp in stamps]))[0]
+    camera_error = geometry.distance(pose_of(cameras[0].pose), pose_of(truths[0].pose))[0]
+    assert errors[-1] < min(camera_error, 0.008)
+
+    times = [stamp_ns(each.header) for each in predicted]
+    in_palm = [geometry.relative(pose_at(palms, time), pose_at(cameras, time)) for time in times]
+    simulated = Simulator(load_hand("barrett"), load_object("mug1")).run(in_palm[::5])
+    gaps = np.array([each.position for each in predicted[::5]]) - simulated.angles
+    assert len(predicted) > 0.9 * len(cameras) and np.nanmedian(np.abs(gaps)) < 0.01
+
+    assert Process([*COMMAND, "replay", "barrett_mug1", bag, "-o", tmp_path / "out.csv"]).wait() == 0
+    rows = np.genfromtxt(tmp_path / "out.csv", delimiter=",", names=True, usecols=("x", "y", "z"))
+    assert np.array(rows.tolist()) == pytest.approx(found[:, :3], abs=1e-6)
+
+
+def test_the_example_client_regrasps_until_it_may_lift(peer):
+    peer.start(FILTER, model="barrett_mug1")
+    command = [
+        sys.executable,
+        ROOT / "examples" / "pick_client.py",
+        "--ros-args",
+        "-r",
+        f"__ns:={peer.namespace}",
+    ]
+    with Process(command) as client:
+        assert client.wait() == 0
+    assert client.log.splitlines()[-1].startswith("lift: ")

@@ -1,0 +1,144 @@
+import signal
+from dataclasses import fields
+
+import pytest
+from support.ros import ROOT, Peer, Process
+
+# isort: split
+from lifecycle_msgs.msg import Transition
+from rcl_interfaces.srv import DescribeParameters, GetParameters
+from rclpy.qos import ReliabilityPolicy
+from rosgraph_msgs.msg import Clock
+from std_srvs.srv import Trigger
+from support.rig import Rig
+from support.toy_model import palm_for
+
+from grasp_models import geometry
+from grasp_models.demo.processes import FILTER, PREDICTOR, node_command
+from grasp_models.estimation.settings import Settings
+from grasp_models.io.messages import header
+
+NODE = "pose_filter"
+PALM, ANGLES = palm_for(geometry.IDENTITY), [1.4] * 3
+PARAMETERS = """
+/**:
+  ros__parameters:
+    autostart: false
+    prior_mm: 4
+    joint_offsets: [0, 0, 0]
+    spread_joints: []
+    nudge_nm: 0.5
+    qos_overrides:
+      {namespace}/object_pose_with_covariance:
+        subscription:
+          reliability: best_effort
+"""
+
+
+@pytest.fixture(scope="module")
+def managed(tmp_path_factory):
+    with Peer() as peer:
+        file = tmp_path_factory.mktemp("config") / "robot.yaml"
+        file.write_text(PARAMETERS.format(namespace=peer.namespace))
+        peer.start(FILTER, "--params-file", file, use_sim_time=True, plan_goal="off")
+        yield Rig(peer)
+
+
+def activate(rig, model):
+    if rig.peer.state(NODE) == "unconfigured":
+        assert rig.peer.set(NODE, model=model).successful
+        assert rig.peer.change_state(NODE, label="configure") and rig.peer.change_state(
+            NODE, label="activate"
+        )
+
+
+def test_without_a_model_it_fails_to_configure_and_says_why(managed):
+    assert managed.peer.state(NODE) == "unconfigured"
+    assert not managed.peer.change_state(NODE, label="configure")
+    managed.peer.diagnosis(NODE, "node", "not configured: no model")
+
+
+def test_a_transition_that_the_state_forbids_fails_without_ending_the_node(managed):
+    assert not managed.peer.change_state(NODE, id=Transition.TRANSITION_DEACTIVATE)
+    assert managed.peer.state(NODE) == "unconfigured"
+
+
+def test_parameters_are_described_and_range_checked(managed):
+    names = [item.name for item in fields(Settings)]
+    request = DescribeParameters.Request(names=names)
+    described = managed.peer.call(DescribeParameters, f"{NODE}/describe_parameters", request).descriptors
+    assert all(each.description for each in described) and len(described) == len(names)
+    assert described[names.index("prior_mm")].floating_point_range[0].to_value == 100
+    for wrong in (-1.0, 1000, "wide", float("nan")):
+        refusal = managed.peer.set(NODE, prior_mm=wrong)
+        assert not refusal.successful and "prior_mm" in refusal.reason
+    kept = managed.peer.call(
+        GetParameters, f"{NODE}/get_parameters", GetParameters.Request(names=["prior_mm"])
+    )
+    assert kept.values[0].integer_value == 4
+
+
+def test_qos_can_be_overridden(managed):
+    topic = f"{managed.peer.namespace}/object_pose_with_covariance"
+    (found,) = managed.peer.until(lambda: managed.peer.node.get_subscriptions_info_by_topic(topic))
+    assert found.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+
+
+def test_a_misspelt_parameter_and_a_missing_clock_are_reported(managed, toy):
+    activate(managed, toy)
+    status = managed.peer.diagnosis(NODE, "node", "no parameter nudge_nm; did you mean nudge_mm?")
+    assert "nothing has come on /clock" in status.message
+
+
+def test_a_clock_that_jumps_back_withdraws_the_verdict(managed, toy):
+    def set_clock(nanoseconds):
+        return lambda: managed.peer.send(Clock, "/clock", {"clock": header(nanoseconds)["stamp"]})
+
+    activate(managed, toy)
+    managed.see(geometry.IDENTITY)
+    managed.grasp(PALM, ANGLES)
+    managed.peer.diagnosis(
+        NODE, "hand", "closed", repeat=lambda: (set_clock(managed.now)(), managed.joints(ANGLES))
+    )
+    managed.peer.until(
+        lambda: managed.said(managed.verdicts[-1])["reason"] == "time jumped back",
+        repeat=set_clock(managed.now - 60_000_000_000),
+    )
+
+
+def test_it_goes_through_the_whole_lifecycle_and_works_only_while_active(managed, toy):
+    activate(managed, toy)
+    peer = managed.peer
+    for _ in range(2):
+        managed.reset()
+        managed.see(geometry.IDENTITY)
+        assert managed.grasp(PALM, ANGLES)["grasp"] == "1"
+        assert peer.change_state(NODE, label="deactivate")
+        managed.verdict(0, withdrawn=True)
+        managed.open()
+        managed.close(ANGLES)
+        assert "not active" in peer.call(Trigger, f"{NODE}/update").message
+        assert peer.change_state(NODE, label="cleanup")
+        activate(managed, toy)
+        assert len(managed.verdicts) == 2
+    assert peer.change_state(NODE, label="shutdown") and peer.state(NODE) == "finalized"
+
+
+def test_sigterm_ends_a_node_with_status_0(peer, toy):
+    process = peer.start(PREDICTOR, model=toy)
+    assert peer.state("grasp_predictor") == "active"
+    assert process.stop(signal.SIGTERM) == 0
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"model": str(ROOT / "LICENSE")}, "LICENSE: not a whole ONNX file"),
+        ({"model": "barrett_mug1", "nudge_mm": -1.0}, "nudge_mm"),
+    ],
+)
+def test_a_node_that_cannot_start_says_why_in_one_line(parameters, cause):
+    process = Process(node_command(FILTER, parameters, "--log-level", "warn"))
+    assert process.wait() == 1
+    (line,) = process.log.splitlines()
+    assert cause in line
