@@ -32,7 +32,7 @@ def write(path: Path, model: GraspModel, grasps: int, storage: str, whole_robot:
         robot = Robot(
             bag, model.info.hand.joint_names, rate=250, tf=whole_robot, links=7 if whole_robot else 1
         )
-        robot.camera_rate = 25
+        robot.camera_rate, robot.camera_lag = 25, 33_000_000
         for index in range(grasps):
             if index % 6 == 0:
                 truth = geometry.as_poses([0.5, 0.1 * (index % 4), 0.2, *rng.normal(size=4)])

@@ -51,6 +51,7 @@ class Robot:
         self.stamp_shift = 0  # ns between the stamps and the recorder's clock
         self.palm, self.seen = geometry.IDENTITY, None
         self.source, self.camera_rate, self.sign, self.prefix = "object_pose", 10, 1.0, ""
+        self.camera_lag = 0  # ns between an image and its pose
         self._ticks = 0
         if tf:
             fields = tf_fields(START, ("world", "camera", CAMERA), (f"link_{links}", "palm", MOUNT))
@@ -99,6 +100,7 @@ class Robot:
             )
 
     def _send_object(self, frame: str, pose: np.ndarray) -> None:
+        self.stamp_shift -= self.camera_lag
         if self.source == "tf":
             self.send("/tf", messages.TF, tf_fields(self.now + self.stamp_shift, (frame, "part", pose)))
         elif self.source == "detections":
@@ -107,3 +109,4 @@ class Robot:
             self.send("detections", messages.DETECTIONS, {"detections": found}, frame)
         else:
             self.send(self.source, messages.POSE_STAMPED, {"pose": pose_fields(pose)}, frame)
+        self.stamp_shift += self.camera_lag

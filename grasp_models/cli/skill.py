@@ -30,10 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tqdm import tqdm
-
     from grasp_models.errors import ConfigError
     from grasp_models.io.files import check_writable, save_figure, write_atomically
+    from grasp_models.progress import progress_bar
     from grasp_models.skill.demonstrations import read_recording
     from grasp_models.skill.report import BAND, skill_figure, spectral_error
     from grasp_models.skill.train import train_skill
@@ -48,10 +47,10 @@ def run(args: argparse.Namespace) -> None:
     if len(set(args.joints)) < len(args.joints):
         raise ConfigError("--joints must be three different names")
     recordings, names = [], args.joints
-    for path in tqdm(args.bags, "reading", unit="bag", disable=None, leave=False):
+    for path in progress_bar(len(args.bags), "reading", "bag", args.bags):
         recording, names = read_recording(path, names, "/" + args.topic.lstrip("/"))
         recordings.append(recording)
-    with tqdm(total=args.steps, desc="training", unit="step", disable=None, leave=False) as bar:
+    with progress_bar(args.steps, "training", "step") as bar:
         skill = train_skill(
             recordings, names, hidden=args.hidden, steps=args.steps, seed=args.seed, progress=bar.update
         )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,10 @@ class ReplayedFilter(ReplayedNode):
     def __init__(self, playback: Playback, parameters: Mapping[str, Any], writer: BagWriter | None) -> None:
         super().__init__(playback, parameters, writer)
         self.inputs.add("joint_states")
-        self._tracker = Tracker(self.models, self.settings, playback.tf.lookup)
+        settings = (
+            self.settings if writer else replace(self.settings, plan_goal="off")
+        )  # a table has no plans
+        self._tracker = Tracker(self.models, settings, playback.tf.lookup)
         self._contents = FilterContents()
         self.frames, self.table = self._tracker.frames, FilterTable(self.models[0])
 

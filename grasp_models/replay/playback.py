@@ -1,5 +1,6 @@
 """A bag as a node would see it: topics by the node's own names, a clock, and tf."""
 
+import gc
 import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
@@ -27,6 +28,7 @@ INPUTS = {
 }
 TF_INPUTS = ("/tf", "/tf_static")
 _CAUSES_KEPT, _STAMPS_KEPT = 20, 4096
+_GC_THRESHOLD = 500_000  # messages make no cycles, and sweeping the tf history took a tenth of the time
 
 
 class Tally:
@@ -92,12 +94,17 @@ class Playback:
         routes: dict[str, list[str]] = {}
         for name in filter(self.has, dict.fromkeys([*wanted, *TF_INPUTS])):
             routes.setdefault(self.topics[name], []).append(name)
-        for topic, time_ns, message in self.bag.messages(routes):
-            self.now_ns = time_ns
-            for name in routes[topic]:
-                if name in TF_INPUTS:
-                    self.tf.add(message, static=name == "/tf_static")
-                yield name, message
+        thresholds = gc.get_threshold()
+        gc.set_threshold(_GC_THRESHOLD)
+        try:
+            for topic, time_ns, message in self.bag.messages(routes):
+                self.now_ns = time_ns
+                for name in routes[topic]:
+                    if name in TF_INPUTS:
+                        self.tf.add(message, static=name == "/tf_static")
+                    yield name, message
+        finally:
+            gc.set_threshold(*thresholds)
 
     def joint_names(self) -> list[str]:
         return self.bag.joint_names(self.topics["joint_states"])

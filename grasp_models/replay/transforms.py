@@ -4,7 +4,10 @@ import math
 from bisect import bisect_left
 from typing import Any
 
+import numpy as np
+
 from grasp_models import geometry
+from grasp_models.errors import PoseError
 from grasp_models.estimation.frames import TIME_JUMP, FrameError
 from grasp_models.geometry import Array
 from grasp_models.io.messages import NANOSECONDS, stamp_ns, transform_of
@@ -33,10 +36,11 @@ class _Link:
             old = bisect_left(stamps, stamp - CACHE_TIME)
             del stamps[:old], self.transforms[:old]
 
-    def at(self, stamp: float, name: str) -> Array:
+    def around(self, stamp: float, name: str) -> tuple[Any, Any, float]:
+        """The transforms before and after a stamp, and its share of the way between them."""
         stamps = self.stamps
         if self.static:
-            return self._pose(0, name)
+            return self.transforms[0], self.transforms[0], 0.0
         oldest = stamps[bisect_left(stamps, stamps[-1] - CACHE_TIME)]
         if not oldest <= stamp <= stamps[-1]:
             raise FrameError(
@@ -44,15 +48,10 @@ class _Link:
                 f" not at {stamp:.3f} s"
             )
         index = bisect_left(stamps, stamp)
-        after = self._pose(index, name)
-        if stamps[index] == stamp or self.transforms[index - 1] == self.transforms[index]:
-            return after
-        before = self._pose(index - 1, name)
+        if stamps[index] == stamp:
+            return self.transforms[index], self.transforms[index], 0.0
         share = (stamp - stamps[index - 1]) / (stamps[index] - stamps[index - 1])
-        return geometry.perturb(before, share * geometry.deviation(after, before))
-
-    def _pose(self, index: int, name: str) -> Array:
-        return geometry.as_poses(transform_of(self.transforms[index]), f"tf of '{name}' in '{self.parent}'")
+        return self.transforms[index - 1], self.transforms[index], share
 
 
 class TransformTree:
@@ -76,10 +75,15 @@ class TransformTree:
         if stamp == math.inf:
             stamp = self.latest(target, source)
         from_target, from_source = self._paths(target, source)
-        source_in_common = self._in_ancestor(from_source, stamp)
-        if not from_target:
-            return source_in_common
-        return geometry.relative(self._in_ancestor(from_target, stamp), source_in_common)
+        if not (names := [*from_target, *reversed(from_source)]):
+            return geometry.IDENTITY
+        steps = self._in_parents(names, stamp)
+        if from_target:
+            steps[: len(from_target)] = geometry.invert(steps[: len(from_target)])
+        while len(steps) > 1:  # neighbours in pairs, as one call costs the same for one pose or ten
+            paired = geometry.compose(steps[0:-1:2], steps[1::2])
+            steps = np.concatenate([paired, steps[2 * len(paired) :]])
+        return steps[0]
 
     def latest(self, target: str, source: str) -> float:
         """The last stamp at which the frames are connected: infinity if they always are."""
@@ -102,9 +106,14 @@ class TransformTree:
             names.append(link.parent)
         return names
 
-    def _in_ancestor(self, path: list[str], stamp: float) -> Array:
-        pose = geometry.IDENTITY
-        for index, name in enumerate(path):
-            step = self._links[name].at(stamp, name)
-            pose = geometry.compose(step, pose) if index else step
-        return pose
+    def _in_parents(self, names: list[str], stamp: float) -> Array:
+        """Each of the frames in its parent, [N, 7]."""
+        earlier, later, shares = zip(*(self._links[name].around(stamp, name) for name in names), strict=True)
+        poses = np.array([transform_of(each) for each in (earlier + later if any(shares) else earlier)])
+        if fault := geometry.first_fault(poses):
+            raise PoseError(f"tf of '{names[fault[0] % len(names)]}': {fault[1]}")
+        poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
+        if not any(shares):
+            return poses
+        before, after = poses.reshape(2, -1, 7)
+        return geometry.perturb(before, np.array(shares)[:, None] * geometry.deviation(after, before))

@@ -1,0 +1,79 @@
+"""The filter's error with a miscalibrated hand, before and after calibrating it on 30 grasps.
+
+Readings are shifted by 0.03 rad and scaled by 3%. With --models the hand is calibrated on the reference mug
+and tested on the reference episodes of the mustard bottle; without, both are simulated on the built-in mug.
+"""
+
+import argparse
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.episodes import FIXTURED, REFERENCE, Scene, random_log, read_sensors
+from benchmarks.timing import best_times, print_table
+from grasp_models import geometry
+from grasp_models.estimation.calibration_learning import fit_calibration
+from grasp_models.estimation.localize import localize
+from grasp_models.estimation.settings import Settings
+from grasp_models.io.tables import GraspLog, read_grasp_log, read_grasp_table
+
+GRASPS = 30
+DISTORTIONS = {  # offset and gain of each finger
+    "+0.03 rad, +3%": ([0.03] * 3, [1.03] * 3),
+    "-0.03 rad, -3%": ([-0.03] * 3, [0.97] * 3),
+    "signs mixed": ([0.03, -0.03, 0.03], [0.97, 1.03, 1.03]),
+}
+
+
+def median_errors(scene: Scene, log: GraspLog, calibration: str = "") -> np.ndarray:
+    """Millimetres and degrees after each episode's last grasp."""
+    rows = localize([scene.model], log, Settings(**FIXTURED, calibration=calibration))
+    last = list({name: index for index, name in enumerate(log.episodes)}.values())
+    poses = np.array([rows[index][0].pose for index in last])
+    return np.median(geometry.distance(poses, log.truths[last]), axis=1) * [1000, 180 / np.pi]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", type=Path, help="a folder with mug.onnx and mustard_bottle.onnx")
+    parser.add_argument("--episodes", type=int, default=15, help="default: %(default)s")
+    parser.add_argument("--seed", type=int, default=0, help="picks the calibration grasps")
+    args = parser.parse_args()
+    rng = np.random.default_rng(args.seed)
+    if args.models:
+        fixture, scene = Scene("mug", args.models), Scene("mustard_bottle", args.models)
+        table = read_grasp_table(REFERENCE / "grasps" / "barrett_mug.csv")
+        whole = read_grasp_log(REFERENCE / "episodes" / "barrett_mustard_bottle.csv")
+        log = GraspLog(*(column[: 6 * args.episodes] for column in vars(whole).values()))
+    else:
+        fixture = scene = Scene()
+        table = fixture.simulator.run(fixture.aims.from_unit(rng.uniform(-1, 1, (10 * GRASPS, 6))))
+        log = random_log(scene, args.episodes)
+    table = table[table.valid]
+
+    clean = median_errors(scene, log)
+    rows = [("none", "", f"{clean[0]:.2f} / {clean[1]:.2f}", "")]
+    for name, (offset, gain) in DISTORTIONS.items():
+        chosen = table[rng.choice(len(table), GRASPS, replace=False)]
+        readings = np.array([read_sensors(angles, rng) for angles in chosen.angles]) * gain + offset
+        calibration = fit_calibration(fixture.model, chosen.poses, readings).calibration
+        distorted = replace(log, angles=log.angles * gain + offset)
+        with tempfile.TemporaryDirectory() as folder:
+            calibration.save(path := f"{folder}/hand.yaml")
+            before, after = median_errors(scene, distorted), median_errors(scene, distorted, path)
+        rows.append((name, *("{:.2f} / {:.2f}".format(*pair) for pair in (before, after, after / clean))))
+    print_table(["Distortion", "Uncalibrated, mm / deg", "Calibrated", "Times the undistorted error"], rows)
+
+    jobs = {
+        f"Fit to {GRASPS} grasps": lambda: fit_calibration(fixture.model, chosen.poses, readings),
+        "Correct one reading": lambda: calibration.to_model(readings[0]),
+        "Correct one prediction": lambda: calibration.to_measured(readings[:1]),
+    }
+    times = best_times(*jobs.values(), seconds=0.5)
+    print_table(["Job", "µs"], [(job, 1e6 * time) for job, time in zip(jobs, times, strict=True)])
+
+
+if __name__ == "__main__":
+    main()
