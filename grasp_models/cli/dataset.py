@@ -39,9 +39,10 @@ def run(args: argparse.Namespace) -> None:
         check_writable(args.output, inputs=[*bag.files, *args.params, args.model or ""])
         playback = Playback(bag, args.remap, args.namespace)
         frame = "" if args.fixture else node.object_frame
-        table, left_out = make_dataset(playback, settings, model, object_frame=frame, fixture=fixture)
+        table, joints, left_out = make_dataset(playback, settings, model, object_frame=frame, fixture=fixture)
     write_grasp_table(args.output, table)
     for kind, lines in (("left out", left_out), ("refused", playback.refused.lines())):
         for line in lines:
             print(f"{kind}: {line}", file=sys.stderr)
-    print(f"{args.output}: {len(table)} grasps, {np.isfinite(table.stability).sum()} with an outcome")
+    outcomes = np.isfinite(table.stability).sum()
+    print(f"{args.output}: {len(table)} grasps by {', '.join(joints)}; {outcomes} with an outcome")

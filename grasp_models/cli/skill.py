@@ -57,6 +57,6 @@ def run(args: argparse.Namespace) -> None:
     write_atomically(args.output, skill.content)
     save_figure(plot, skill_figure(skill))
     print(f"{skill.info.demonstrations} demonstrations of {', '.join(names)}; {len(skill.held_out)} held out")
-    print(f"held-out effort MSE {skill.info.errors['mse']:.3g}, R² {skill.info.errors['r2']:.3f}")
+    print(f"held-out effort MSE {skill.info.errors['mse']:.3g}, R2 {skill.info.errors['r2']:.3f}")
     print(f"spectrograms below {BAND} Hz differ by {spectral_error(skill):.1%}")
     print(f"Wrote {args.output} and {plot}")

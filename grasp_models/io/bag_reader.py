@@ -19,6 +19,7 @@ from grasp_models.io.yaml_file import read_yaml
 _STORAGE_SUFFIXES = (".mcap", ".db3")
 _LISTED = 40
 _SAMPLE = 500  # messages
+_FINGER = re.compile(r"finger_?[123](_joint)?$")
 
 
 class Topic(NamedTuple):
@@ -62,9 +63,18 @@ class BagReader:
     def files(self) -> list[Path]:
         return sorted(self.path.iterdir()) if self.path.is_dir() else [self.path]
 
-    def joint_names(self, topic: str) -> list[str]:
-        """The joints that a `JointState` topic names at its start, sorted."""
-        return sorted({name for *_, each in islice(self.messages([topic]), _SAMPLE) for name in each.name})
+    def closing_joints(self, topic: str, options: str) -> list[str]:
+        """The fingers of a `JointState` topic, sorted: its only three joints, or those named like `finger_1`.
+
+        `options` says how a user names them otherwise.
+        """
+        names = sorted({name for *_, each in islice(self.messages([topic]), _SAMPLE) for name in each.name})
+        found = names if len(names) == 3 else list(filter(_FINGER.search, names))
+        if len(found) != 3:
+            raise BagError(
+                f"{self.path}: name the three closing joints with {options}; {topic} has {', '.join(names)}"
+            )
+        return found
 
     def present(self, wanted: Mapping[str, str]) -> list[str]:
         """Those of the topics {name: type} that hold messages. One of another type is refused."""

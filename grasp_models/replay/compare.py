@@ -1,11 +1,12 @@
 """A replay's results against earlier ones: a table, a replay's bag, or a recording of the live nodes."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from grasp_models import geometry
+from grasp_models.estimation.results import Word
 from grasp_models.io import messages
 from grasp_models.io.bags import BagReader
 from grasp_models.io.csv_file import CsvFile
@@ -31,8 +32,7 @@ class Tolerances(NamedTuple):
 def read_results(path: PathArg, node: str, prefix: str = "") -> Columns:
     """The columns that `differences` needs. `prefix` is the namespace of a bag's topics."""
     if Path(path).is_file() and Path(path).suffix not in (".mcap", ".db3", ".yaml"):
-        texts = ["verdict"] if node == "pose_filter" else []
-        return CsvFile(path, {*_NUMBERS[node], *texts}).read(_NUMBERS[node], texts)
+        return _table_results(path, node)
     with BagReader(path) as bag:
         return (_filter_results if node == "pose_filter" else _predictor_results)(bag, f"{prefix}/{node}")
 
@@ -61,7 +61,7 @@ def differences(now: Columns, earlier: Columns, tolerances: Tolerances) -> list[
         metres, radians = np.where(both_absent, 0, geometry.distance(poses, before))
         gaps["position"] = (1000 * metres, tolerances.mm, " mm")
         gaps["orientation"] = (np.degrees(radians), tolerances.deg, " deg")
-        if (changed := now["verdict"] != np.char.lower(earlier["verdict"])).any():
+        if (changed := now["verdict"] != earlier["verdict"]).any():
             row = int(changed.argmax())
             lines.append(
                 f"verdict differs in {changed.sum()} of {shared} results: at {stamps[row]:.3f} s it was"
@@ -86,6 +86,22 @@ def _in_order(columns: Columns) -> Columns:
     """By stamp, as a pose that waited for its transform may be answered after a later one."""
     order = np.argsort(columns["stamp"], kind="stable")
     return {name: column[order] for name, column in columns.items()}
+
+
+def _table_results(path: PathArg, node: str) -> Columns:
+    texts = ["verdict"] if node == "pose_filter" else []
+    file = CsvFile(path, {*_NUMBERS[node], *texts})
+    columns = file.read(_NUMBERS[node], texts)
+    faults = {"stamp is empty or not finite": ~np.isfinite(columns["stamp"])}
+    if texts:
+        columns["verdict"] = np.char.lower(columns["verdict"])
+        faults[f"verdict must be one of {', '.join(get_args(Word))}"] = ~np.isin(
+            columns["verdict"], get_args(Word)
+        )
+    for cause, rows in faults.items():
+        if rows.any():
+            raise file.error(int(rows.argmax()), cause)
+    return columns
 
 
 def _filter_results(bag: BagReader, node: str) -> Columns:

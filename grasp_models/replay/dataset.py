@@ -17,7 +17,7 @@ from grasp_models.geometry import Array
 from grasp_models.io import messages
 from grasp_models.io.messages import NANOSECONDS, pose_of
 from grasp_models.io.tables import MAX_ANGLE, MAX_REACH, GraspTable
-from grasp_models.metadata import FINGERS, HandInfo
+from grasp_models.metadata import HandInfo
 from grasp_models.model import GraspModel
 from grasp_models.replay.playback import Playback, Tally
 
@@ -30,6 +30,7 @@ _PAUSE_SHARE = 0.5  # without a model, a rest below this share of the usual gras
 
 class Dataset(NamedTuple):
     table: GraspTable
+    joint_names: tuple[str, ...]  # of its three fingers
     left_out: list[str]  # causes, with counts
 
 
@@ -181,15 +182,10 @@ class _Recorder:
 
 
 def _bare_hand(playback: Playback, settings: Settings) -> HandInfo:
-    """Without a model or names, the closing joints are the bag's only three."""
-    names = list(settings.joint_names) or playback.joint_names()
-    if set(names) >= set(FINGERS):
-        names = list(FINGERS)
-    if len(names) != len(FINGERS):
-        raise BagError(
-            f"{playback.bag.path}: name the three closing joints with --model, --params or"
-            f" -p joint_names:=[A,B,C]; the bag has {', '.join(names)}"
-        )
+    options = "--model, --params or -p joint_names:=[A,B,C]"
+    names = list(settings.joint_names) or playback.bag.closing_joints(
+        playback.topics["joint_states"], options
+    )
     return HandInfo(MAX_ANGLE - 0.2, joint_names=names)
 
 
@@ -217,7 +213,7 @@ def _tabulate(playback: Playback, recorder: _Recorder, settings: Settings, guess
         raise playback.bag.error(f"no usable grasp: {causes}")
     values = np.array(rows)
     table = GraspTable(values[:, :7], values[:, 7:10], values[:, 10], np.ones(len(values), bool))
-    return Dataset(table, left_out.lines())
+    return Dataset(table, recorder.joints.names, left_out.lines())
 
 
 def _grasp_among(rests: list[_Rest], settings: Settings) -> _Rest:

@@ -46,7 +46,10 @@ class Tally:
         self._counts[key] += 1
 
     def lines(self) -> list[str]:
-        return [f"{self._first[key]} ({count}×)" for key, count in self._counts.most_common()]
+        return [
+            self._first[key] + (f" ({count} times)" if count > 1 else "")
+            for key, count in self._counts.most_common()
+        ]
 
 
 class Playback:
@@ -105,6 +108,3 @@ class Playback:
                     yield name, message
         finally:
             gc.set_threshold(*thresholds)
-
-    def joint_names(self) -> list[str]:
-        return self.bag.joint_names(self.topics["joint_states"])

@@ -31,11 +31,11 @@ class Demonstration(NamedTuple):
 def read_recording(
     path: PathArg, joint_names: Sequence[str] = (), topic: str = "/joint_states"
 ) -> tuple[Demonstration, list[str]]:
-    """A whole bag at 50 Hz, and its joints. Without names, the topic must hold just three joints."""
+    """A whole bag at 50 Hz, and its joints."""
     with BagReader(path) as bag:
         if not bag.present({topic: JOINT_STATE}):
             raise bag.error(f"no messages on {topic}")
-        names = list(joint_names) or _only_joints(bag, topic)
+        names = list(joint_names) or bag.closing_joints(topic, "--joints")
         series = _read_series(bag, topic, names)
     origin = max(times[0] for times, _ in series)
     ticks = ticks_until((min(times[-1] for times, _ in series) - origin) / NANOSECONDS)
@@ -71,15 +71,6 @@ def split_recordings(recordings: Sequence[Demonstration]) -> tuple[list[Demonstr
             " rest open for a second between closings"
         )
     return found, open_hand
-
-
-def _only_joints(bag: BagReader, topic: str) -> list[str]:
-    names = bag.joint_names(topic)
-    if len(names) != 3:
-        raise BagError(
-            f"{bag.path}: name the three closing joints with --joints; {topic} has {', '.join(names)}"
-        )
-    return names
 
 
 def _read_series(bag: BagReader, topic: str, names: Sequence[str]) -> list[tuple[np.ndarray, Array]]:

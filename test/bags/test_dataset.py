@@ -145,7 +145,7 @@ def test_a_pose_from_before_an_earlier_grasp_is_not_used_again(run):
     ("habits", "options", "cause"),
     [
         ({"seen": None}, "", "no messages on /tracked_pose"),
-        ({"names": list("abc")}, "", "the bag has a, arm_0, b, c"),
+        ({"names": list("abc")}, "", "/joint_states has a, arm_0, b, c"),
         ({"sign": -1.0}, "", "check joint_signs"),
         ({"sign": 57.3}, "", "outside the model's"),
         ({"seen": PART * np.repeat([1000, 1], [3, 4])}, "", "millimetres"),

@@ -98,7 +98,7 @@ def test_bad_messages_are_counted_and_change_nothing(run, localized):
     record(before=spoil)
     status, text = run("replay toy.onnx bag -o out.csv")
     assert status == 0
-    assert "the quaternion is zero (3×)" in text
+    assert "the quaternion is zero (3 times)" in text
     np.testing.assert_allclose(numbers(POSE), localized, atol=1e-6)
 
 
@@ -172,6 +172,8 @@ def test_comparing_notices_a_changed_verdict_and_a_lost_grasp(run):
     )
     status, text = run("replay toy.onnx short --compare earlier.csv")
     assert (status, "1 results, earlier 2" in text) == (3, True)
+    Path("earlier.csv").write_text(Path("earlier.csv").read_text().replace('"lift"', "fine"))
+    assert "line 2: verdict must be one of lift" in run("replay toy.onnx bag --compare earlier.csv")[1]
 
 
 @pytest.mark.parametrize(
