@@ -38,7 +38,7 @@ clean:
 
 $(VENV)/ready-%: setup.py | $(VENV)/bin/pip
 	@echo "Installing into $(VENV); the first time takes a few minutes."
-	$(PY) -m pip install --quiet --no-compile --editable '.[$(EXTRAS_$*)]' $(ROS_PACKAGES)
+	$(PY) -m pip install --quiet --editable '.[$(EXTRAS_$*)]' $(ROS_PACKAGES)
 	@touch $@
 
 $(VENV)/bin/pip:

@@ -32,7 +32,7 @@ class PickLoop:
         node.create_subscription(JointState, "grasp_predictor/joint_states", self._on_prediction, 10)
 
     def run(self, grasps: int) -> bool:
-        """Feel for the object with all but the last of `grasps`, then go for a hold. Returns whether it lifted."""
+        """Learn from all but the last of `grasps`, then go for a hold. Returns whether it lifted."""
         robot, client = self._robot, self._client
         client.reset()
         robot.start()

@@ -1,4 +1,4 @@
-"""`pose_filter`: finger angles and the palm's pose in; the object's pose, a verdict and the next grasp out."""
+"""`pose_filter`: finger angles and palm poses in; the object's pose, a verdict and the next grasp out."""
 
 import math
 import time
@@ -184,7 +184,7 @@ class PoseFilter(ModelNode):
         if any(faults):
             return "hand", ERROR, "; ".join(filter(None, faults)), values
         if abs(self.stamps.lag) > CLOCKS_AGREE:
-            lag = f"its stamps are {self.stamps.lag:.4g} s behind the node's clock; check use_sim_time and the clocks"
+            lag = f"its stamps are {abs(self.stamps.lag):.4g} s off the node's clock; check use_sim_time"
             return "hand", WARN, lag, values
         return "hand", OK, "closed" if detector.closed else f"no grasp: {detector.why_not()}", values
 

@@ -18,9 +18,10 @@ GUESS = geometry.perturb(TRUTH, np.array([0.01, 0, -0.008, 0, 0, 0]))
 ARM = {"shoulder": 1.0, "elbow": -2.0}
 # preset: closing joints, rate, step, position when open, other joints in the same message, in another
 DRIVERS = {
-    "barrett_robotnik": (["bh_j12_joint", "bh_j22_joint", "bh_j32_joint"], 250, 0.01, 0, {"bh_j11_joint": 0}, ARM),
+    "barrett_robotnik": ([f"bh_j{n}2_joint" for n in (1, 2, 3)], 250, 0.01, 0, {"bh_j11_joint": 0}, ARM),
     "barrett_jhu": (
-        [f"wam/bhand/finger_{n}/med_joint" for n in (1, 2, 3)], 50, 1e-9, 0, {"wam/bhand/finger_1/prox_joint": 0}, {},
+        [f"wam/bhand/finger_{n}/med_joint" for n in (1, 2, 3)], 50, 1e-9, 0,
+        {"wam/bhand/finger_1/prox_joint": 0}, {},
     ),
     "robotiq_3f": (["finger_1_joint_1", "finger_2_joint_1", "finger_middle_joint_1"], 20, 0.0083, 0, {}, {}),
     "kinova": ([f"j2n6s300_joint_finger_{n}" for n in (1, 2, 3)], 10, 0.0002, 0, ARM, {}),

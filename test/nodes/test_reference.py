@@ -30,7 +30,7 @@ def models(table, tmp_path_factory):
     """From a few rows, to be quick."""
     paths = {method: tmp_path_factory.mktemp("models") / f"{method}.onnx" for method in METHODS}
     for method, path in paths.items():
-        path.write_bytes(train(table[:250], method))
+        path.write_bytes(train(table[:150], method))
     return paths
 
 
