@@ -55,7 +55,8 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyEx
         type=float,
         nargs="+",
         metavar="N",
-        help="search clear of a table: the direction of up in the mesh's frame, such as 0 0 1, and optionally the plane's offset along it",
+        help="search clear of a table: the direction of up in the mesh's frame, such as 0 0 1, and "
+        "optionally the plane's offset along it",
     )
     return where
 
@@ -72,6 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="CSV", help="the grasp table; may be left out with --picture"
     )
+    parser.add_argument("--angles-only", action="store_true", help="faster; stability is left as nan")
     add_seed(parser)
     add_workers(parser)
 
@@ -93,14 +95,14 @@ def run(args: argparse.Namespace) -> None:
             _draw(args, simulator, poses[0], None)
         if poses is not None and args.output:
             with tqdm(total=len(poses), unit=" grasps", disable=None, leave=False) as bar:
-                table = simulator.run(poses, progress=bar.update)
+                table = simulator.run(poses, stability=not args.angles_only, progress=bar.update)
             write_grasp_table(args.output, table)
             print(f"{args.output}: {_summary(table, simulator.hand.closed_angle)}")
     save_region(args, regions)
 
 
 def load_scene(args: argparse.Namespace) -> tuple["Simulator", list["Region"]]:
-    """The simulator and its checked regions. The picture comes before the check, which it helps to explain."""
+    """The simulator and its checked regions. The picture comes first, as it explains a failed check."""
     from grasp_models.io.regions import read_region
     from grasp_models.simulation import check_region, region_around
 
@@ -209,8 +211,9 @@ def _summary(table: "GraspTable", closed_angle: float) -> str:
     free = table[table.valid]
     if not len(free):
         return f"{len(table):,} grasps, and the open hand collides in all of them"
-    return (
-        f"{len(table):,} grasps, {1 - table.valid.mean():.0%} collide; of the others "
-        f"{(free.angles < closed_angle).all(axis=1).mean():.0%} touch with all fingers and "
-        f"{(free.stability > 0).mean():.0%} have force closure (stability up to {free.stability.max():.3f})"
-    )
+    touching = (free.angles < closed_angle).all(axis=1).mean()
+    text = f"{len(table):,} grasps, {1 - table.valid.mean():.0%} collide; of the others {touching:.0%} touch"
+    text += " with all fingers"
+    if (best := free.stability.max()) >= 0:
+        text += f" and {(free.stability > 0).mean():.0%} have force closure (stability up to {best:.3f})"
+    return text

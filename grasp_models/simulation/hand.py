@@ -53,7 +53,7 @@ class Hand:
         return [] if joint < 0 else [*self.path(self.joints[joint].parent), joint]
 
     def frames(self, angles: Array) -> Array:
-        """Each joint's frame in the palm's, then the palm's own, [J + 1, 4, 4], at a closing angle for each [J]."""
+        """Each joint's frame at its closing angle [J], then the palm's own: [J + 1, 4, 4]."""
         frames = np.tile(np.eye(4), (len(self.joints) + 1, 1, 1))
         for index, joint in enumerate(self.joints):
             turn = trimesh.transformations.rotation_matrix(joint.ratio * angles[index], [0, 0, 1])

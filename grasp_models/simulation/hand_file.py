@@ -78,7 +78,8 @@ def _fingers(path: Path, value: Any) -> list[dict[str, float]]:
     for name, finger in zip(names, fingers, strict=True):
         if not finger or not all(0 < abs(ratio) <= _MAX_RATIO for ratio in finger.values()):
             raise ConfigError(
-                f"{path}: {name} needs joints with ratios, as {{joint: 1.0}}, none 0 or beyond ±{_MAX_RATIO:g}"
+                f"{path}: {name} needs joints with ratios, as {{joint: 1.0}}, none 0 or beyond "
+                f"±{_MAX_RATIO:g}"
             )
     return fingers
 

@@ -82,7 +82,8 @@ class _Loader:
         for name, drive in listed:
             if name not in movable:
                 raise self._error(
-                    f"{self.urdf.path.name} has no movable joint {name}; it has {', '.join(movable) or 'none'}"
+                    f"{self.urdf.path.name} has no movable joint {name}; it has "
+                    f"{', '.join(movable) or 'none'}"
                 )
             if name in drives:
                 raise self._error(f"{name} is listed twice; a joint belongs to one finger or to the preshape")

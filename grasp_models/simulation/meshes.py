@@ -1,5 +1,7 @@
 """Mesh files in, and coarse copies for drawing out."""
 
+import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +24,7 @@ def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
     if file.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB; decimate the mesh")
     try:
-        scene = trimesh.load_scene(
-            file, process=False, skip_materials=True, split_objects=True, group_material=False
-        )
-        if file.suffix.lower() == ".dae":  # the one format that states its unit
-            scene = scene.convert_units("meters")
+        scene = _load(file)
         placed = [
             (scene.geometry[name], pose)
             for pose, name in (scene.graph[node] for node in scene.graph.nodes_geometry)
@@ -36,9 +34,11 @@ def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
         raise
     except Exception as error:  # each of trimesh's parsers fails in its own way
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+        if "unmatched data" in cause:  # NumPy's words
+            cause = "a coordinate is not a plain number: decimal commas?"
         raise ConfigError(f"{path}: not a readable {file.suffix[1:].upper()} file ({cause})") from None
     if not parts:
-        raise ConfigError(f"{path}: holds no triangles: it is empty, cut short or a point cloud")
+        raise ConfigError(f"{path}: holds no triangles: it is empty, cut short, a point cloud or not a mesh")
     if (count := sum(len(part.faces) for part in parts)) > MAX_TRIANGLES:
         raise ConfigError(
             f"{path}: {count:,} triangles, over the limit of {MAX_TRIANGLES:,}; decimate the mesh"
@@ -46,6 +46,38 @@ def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
     if not all(np.isfinite(part.vertices).all() for part in parts):
         raise ConfigError(f"{path}: a vertex is not finite (NaN or infinity)")
     return parts
+
+
+def _load(file: Path) -> trimesh.Scene:
+    kind, options = file.suffix[1:].lower(), {"process": False, "skip_materials": True}
+    if kind == "obj":
+        text = io.StringIO(_plain_obj(file.read_text(encoding="utf-8-sig", errors="replace")))
+        return trimesh.load_scene(text, kind, split_objects=True, group_material=False, **options)
+    scene = trimesh.load_scene(file, **options)
+    for part in scene.geometry.values():
+        promised = part.metadata.get("_ply_raw", {}).get("face", {}).get("length", 0)
+        if len(getattr(part, "faces", ())) < promised:
+            raise ValueError(f"cut short: its header promises {promised} faces")
+    return scene.convert_units("meters") if kind == "dae" else scene  # the one format that states its unit
+
+
+def _plain_obj(text: str) -> str:
+    """Without what trimesh silently misreads: indents, tabs, repeated names, and indices that count back."""
+    text = re.sub(r"(?m)^ +|#.*", "", text.replace("\t", " "))
+    text = re.sub(r"(?m)^o .*", lambda name: f"o {name.start()}", text)
+    if re.search(r"(?m)^f.* 0", text):
+        raise ValueError("a face names vertex 0, but they count from 1")
+    if not re.search(r"(?m)^f.* -", text):
+        return text
+    lines, count = text.split("\n"), 0
+    for number, line in enumerate(lines):
+        count += line.startswith("v ")
+        if line.startswith("f "):
+            corners = (int(corner.partition("/")[0]) for corner in line.split()[1:])
+            lines[number] = "f " + " ".join(
+                str(index if index > 0 else count + 1 + index) for index in corners
+            )
+    return "\n".join(lines)
 
 
 def _placed(part: trimesh.Trimesh, pose: np.ndarray) -> trimesh.Trimesh:

@@ -34,12 +34,15 @@ class GraspObject:
         cls, mesh: trimesh.Trimesh, name: str = "object", centre_of_mass: ArrayLike | None = None
     ) -> "GraspObject":
         _check_size(name, mesh)
+        if not mesh.area > 0:
+            raise ConfigError(f"{name}: no triangle has any area")
         if centre_of_mass is None:
             return cls(Path(name).stem, mesh, _centroid(mesh))
         centre = numbers(name, "the centre of mass", centre_of_mass, 3)
         if (np.abs(centre - mesh.bounds.mean(axis=0)) > mesh.extents / 2 + 1e-3).any():
             raise ConfigError(
-                f"{name}: the centre of mass {centre.tolist()} is outside the mesh's bounds {mesh.bounds.round(4).tolist()}; give it in metres"
+                f"{name}: the centre of mass {centre.tolist()} is outside the mesh's bounds "
+                f"{mesh.bounds.round(4).tolist()}; give it in metres"
             )
         return cls(Path(name).stem, mesh, centre)
 
@@ -57,7 +60,7 @@ class GraspObject:
 def load_object(
     name_or_path: PathArg, scale: float = 1.0, centre_of_mass: ArrayLike | None = None
 ) -> GraspObject:
-    """A built-in object or a mesh file. `centre_of_mass` is in metres, after scaling; it defaults to the centroid."""
+    """A built-in object or a mesh file. `centre_of_mass` is in metres; it defaults to the centroid."""
     name = str(name_or_path)
     if not 0 < scale < np.inf:
         raise ConfigError(f"{name}: the scale must be above 0, not {scale}")
@@ -91,7 +94,8 @@ def _check_size(name: str, mesh: trimesh.Trimesh, scale: float = 1.0) -> None:
         )
     if (offset := np.linalg.norm(mesh.bounds.mean(axis=0))) > 0.75 * MAX_REACH:
         raise ConfigError(
-            f"{name}: the object lies {offset:.3g} m from the mesh's origin, which poses refer to; move the origin into it"
+            f"{name}: the object lies {offset:.3g} m from the mesh's origin, which poses refer to; move the "
+            "origin into it"
         )
 
 

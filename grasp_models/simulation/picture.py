@@ -38,6 +38,7 @@ def draw_grasp(path: PathArg, simulator: Simulator, pose: Array, region: Region 
         if region is not None:
             middle, half = region.centre[list(view)], region.half_widths[list(view)]
             axes.add_patch(Rectangle(middle - half, *2 * half, fill=False, linestyle="--", zorder=3))
+            axes.autoscale_view()
     _draw(
         oblique,
         geometry.to_matrix(geometry.from_rpy(np.array([1.1, 0, 2.2]))).T[:2],
@@ -46,9 +47,12 @@ def draw_grasp(path: PathArg, simulator: Simulator, pose: Array, region: Region 
         grasp,
     )
     oblique.set_axis_off()
-    outcome = f"angles {grasp.angles.round(3).tolist()} rad, {len(grasp.points)} contacts, stability {grasp.stability:.3f}"
+    outcome = "the open hand collides"
+    if grasp.valid:
+        angles = grasp.angles.round(3).tolist()
+        outcome = f"angles {angles} rad, {len(grasp.points)} contacts, stability {grasp.stability:.3f}"
     figure.suptitle(
-        f"{simulator.object.name} in the frame of {simulator.hand.palm}: {outcome if grasp.valid else 'the open hand collides'}",
+        f"{simulator.object.name} in the frame of {simulator.hand.palm}: {outcome}",
         parse_math=False,
     )
     key = "Fingers 1, 2, 3: blue, green, purple. Contacts: black. The object's x, y, z: red, green, blue."

@@ -60,10 +60,12 @@ def check_region(simulator: Simulator, region: Region, name: str = "the region")
     where = f"The object's centre is at {here.round(3).tolist()} in the frame of {simulator.hand.palm}, and the half-closed fingers surround {middle.round(3).tolist()}; --picture shows both"
     if not table.valid.any():
         raise ConfigError(
-            f"{name}: the open hand always collides with the object: move `position` away from the palm, or check the scale. {where}"
+            f"{name}: the open hand always collides with the object: move `position` away from the palm, or "
+            f"check the scale. {where}"
         )
     raise ConfigError(
-        f"{name}: no finger ever touches the object: move `position` between the fingers, or check the signs of the ratios. {where}"
+        f"{name}: no finger ever touches the object: move `position` between the fingers, or check the signs "
+        f"of the ratios. {where}"
     )
 
 

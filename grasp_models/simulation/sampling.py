@@ -13,7 +13,7 @@ _LEVELS = np.array([11, 11, 11, 5, 5, 3])
 
 
 def sample_region(region: Region, n: int, seed: int = 0) -> Array:
-    """The first `n` poses [n, 7] of a scrambled Sobol sequence, so that any first part covers the region too."""
+    """Poses [n, 7] of a scrambled Sobol sequence, so that any first part covers the region too."""
     from scipy.stats import qmc  # slow to import
 
     if not 0 <= n <= MAX_POSES:

@@ -27,6 +27,10 @@ class Scene:
     centre: Array
     radius: float
 
+    def __sizeof__(self) -> int:
+        """Dask sends an argument that it sees to be large just once to each worker, not with every job."""
+        return sum(array.nbytes for array in self.tree)
+
     def simulate(self, poses: Array, stability: bool) -> Array:
         """[N, 4]: three angles and the stability, or NaN."""
         angles, _, contacts, counts = self.close(poses, stability)
@@ -61,7 +65,7 @@ class Scene:
 
 
 def epsilons(contacts: Array, counts: np.ndarray, friction: float) -> Array:
-    """Of the first `counts` [N] of contacts [N, C, 6]: lever arms in object radii, and unit inward normals."""
+    """Of the first `counts` [N] of contacts [N, C, 6]: levers in object radii, and unit inward normals."""
     if not hasattr(_per_thread, "hull"):
         _per_thread.hull = Polytope.allocate()
     scores, wrenches = np.empty(len(counts)), np.empty((CONE_EDGES * contacts.shape[1], 6))

@@ -40,7 +40,8 @@ class Urdf:
             for link in (joint.parent, joint.child):
                 if link not in self.links:
                     raise ConfigError(
-                        f"{path}: {joint.name} names the unknown link {link}; the links are {', '.join(self.links)}"
+                        f"{path}: {joint.name} names the unknown link {link}; the links are "
+                        f"{', '.join(self.links)}"
                     )
             if joint.axis.shape != (3,) or not np.isfinite([*joint.axis, *origin_of(joint).flat]).all():
                 raise ConfigError(
@@ -78,7 +79,8 @@ class Urdf:
             parts, scale = [trimesh.creation.icosphere(4).vertices], shape.sphere.radius
         if np.shape(scale) not in ((), (3,)) or not np.all(scale):
             raise ConfigError(
-                f"{self.path}: a collision of {link} has the size or scale {scale}; it needs three numbers, none 0, with decimal points"
+                f"{self.path}: a collision of {link} has the size or scale {scale}; it needs three numbers, "
+                "none 0, with decimal points"
             )
         return [points * scale for points in parts]
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numba
@@ -15,10 +16,17 @@ from grasp_models.simulation.kernels.search import Scratch
 from grasp_models.simulation.kernels.vectors import OPTIONS, read_frame
 
 
+def _entry(function: Callable[..., int]) -> Callable[..., int]:
+    kernel = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder can be written, so each run compiles anew
+        kernel.enable_caching()
+    return kernel
+
+
 def _define(sources: int) -> tuple[Callable[..., int], Callable[..., int]]:
     """numba's cache notices edits to this file only, but its key covers what a function closes over."""
 
-    @numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)
+    @_entry
     def close_all(
         hand: HandArrays,
         tree: BoxTree,
@@ -30,7 +38,7 @@ def _define(sources: int) -> tuple[Callable[..., int], Callable[..., int]]:
         contacts: np.ndarray,
         counts: np.ndarray,
     ) -> int:
-        """With an empty `contacts`, only outcomes and angles are filled."""
+        """Where `contacts` has no room, only outcomes and angles are filled."""
         for row in range(len(palms)):
             palm, whole = read_frame(palms, row), contacts.shape[1] > 0
             outcomes[row] = close_hand(hand, tree, palm, whole and hand.breakaway, scratch, angles[row])
@@ -40,7 +48,7 @@ def _define(sources: int) -> tuple[Callable[..., int], Callable[..., int]]:
                     stops[row, joint] = scratch.stops[joint]
         return sources
 
-    @numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)
+    @_entry
     def score_all(
         contacts: np.ndarray,
         counts: np.ndarray,
