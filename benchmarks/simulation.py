@@ -4,7 +4,9 @@
 """
 
 import argparse
+import ctypes
 import importlib.util
+import os
 import subprocess
 import sys
 import tempfile
@@ -28,12 +30,18 @@ SCENES = [
     ("barrett", "hammer"),
     ("robotiq_3f", "mustard_bottle"),
 ]
-PEER_POSES = 40
+PEER_POSES = {"barrett": 60, "robotiq_3f": 10}
 
 
 def _peer(hand: Path, mesh: Path) -> Any:
     sys.path.insert(0, str(REFERENCE))
-    return importlib.import_module("reference_sim").ReferenceSim(hand, mesh)
+    output = os.dup(1)
+    os.dup2(2, 1)  # PyBullet prints its warnings to standard output
+    try:
+        return importlib.import_module("reference_sim").ReferenceSim(hand, mesh)
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(output, 1)
 
 
 def _run_peer(peer: Any, poses: np.ndarray, stability: bool) -> None:
@@ -49,7 +57,7 @@ def against_pybullet() -> Iterator[list[object]]:
         simulator = Simulator(load_hand(files[0]), load_object(files[1]))
         row: list[object] = [f"{hand}, {name}", time.process_time() - start]
         many = read_grasp_table(REFERENCE / "grasps" / f"{hand}_{name}.csv").poses
-        poses, peer = many[:PEER_POSES], _peer(*files)
+        poses, peer = many[: PEER_POSES[hand]], _peer(*files)
         for stability in (False, True):
             jobs = (
                 partial(simulator.run, many, stability=stability),
@@ -118,7 +126,7 @@ def commands(large: bool) -> Iterator[list[object]]:
 
 
 def _measure(arguments: list[str]) -> tuple[float, float]:
-    """CPU seconds and peak megabytes of one `simulate`. The child reports its own peak, which excludes ours."""
+    """CPU seconds and peak megabytes of one `simulate`, as it reports them itself."""
     code = (
         "import sys, time; from grasp_models.cli import main; assert main(sys.argv[1:]) == 0; "
         "print(time.process_time(), open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"

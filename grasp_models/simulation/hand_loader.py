@@ -103,11 +103,11 @@ class _Loader:
         return _Drive(finger if factor else -1, ratio * factor, offset * factor + joint.mimic.offset)
 
     def _root(self) -> tuple[str, Array]:
-        """The link that carries the fingers, and its frame in the palm's, which may be a frame fixed to it."""
+        """The link that carries the fingers, and its pose in the palm, which may be a frame fixed to it."""
         link, frame = self.file.palm, np.eye(4)
         if link not in self.urdf.links:
             raise self._error(
-                f"palm: {self.urdf.path.name} has no link {link}; it has {', '.join(self.urdf.links)}"
+                f"{self.urdf.path.name} has no link {link}; it has {', '.join(self.urdf.links)}"
             )
         chains = [self._ancestors(self.urdf.joints[name].parent) for name in self.drives]
         for above in self._ancestors(link):

@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,11 +50,11 @@ def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
 
 
 def _load(file: Path) -> trimesh.Scene:
-    kind, options = file.suffix[1:].lower(), {"process": False, "skip_materials": True}
+    kind, load = file.suffix[1:].lower(), partial(trimesh.load_scene, process=False, skip_materials=True)
     if kind == "obj":
         text = io.StringIO(_plain_obj(file.read_text(encoding="utf-8-sig", errors="replace")))
-        return trimesh.load_scene(text, kind, split_objects=True, group_material=False, **options)
-    scene = trimesh.load_scene(file, **options)
+        return load(text, kind, split_objects=True, group_material=False)
+    scene = load(file)
     for part in scene.geometry.values():
         promised = part.metadata.get("_ply_raw", {}).get("face", {}).get("length", 0)
         if len(getattr(part, "faces", ())) < promised:

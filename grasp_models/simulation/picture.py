@@ -37,7 +37,7 @@ def draw_grasp(path: PathArg, simulator: Simulator, pose: Array, region: Region 
         axes.set(xlabel=f"{'xyz'[view[0]]} (m)", ylabel=f"{'xyz'[view[1]]} (m)")
         if region is not None:
             middle, half = region.centre[list(view)], region.half_widths[list(view)]
-            axes.add_patch(Rectangle(middle - half, *2 * half, fill=False, linestyle="--", zorder=3))
+            axes.add_patch(Rectangle(tuple(middle - half), *2 * half, fill=False, linestyle="--", zorder=3))
             axes.autoscale_view()
     _draw(
         oblique,
@@ -96,7 +96,11 @@ def _draw(axes: Axes, screen: Array, triangles: Array, colours: Array, grasp: Gr
     faces = (colours * shade[:, None])[order]
     axes.add_collection(
         PolyCollection(
-            triangles[order] @ screen.T, facecolors=faces, linewidths=0, antialiased=False, rasterized=True
+            list(triangles[order] @ screen.T),
+            facecolors=faces,
+            linewidths=0,
+            antialiased=False,
+            rasterized=True,
         )
     )
     for axis, colour in zip(np.eye(3), ("red", "green", "blue"), strict=True):

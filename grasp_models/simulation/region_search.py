@@ -57,7 +57,10 @@ def check_region(simulator: Simulator, region: Region, name: str = "the region")
         return
     middle = _between_fingers(simulator, np.array([0.5]), np.full((1, 3), 1 / 3))[0]
     here = geometry.transform(region.centre, simulator.object.centre)
-    where = f"The object's centre is at {here.round(3).tolist()} in the frame of {simulator.hand.palm}, and the half-closed fingers surround {middle.round(3).tolist()}; --picture shows both"
+    where = (
+        f"The object's centre is at {here.round(3).tolist()} in the frame of {simulator.hand.palm}, and the "
+        f"half-closed fingers surround {middle.round(3).tolist()}; --picture shows both"
+    )
     if not table.valid.any():
         raise ConfigError(
             f"{name}: the open hand always collides with the object: move `position` away from the palm, or "

@@ -29,6 +29,6 @@ def grid_region(region: Region) -> Array:
     That number has only five prime factors, so z steps through its 11 levels along with x and y. Each pair
     of coordinates still meets in all its combinations.
     """
-    x, y, roll, pitch, yaw = np.indices(np.delete(_LEVELS, 2)).reshape(5, -1)
+    x, y, roll, pitch, yaw = np.indices(np.delete(_LEVELS, 2).tolist()).reshape(5, -1)
     cells = np.column_stack([x, y, (x + 3 * y) % _LEVELS[2], roll, pitch, yaw])
     return region.from_unit((2 * cells + 1) / _LEVELS - 1)

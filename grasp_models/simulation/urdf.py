@@ -50,7 +50,7 @@ class Urdf:
 
     def collision_points(self, link: str) -> list[Array]:
         """For each convex part of a link, points [N, 3] in the link's frame whose hull it is."""
-        parts = [
+        parts: list[Array] = [
             trimesh.transform_points(points, origin_of(collision))
             for collision in self.links[link].collisions
             for points in self._points(link, collision.geometry)

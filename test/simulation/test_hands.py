@@ -82,8 +82,8 @@ def test_each_object_of_an_obj_is_its_own_convex_part(tmp_path):
 @pytest.mark.parametrize("way", ["source tree", "hand file", "workspace", "xacro find"])
 def test_package_paths_are_found(tmp_path, monkeypatch, plain, way):
     package = tmp_path / ("my_hand" if way in ("source tree", "xacro find") else "install/share/my_hand")
-    for folder in (package / "meshes", folder := tmp_path / "my_hand_config/urdf"):
-        folder.mkdir(parents=True)
+    (package / "meshes").mkdir(parents=True)
+    (folder := tmp_path / "my_hand_config/urdf").mkdir(parents=True)
     bar_mesh().export(package / "meshes/bar.stl")
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path / "install") if way == "workspace" else "")
     name = f"{'file://$(find my_hand)' if way == 'xacro find' else 'package://my_hand'}/meshes/bar.stl"

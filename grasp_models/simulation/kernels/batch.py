@@ -17,7 +17,7 @@ from grasp_models.simulation.kernels.vectors import OPTIONS, read_frame
 
 
 def _entry(function: Callable[..., int]) -> Callable[..., int]:
-    kernel = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    kernel = numba.njit(nogil=True, **OPTIONS)(function)
     with suppress(RuntimeError):  # no folder can be written, so each run compiles anew
         kernel.enable_caching()
     return kernel

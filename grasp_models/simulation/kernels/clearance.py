@@ -30,6 +30,7 @@ from grasp_models.simulation.kernels.vectors import (
     sub,
     times,
     turn,
+    unsigned,
 )
 
 STOP_GAP = 1e-4  # m: a finger stops this far from the object
@@ -102,13 +103,13 @@ def _safe_turn(room: float, speed: float, acceleration: float) -> float:
 
 
 @inlined
-def _read_vector(boxes: np.ndarray, at: np.uint64) -> Vector:
-    return boxes[at], boxes[at + np.uint64(LANES)], boxes[at + np.uint64(2 * LANES)]
+def _read_vector(boxes: np.ndarray, at: int) -> Vector:
+    return boxes[at], boxes[at + unsigned(LANES)], boxes[at + unsigned(2 * LANES)]
 
 
 @inlined
 def read_node(tree: BoxTree, group: int, lane: int) -> Node:
-    boxes, at, row = tree.boxes, np.uint64(group * FIELDS * LANES + lane), np.uint64(3 * LANES)
+    boxes, at, row = tree.boxes, unsigned(group * FIELDS * LANES + lane), unsigned(3 * LANES)
     x, y, z = _read_vector(boxes, at), _read_vector(boxes, at + row), _read_vector(boxes, at + row + row)
     at += row + row + row
     return (x, y, z, _read_vector(boxes, at)), _read_vector(boxes, at + row), boxes[at + row + row]
@@ -127,15 +128,15 @@ def _node_turn(motion: Motion, node: Node, room: float, normal: Vector) -> float
 def measure_group(
     motion: Motion, hand: HandArrays, shape: int, tree: BoxTree, group: int, found: np.ndarray
 ) -> None:
-    """From a shape's box to each node of a group: found[lane] bounds the gap, found[LANES + lane] is a safe turn.
+    """From a shape's box to each node of a group: a least gap in found[lane], a safe turn LANES later.
 
     The loop has no branches, so that the compiler does all lanes at once.
     """
     box, half = compose(motion.frame, read_frame(hand.boxes, shape)), read(hand.boxes, shape, HALF)
-    for lane in range(len(found) >> 1):  # not a constant: LLVM leaves a loop alone that it knows to be short
+    for lane in range(len(found) >> 1):  # not LANES: LLVM leaves a loop alone that it knows to be short
         node = other, other_half, _ = read_node(tree, group, lane)
         offset = sub(other[3], box[3])
-        # One plane comes from projecting the node's centre onto the box, back onto the node, and onto the box.
+        # One plane comes from projecting the node's centre onto the box, onto the node, and back.
         centre = along(box, offset)
         near = along(other, sub(turn(box, sub(centre, _outside(centre, half))), offset))
         near = add(turn(other, sub(near, _outside(near, other_half))), offset)

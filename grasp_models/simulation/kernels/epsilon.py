@@ -1,4 +1,4 @@
-"""Ferrari and Canny's L1 epsilon: the wrench that a unit of total contact force resists in every direction."""
+"""Ferrari and Canny's L1 epsilon: the wrench that a unit of contact force resists in every direction."""
 
 import math
 

@@ -31,13 +31,13 @@ _MAX_ROUNDS = 64
 
 
 @inlined
-def _vertex(hulls: Hulls, index: np.uint32) -> Vector:
+def _vertex(hulls: Hulls, index: int) -> Vector:
     return hulls.vertices[index, 0], hulls.vertices[index, 1], hulls.vertices[index, 2]
 
 
 @inlined
 def _extreme(hulls: Hulls, hull: int, direction: Vector) -> Vector:
-    """The vertex that lies furthest along a direction: from a tabulated one nearby, uphill along the edges."""
+    """The vertex that lies furthest along a direction: uphill along the edges from a tabulated one."""
     largest = max(max(abs(direction[0]), abs(direction[1])), max(abs(direction[2]), 1e-30))
     x, y, z = add(times(direction, 0.499 * CELLS / largest), (CELLS / 2, CELLS / 2, CELLS / 2))
     best = hulls.starts[np.uint32(hull), np.uint32(x), np.uint32(y), np.uint32(z)]
@@ -94,8 +94,8 @@ def separation(
     """The distance (0 on overlap), the direction from part to triangle, and the triangle's closest point.
 
     All are in the frame of the part's box, whose half sizes are `half`. `toward` is a first guess of the
-    direction. The distance is measured along the direction returned, so it is never too large; up to `near` it is
-    exact.
+    direction. The distance is measured along the direction returned, so it is never too large. Up to `near`
+    it is exact.
     """
     nearest = (ZERO, ZERO)
     simplex = (0, nearest, nearest, nearest)

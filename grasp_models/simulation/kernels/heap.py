@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from grasp_models.simulation.kernels.vectors import inlined
+from grasp_models.simulation.kernels.vectors import inlined, unsigned
 
 
 @inlined
 def push(keys: np.ndarray, values: np.ndarray, size: int, key: float, value: int) -> int:
     """Returns the new size. The heap starts at index 1, and keys[0] must be -inf."""
-    at, one = np.uint64(size + 1), np.uint64(1)
+    at, one = unsigned(size + 1), unsigned(1)
     while keys[at >> one] > key:
         keys[at], values[at] = keys[at >> one], values[at >> one]
         at >>= one
@@ -19,10 +19,10 @@ def push(keys: np.ndarray, values: np.ndarray, size: int, key: float, value: int
 @inlined
 def drop_least(keys: np.ndarray, values: np.ndarray, size: int) -> int:
     """Removes the entry at index 1, and returns the new size."""
-    key, value, one = keys[size], values[size], np.uint64(1)
+    key, value, one = keys[size], values[size], unsigned(1)
     at, child = one, one + one
-    while child < np.uint64(size):
-        child += np.uint64(keys[child + one] < keys[child])
+    while child < unsigned(size):
+        child += unsigned(keys[child + one] < keys[child])
         if keys[child] >= key:
             break
         keys[at], values[at] = keys[child], values[child]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grasp_models.simulation.kernels.heap import drop_least, push
-from grasp_models.simulation.kernels.vectors import compiled, inlined
+from grasp_models.simulation.kernels.vectors import compiled, inlined, signed, unsigned
 
 FLAT = 1e-6  # a smaller depth is rounding error
 _TOLERANCE = 1e-7
@@ -49,7 +49,7 @@ class Polytope(NamedTuple):
 def _dot(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
     total = 0.0
     for k in range(6):
-        total += a[np.uint64(i), k] * b[np.uint64(j), k]
+        total += a[unsigned(i), k] * b[unsigned(j), k]
     return total
 
 
@@ -57,14 +57,14 @@ def _dot(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
 def _normalise(planes: np.ndarray, facet: int) -> None:
     scale = 1.0 / math.sqrt(_dot(planes, facet, planes, facet))
     for k in range(7):
-        planes[np.uint64(facet), k] *= scale
-    planes[np.uint64(facet), 7] = 0.0
+        planes[unsigned(facet), k] *= scale
+    planes[unsigned(facet), 7] = 0.0
 
 
 @compiled
 def _start(points: np.ndarray, count: int, hull: Polytope) -> bool:
     """Facets 0 to 6 of a roomy simplex, from its barycentric coordinates. False if the points are flat."""
-    planes, rest, best = hull.planes, np.int64(7), np.int64(8)  # two spare rows
+    planes, rest, best = hull.planes, signed(7), signed(8)  # two spare rows
     for facet in range(7):
         for k in range(8):
             planes[facet, k] = 0.0
@@ -89,7 +89,7 @@ def _start(points: np.ndarray, count: int, hull: Polytope) -> bool:
         for k in range(6):
             planes[best + corner, k] = planes[best, k] / math.sqrt(height)
             planes[corner, k] = -planes[best, k] / height
-        planes[corner, 6] = _dot(planes, corner, points, np.int64(0))
+        planes[corner, 6] = _dot(planes, corner, points, signed(0))
         for facet in range(corner):
             share = planes[facet, 6] - _dot(planes, facet, points, chosen)
             for k in range(7):
@@ -132,7 +132,7 @@ def _grow(hull: Polytope, size: int, start: int, points: np.ndarray, point: int,
             if below < 0.0:
                 visible[found], planes[kept, 7], found = kept, math.inf, found + 1
                 continue
-            new, size = np.uint64(size), size + 1
+            new, size = unsigned(size), size + 1
             for k in range(7):
                 planes[new, k] = below * planes[old, k] + above * planes[kept, k]
             _normalise(planes, new)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grasp_models.simulation.kernels.vectors import inlined
+from grasp_models.simulation.kernels.vectors import inlined, unsigned
 
 BUCKETS = 256
 
@@ -31,7 +31,7 @@ class Queue(NamedTuple):
 @inlined
 def put(queue: Queue, used: int, density: float, angle: float, shape: int, node: int, split: int) -> int:
     """`density` is buckets per radian. Returns the number of entries used."""
-    entry, bucket = np.uint64(used + 1), np.uint32(min(angle * density, BUCKETS))
+    entry, bucket = unsigned(used + 1), np.uint32(min(angle * density, BUCKETS))
     queue.angles[entry], queue.shapes[entry], queue.nodes[entry] = angle, shape, node
     queue.split[entry] = split
     queue.before[entry], queue.last[bucket] = queue.last[bucket], entry

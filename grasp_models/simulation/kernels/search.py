@@ -5,12 +5,13 @@ dismiss, down to a part and a triangle, whose distance is exact.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from grasp_models.simulation.arrays import HALF, LANES, BoxTree, HandArrays
+from grasp_models.simulation.arrays import LANES, BoxTree, HandArrays
 from grasp_models.simulation.kernels.clearance import (
     STOP_GAP,
     measure_group,
@@ -26,14 +27,13 @@ from grasp_models.simulation.kernels.vectors import (
     Frame,
     Vector,
     compiled,
-    compose,
     inlined,
-    read,
-    read_frame,
+    signed,
 )
 
 NOTHING, OUT_OF_ROOM = -1, -2  # in place of a link
 _TOLERANCE = 1e-6  # m, beyond STOP_GAP
+_lowest_bit: Callable[[int], int] = cast(Any, trailing_zeros)
 _NEVER = 1e3  # rad
 _FAR = 0.1  # of a node's radius: with more room than this, advancing pays better than splitting
 _SMALL = 1.5  # of a link's radius: against a smaller node, the link's parts are taken one by one
@@ -63,20 +63,20 @@ def first_touch(
     The pairs with the least safe angles go first, so nothing beyond the first touch is looked at closely.
     """
     queue, found, stops = scratch
-    used, none, density = np.int64(0), np.int64(0), BUCKETS / hand.closed_angle
+    used, none, density = signed(0), signed(0), BUCKETS / hand.closed_angle
     for bucket in range(BUCKETS):
         queue.last[bucket] = 0
     for link in range(len(hand.finger)):
         if hand.finger[link] == finger and stops[hand.path[link, hand.depth[link] - 1]] == math.inf:
             used = put(queue, used, density, start, hand.root[link], none, none)
-    best, touching, bucket = hand.closed_angle, np.int64(NOTHING), 0
+    best, touching, bucket = hand.closed_angle, signed(NOTHING), 0
     while bucket < BUCKETS:
         entry = queue.last[bucket]
         if entry == 0:
             bucket = bucket + 1 if touching == NOTHING else BUCKETS
             continue
         queue.last[bucket] = queue.before[entry]
-        angle, shape, node = queue.angles[entry], np.int64(queue.shapes[entry]), np.int64(queue.nodes[entry])
+        angle, shape, node = queue.angles[entry], signed(queue.shapes[entry]), signed(queue.nodes[entry])
         if angle >= best:
             continue
         if used + 2 * LANES * len(hand.link) >= len(queue.angles):
@@ -100,13 +100,13 @@ def first_touch(
         for part in range(first, last):
             measure_group(motion, hand, part, tree, below, found)
             # Near children get entries of their own. The others wait on, under the node's.
-            split, turn = np.int64(queue.split[entry]), math.inf
+            split, turn = signed(queue.split[entry]), math.inf
             for lane in range(tree.sizes[below]):
                 split |= (found[lane] <= STOP_GAP + _TOLERANCE + _FAR * whole[2]) << lane
                 turn = min(turn, found[LANES + lane] + _NEVER * (split >> lane & 1))
             fresh = split ^ queue.split[entry]
             while fresh:
-                child, fresh = trailing_zeros(fresh), fresh & (fresh - 1)
+                child, fresh = _lowest_bit(fresh), fresh & (fresh - 1)
                 safe = angle + found[LANES + child]
                 used = put(queue, used, density, safe, part, LANES * below + child, none)
             used = put(queue, used, density, angle + turn, part, node, split)
@@ -128,7 +128,7 @@ def nearest(
     size, shapes[0], nodes[0] = 1, hand.root[link], 0
     while size > 0 and best[0] > enough:
         size -= 1
-        shape, node = np.int64(shapes[size]), np.int64(nodes[size])
+        shape, node = signed(shapes[size]), signed(nodes[size])
         below = tree.below[node]
         if below < 0:
             closest = triangle_gap(hand, shape, motion.frame, tree, -1 - below, limit)

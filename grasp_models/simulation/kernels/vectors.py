@@ -11,10 +11,19 @@ Vector = tuple[float, float, float]
 Frame = tuple[Vector, Vector, Vector, Vector]  # the x, y and z axes, then the origin
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# An unsigned index needs no test for being negative. A cast also stops numba from compiling a function anew
+# for each literal that it is called with.
+signed: Callable[[Any], int] = cast(Any, np.int64)
+unsigned: Callable[[Any], int] = cast(Any, np.uint64)
 ZERO = (0.0, 0.0, 0.0)
 # Kernels allocate nothing, and without numba's runtime they count no references to their arrays.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}, "_nrt": False}
-_INNER = {**OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "nsz"},
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_INNER = {**OPTIONS, "no_cpython_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
@@ -81,7 +90,7 @@ def compose(outer: Frame, inner: Frame) -> Frame:
 @inlined
 def read(array: np.ndarray, index: int, row: int) -> Vector:
     """One vector of an array [N, rows, 3]."""
-    at = np.uint64(index)  # unsigned, or each access tests for a negative index
+    at = unsigned(index)
     return array[at, row, 0], array[at, row, 1], array[at, row, 2]
 
 
