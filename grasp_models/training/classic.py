@@ -19,6 +19,7 @@ from grasp_models.training.methods import Settings, check_size, fit_estimator, s
 from grasp_models.training.search import Split, folds, search
 
 _FOLDS = 5
+_LARGE_C_HANDICAP = 1.1  # such an SVR tends to need double precision, which predicts four times slower
 _SEARCH_ROWS = 2500  # the most that the search uses
 _SEARCH_TEST_ROWS, _HELD_OUT_ROWS = 400, 2000  # valid rows: folds are run until this many were tested
 
@@ -70,7 +71,8 @@ def fit_classic(method: str, examples: Examples, seed: int) -> Fitted:
 def _search(method: str, splits: Sequence[Split], seed: int) -> Settings:
     def losses(candidates: Sequence[Settings]) -> list[float]:
         each = Parallel()(delayed(split.loss)(method, s, seed) for s in candidates for split in splits)
-        return np.reshape(each, (-1, len(splits))).sum(axis=1).tolist()
+        handicaps = [_LARGE_C_HANDICAP if method == "svr" and s["C"] > 1 else 1 for s in candidates]
+        return (handicaps * np.reshape(each, (-1, len(splits))).sum(axis=1)).tolist()
 
     return search(method, losses)
 

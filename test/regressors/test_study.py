@@ -67,7 +67,7 @@ def test_a_killed_study_resumes_to_the_same_errors(tables, plain, tmp_path):
 
 def test_study_and_train_over_dask_give_the_same_results(tables, plain, tmp_path):
     distributed = pytest.importorskip("distributed")
-    local = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 1, "threads_per_worker": 1}
+    local = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "threads_per_worker": 1}
     with distributed.LocalCluster(**local) as cluster:
         assert (
             main(["study", *tables, *OPTIONS, "--dask", cluster.scheduler_address, "-o", str(tmp_path)]) == 0
