@@ -34,6 +34,8 @@ from grasp_models.simulation.kernels.vectors import (
 )
 
 STOP_GAP = 1e-4  # m: a finger stops this far from the object
+_STEPS = 512
+_COSINES, _SINES = (wave(np.arange(_STEPS) * math.tau / _STEPS) for wave in (np.cos, np.sin))
 Node = tuple[Frame, Vector, float]  # its box, half sizes and radius
 
 
@@ -51,6 +53,15 @@ class Motion(NamedTuple):
 
 
 @inlined
+def _cosine_and_sine(angle: float) -> tuple[float, float]:
+    """To 1e-13, from the nearest tabulated angle. A call to the C library would spill every register."""
+    step = np.rint(angle * (_STEPS / math.tau))
+    rest, row = angle - step * (math.tau / _STEPS), unsigned(int(step) & (_STEPS - 1))
+    cosine, sine = 1.0 - rest * rest * (1 / 2 - rest * rest * (1 / 24)), rest - rest * rest * rest * (1 / 6)
+    return _COSINES[row] * cosine - _SINES[row] * sine, _SINES[row] * cosine + _COSINES[row] * sine
+
+
+@inlined
 def move(hand: HandArrays, link: int, palm: Frame, angle: float, stops: np.ndarray) -> Motion:
     """Each joint follows the closing angle up to its entry in `stops`."""
     frame, spin, drift, pivot = palm, ZERO, ZERO, ZERO
@@ -58,7 +69,7 @@ def move(hand: HandArrays, link: int, palm: Frame, angle: float, stops: np.ndarr
         joint = hand.path[link, level]
         x, y, z, origin = compose(frame, read_frame(hand.joints, joint))
         position = hand.ratio[joint] * min(angle, stops[joint])
-        cosine, sine = math.cos(position), math.sin(position)
+        cosine, sine = _cosine_and_sine(position)
         frame = add(times(x, cosine), times(y, sine)), sub(times(y, cosine), times(x, sine)), z, origin
         rate = times(z, hand.ratio[joint] if angle < stops[joint] else 0.0)
         spin, drift = add(spin, rate), add(drift, cross(origin, rate))
@@ -99,7 +110,7 @@ def _acceleration(motion: Motion, normal: Vector, reach: float) -> float:
 @inlined
 def _safe_turn(room: float, speed: float, acceleration: float) -> float:
     """The positive root of room - speed t - acceleration t² / 2."""
-    return (math.sqrt(speed * speed + 2.0 * acceleration * room) - speed) / acceleration
+    return (math.sqrt(speed * speed + 2.0 * acceleration * room) - speed) * (1.0 / acceleration)
 
 
 @inlined
@@ -141,14 +152,13 @@ def measure_group(
         near = along(other, sub(turn(box, sub(centre, _outside(centre, half))), offset))
         near = add(turn(other, sub(near, _outside(near, other_half))), offset)
         away = _outside(along(box, near), half)
-        away = times(away, 1.0 / (length(away) + 1e-30))
-        normal = turn(box, away)
-        gap = dot(away, centre) - _dot_sizes(away, half) - _extent(other, other_half, normal)
+        normal, unit = turn(box, away), 1.0 / (length(away) + 1e-30)
+        gap = (dot(away, centre) - _dot_sizes(away, half) - _extent(other, other_half, normal)) * unit
         # The other is the node's flat side, which follows the surface.
         height = dot(other[2], offset)
         flat_gap = abs(height) - other_half[2] - _extent(box, half, other[2])
         flat = 1.0 * (flat_gap > gap)
-        normal = add(times(normal, 1.0 - flat), times(other[2], math.copysign(flat, height)))
+        normal = add(times(normal, (1.0 - flat) * unit), times(other[2], math.copysign(flat, height)))
         found[lane] = gap = max(gap, flat_gap)
         found[LANES + lane] = _node_turn(motion, node, gap - STOP_GAP, normal)
 
