@@ -119,10 +119,16 @@ def load_scene(args: argparse.Namespace) -> tuple["Simulator", list["Region"]]:
 
 def save_region(args: argparse.Namespace, regions: list["Region"]) -> None:
     """Write a region that came from no file beside the output. Call it once the output is written."""
+    from grasp_models.io.files import write_atomically
     from grasp_models.io.regions import write_region
 
     if regions and not args.region and (beside := Path(args.output or args.picture)).is_file():
-        write_region(path := beside.with_suffix(".region.yaml"), regions[0])
+        path = beside.with_suffix(".region.yaml")
+        old = path.read_bytes() if path.is_file() else None
+        write_region(path, regions[0])
+        if old not in (None, path.read_bytes()):  # it may have been edited by hand
+            write_atomically(kept := f"{path}.old", old or b"")
+            print(f"{kept}: the region that was there before")
         print(f"{path}: {regions[0]}")
 
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +26,9 @@ def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
     if file.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB; decimate the mesh")
     try:
-        scene = _load(file)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", ".*unmatched data")  # NumPy 1 only warns, and drops the rest
+            scene = _load(file)
         placed = [
             (scene.geometry[name], pose)
             for pose, name in (scene.graph[node] for node in scene.graph.nodes_geometry)

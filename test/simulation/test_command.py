@@ -35,6 +35,12 @@ def test_a_region_is_made_around_a_given_grasp(simulate):
     assert read_region("t.region.yaml").centre == pytest.approx([-0.01, 0, 0.17, 1, 0, 0, 0])
 
 
+def test_an_edited_region_file_is_not_lost(simulate, tmp_path):
+    (tmp_path / "t.region.yaml").write_text("edited")
+    assert simulate("-n 10 -o t.csv") == simulate("-n 10 -o t.csv") == 0
+    assert (tmp_path / "t.region.yaml.old").read_text() == "edited"
+
+
 def test_the_picture_is_drawn_even_when_the_region_is_refused(simulate, capsys):
     assert simulate("--grasp 0 0 0.5 0 0 0 --picture p.png") == 1
     assert "no finger ever touches" in capsys.readouterr().err
