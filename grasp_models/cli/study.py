@@ -3,13 +3,19 @@
 import argparse
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from grasp_models.cli.options import add_seed, add_workers, bounded
 from grasp_models.errors import ConfigError
 from grasp_models.training import METHODS
 from grasp_models.training.study import PRESETS, TEST_FOLDS
 
-_QUICK = {"objects": ["car1", "mug1", "bottle1", "hammer1"], "folds": 2, "rows": 2500, "search_rows": 600}
+_QUICK: dict[str, Any] = {
+    "objects": ["car1", "mug1", "bottle1", "hammer1"],
+    "folds": 2,
+    "rows": 2500,
+    "search_rows": 600,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +67,9 @@ def run(args: argparse.Namespace) -> None:
 
     if args.tables and args.objects:
         raise ConfigError("give tables or --objects, not both")
-    chosen = {name: getattr(args, name) or (value if args.quick else None) for name, value in _QUICK.items()}
+    chosen: dict[str, Any] = {
+        name: getattr(args, name) or (value if args.quick else None) for name, value in _QUICK.items()
+    }
     methods, folds = list(dict.fromkeys(args.methods)), chosen["folds"] or TEST_FOLDS
     protocol = Protocol(methods, args.preset, folds, chosen["rows"], chosen["search_rows"], args.seed)
     folder = Path(args.output)

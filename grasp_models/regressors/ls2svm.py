@@ -116,12 +116,12 @@ def _bisquare(errors: Array) -> Array:
     return errors * (1 - np.minimum(np.abs(errors) / 4.685, 1) ** 2) ** 2
 
 
-def _distinct_examples(rows: Array, targets: Array, weights: ArrayLike | None) -> tuple[Array, Array, Array]:
+def _distinct_examples(rows: Array, targets: Array, given: ArrayLike | None) -> tuple[Array, Array, Array]:
     """Repeats become weight, and rows without weight go. The order is shuffled, alike for any input order."""
-    weights = check_array(np.ones(len(rows)) if weights is None else weights, ensure_2d=False, dtype=float)
+    weights = check_array(np.ones(len(rows)) if given is None else given, ensure_2d=False, dtype=float)
     if weights.shape != (len(rows),) or weights.min() < 0 or weights.max() == 0:
         raise ValueError("sample_weight needs one weight for each row: none negative, and not all zero")
     examples, index = np.unique(np.hstack([rows, targets])[weights > 0], axis=0, return_inverse=True)
     order = np.random.default_rng(0).permutation(len(examples))
-    summed = np.bincount(index.ravel(), weights[weights > 0])
+    summed = np.bincount(index.ravel(), weights[weights > 0]).astype(float)
     return examples[order, : rows.shape[1]], examples[order, rows.shape[1] :], summed[order]

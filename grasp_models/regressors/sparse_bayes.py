@@ -130,7 +130,7 @@ def _make_moves(s_matrix: Array, q: Array, variance: Array, least_s: Array, tol:
     """Greedy moves that change `variance` in place. Only the columns of S that they need are updated."""
     if not len(q):
         return 0
-    most = 16 + np.count_nonzero(variance) // 2
+    most = 16 + int(np.count_nonzero(variance)) // 2
     columns, steps, s = np.empty((most, len(q))), np.empty(most), np.diag(s_matrix).copy()
     for move in range(most):
         best, gain = _best_moves(s, q, variance, least_s)

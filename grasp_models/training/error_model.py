@@ -21,7 +21,7 @@ from grasp_models.training.search import folds
 _KNOTS = np.linspace(-0.1, 1, 12)  # in scaled predictions
 _POSE_HINGES = 112
 _PREDICTION_GAIN, _POSE_GAIN = 5.0, 1.0  # a larger gain is a weaker prior on that hinge's weight
-_SHIFT_PENALTY, _SPREAD_PENALTY, _EVENT_PENALTY = 100.0, 10.0, 1.0
+_SHIFT_PENALTY, _SPREAD_PENALTY, _EVENT_PENALTY = 3.0, 30.0, 3.0
 _LEAST_STD = 0.002  # rad
 _LEAST_CONTACTS = 5
 _FOLDS = 4

@@ -27,7 +27,7 @@ class Method:
     estimator: Callable[..., BaseEstimator]
     start: Settings  # where the search begins, and the settings that it leaves alone
     ladders: Mapping[str, tuple[Any, ...]]  # the values that each searched setting may take, in order
-    most_rows: int  # valid rows that fit in about 1 GB and a few minutes
+    most_rows: int  # valid rows: one fit then takes minutes, and up to 1.5 GB
 
 
 def _mlp(units: int, **settings: Any) -> MLPRegressor:
@@ -41,9 +41,9 @@ CLASSIC = {
         SharedSVR,
         {"gamma": 0.4, "C": 1.0, "epsilon": 0.01, "tol": 0.003},
         {"gamma": _GAMMAS, "C": (0.1, 0.3, 1.0, 3.0, 10.0), "epsilon": (0.003, 0.01, 0.03)},
-        20_000,
+        30_000,
     ),
-    "rvr": Method(RVR, {"gamma": 0.4, "tol": 0.02}, {"gamma": _GAMMAS}, 20_000),
+    "rvr": Method(RVR, {"gamma": 0.4, "tol": 0.02}, {"gamma": _GAMMAS}, 30_000),
     "mlp": Method(
         _mlp,
         {"units": 50, "alpha": 0.01, "max_iter": 1000},

@@ -93,7 +93,11 @@ def _tests(
             fit, test = subject.test_fold(fold, protocol.seed)
             fit = fit[: round(share * len(fit))]
             if share == 1 or subject.table.valid[fit].sum() >= LEAST_VALID_ROWS:
-                label = {"object": subject.name, "method": method, "settings": describe_settings(settings)}
+                label: Result = {
+                    "object": subject.name,
+                    "method": method,
+                    "settings": describe_settings(settings),
+                }
                 label |= {"half": ("even", "odd")[fold % 2], "fold": fold // 2 + 1, "share": share}
                 trial = Trial(subject, method, settings, fit, test, protocol.seed, protocol.as_thesis(method))
                 tests.append((label, trial))

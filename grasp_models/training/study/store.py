@@ -9,12 +9,11 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
 from joblib import Parallel, delayed, parallel_config
-from tqdm import tqdm
 
 from grasp_models import __version__
 from grasp_models.io.files import write_atomically
+from grasp_models.progress import progress_bar
 from grasp_models.training.study.trials import Result, Trial
 
 FORMAT_VERSION = 1
@@ -31,9 +30,7 @@ def run_trials(job: Job, trials: Sequence[Trial], folder: Path, label: str) -> l
         folder.mkdir(parents=True, exist_ok=True)
         parallel = Parallel(return_as="generator_unordered", batch_size=1)
         finished = parallel(delayed(_run)(job, trial, path) for path, trial in waiting.items())
-        for path, result in tqdm(
-            finished, label, len(paths), initial=len(results), leave=False, disable=None
-        ):
+        for path, result in progress_bar(len(waiting), label, "fit", finished):
             write_atomically(path, json.dumps({"format_version": FORMAT_VERSION, "result": result}))
             results[path] = result
     return [results[path] for path in paths]
@@ -60,5 +57,5 @@ def _digest(trial: Trial) -> str:
         json.dumps([__version__, scene, trial.settings, trial.seed, trial.as_thesis]).encode()
     )
     for values in (table.poses, table.angles, table.stability, table.valid, trial.fit, trial.test):
-        digest.update(np.ascontiguousarray(values))
+        digest.update(values.tobytes())
     return digest.hexdigest()[:24]
