@@ -59,7 +59,7 @@ def _style(method: str) -> dict[str, Any]:
 
 
 def _scale(axes: Axes, axis: int) -> str:
-    return "log" if axes.dataLim.min[axis] > 0 else "linear"  # a constant output has no error
+    return "log" if 0 < 10 * axes.dataLim.min[axis] < axes.dataLim.max[axis] else "linear"
 
 
 def _with_legend(figure: Figure) -> Figure:
