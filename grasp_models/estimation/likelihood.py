@@ -2,8 +2,11 @@
 
 A finger either misses, and reads the closed angle, or touches, and reads the model's contact angle within
 the model's error at that pose and the sensor's noise and rounding. With a small chance one finger, or the
-whole grasp, reads anything that training ever saw; so does every pose outside the trained regions. The
+whole grasp, reads anything that training ever saw; so does a pose outside the trained regions. The
 open hand did not collide, or there would be no reading.
+
+Across the edge of a region the score fades from the model, with a growing error, to that broad spread.
+With a step instead, every reading would pull the belief across the edge and leave it sure of a wrong pose.
 """
 
 from collections.abc import Sequence
@@ -12,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grasp_models import geometry
+from grasp_models.estimation.prior import symmetries
 from grasp_models.geometry import Array
 from grasp_models.metadata import ModelInfo
 from grasp_models.model import GraspModel
@@ -21,15 +25,16 @@ _FAULTY_FINGER = 0.003
 # The model's error as two Gaussians, in units of `contact_std`; 90% of it lies within ±1.645.
 _CORE, _TAIL, _TAIL_SHARE = 0.8, 2.5, 0.12
 _MISS_STD = 0.008  # rad: the least spread of a real finger's end stop
+_SKIRT, _SKIRT_STD = 0.6, 0.04  # half widths beyond a region where trust ends; rad of error there
 _DOUBT = 0.002  # no probability from a model is taken as nearer to 0 or 1
 
-# Rows of a `predicted` array [13, K, N].
+# Rows of a `predicted` array [14, K, N].
 _OUTPUTS = (
     *("contact_angles", "contact_std", "miss_probability"),
     *("collision_probability", "in_region", "stability", "stable_probability"),
 )
 ANGLE, STD, MISS = slice(0, 3), slice(3, 6), slice(6, 9)
-COLLISION, INSIDE, STABILITY, STABLE = range(9, 13)
+COLLISION, INSIDE, STABILITY, STABLE, TRUST = range(9, 14)
 
 
 class Grasp(NamedTuple):
@@ -40,14 +45,14 @@ class Grasp(NamedTuple):
 class Fit(NamedTuple):
     """How one grasp's readings fit the particles."""
 
-    predicted: Array  # [13, N]
+    predicted: Array  # [14, N]
     explained: Array  # [N] the chance that the model explains all three
     faulty: float  # the chance that it explains none
 
 
 def predict_states(model: GraspModel, anchor: Array, palms: Array, states: Array) -> Array:
-    """The model's outputs [13, K, N] for palms [K, 7] and deviations from `anchor`, [K or 1, 6, N]."""
-    return _predict(model, *_pose_maps(anchor, palms), states)
+    """The model's outputs [14, K, N] for palms [K, 7] and deviations from `anchor`, [K or 1, 6, N]."""
+    return _predict(model, _in_palms(*_pose_maps(anchor, palms), states))
 
 
 def _pose_maps(anchor: Array, palms: Array) -> tuple[Array, Array]:
@@ -61,7 +66,8 @@ def _pose_maps(anchor: Array, palms: Array) -> tuple[Array, Array]:
     return maps, geometry.rotate(back, anchor[:3] - palms[:, :3])[:, None].astype(np.float32)
 
 
-def _predict(model: GraspModel, maps: Array, origins: Array, states: Array) -> Array:
+def _in_palms(maps: Array, origins: Array, states: Array) -> Array:
+    """Poses [K, N, 7]."""
     parts = np.empty((len(states), 7, states.shape[-1]), np.float32)
     parts[:, :6] = states
     angle = np.sqrt(np.einsum("kin,kin->kn", parts[:, 3:6], parts[:, 3:6])) + np.float32(1e-20)
@@ -69,11 +75,26 @@ def _predict(model: GraspModel, maps: Array, origins: Array, states: Array) -> A
     parts[:, 6] = np.cos(angle / 2)
     poses = parts.swapaxes(1, 2) @ maps
     poses[..., :3] += origins
-    predicted = np.empty((13, poses.shape[0] * poses.shape[1]), np.float32)
-    np.concatenate([output.T for output in model.run(poses, _OUTPUTS, check=False)], out=predicted)
+    return poses
+
+
+def _predict(model: GraspModel, poses: Array) -> Array:
+    predicted = np.empty((14, poses.shape[0] * poses.shape[1]), np.float32)
+    np.concatenate([output.T for output in model.run(poses, _OUTPUTS, check=False)], out=predicted[:TRUST])
+    predicted[TRUST] = predicted[INSIDE]
     if not np.isfinite(predicted).all():  # a foreign model, far from its training: count that as outside
         predicted[:, ~np.isfinite(predicted).all(axis=0)] = 0
-    return predicted.reshape(13, *poses.shape[:2])
+    return predicted.reshape(14, *poses.shape[:2])
+
+
+def _beyond(model: GraspModel, poses: Array) -> Array:
+    """How far poses [N, 7] are outside the nearest region, in its half widths."""
+    twins = (
+        geometry.compose(poses, symmetries(model)[:, None]) if model.info.object.symmetries else poses[None]
+    )
+    return (
+        np.min([np.abs(region.to_unit(twins)).max(axis=2) for region in model.info.regions], axis=(0, 1)) - 1
+    )
 
 
 def broad_density(info: ModelInfo, angles: Array, reading_std: float) -> Array:
@@ -114,7 +135,14 @@ class GraspMeasurements:
         return float(self._anything[-1, 0])
 
     def predict(self, states: Array) -> Array:
-        return _predict(self._model, self._maps[-len(states) :], self._origins[-len(states) :], states)
+        poses = _in_palms(self._maps[-len(states) :], self._origins[-len(states) :], states)
+        predicted = _predict(self._model, poses)
+        grasps, particles = np.nonzero(predicted[INSIDE] == 0)
+        if len(grasps):
+            out = np.clip(_beyond(self._model, poses[grasps, particles]) / _SKIRT, 0, 1)
+            predicted[TRUST, grasps, particles] = 1 - out
+            predicted[STD, grasps, particles] += _SKIRT_STD * out
+        return predicted
 
     def log_likelihood(self, predicted: Array, blur: float) -> Array:
         touch, miss, stray = self._fingers(predicted, blur)
@@ -156,9 +184,9 @@ class GraspMeasurements:
         return (1 + _DOUBT - missing) * touch, missing * stop, _FAULTY_FINGER * self._broad[:, -count:]
 
     def _inside(self, predicted: Array, fingers: Array) -> Array:
-        free = (1 + 10 * _DOUBT - predicted[COLLISION]) * predicted[INSIDE]
+        free = (1 + 10 * _DOUBT - predicted[COLLISION]) * predicted[TRUST]
         return fingers[0] * fingers[1] * fingers[2] * free
 
     def _grasp(self, predicted: Array, fingers: Array) -> Array:
         anything = self._anything[-predicted.shape[1] :]
-        return self._inside(predicted, fingers) + (1 + FAULTY_GRASP - predicted[INSIDE]) * anything
+        return self._inside(predicted, fingers) + (1 + FAULTY_GRASP - predicted[TRUST]) * anything

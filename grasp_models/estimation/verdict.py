@@ -22,7 +22,7 @@ def lift_margin(settings: Settings) -> float:
 
 
 def hold_probability(model: GraspModel, predicted: Array, margin: float) -> Array:
-    """The chance that true stability exceeds the margin, at each pose of `predicted` [13, ...]."""
+    """The chance that true stability exceeds the margin, at each pose of `predicted` [14, ...]."""
     return predicted[STABLE] * model.info.stability.share_above(margin, predicted[STABILITY])
 
 

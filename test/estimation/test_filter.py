@@ -105,6 +105,13 @@ def test_outside_the_region_a_reading_is_scored_by_how_common_it_was_in_training
     assert log_likelihood(1.4) - log_likelihood(0.6) == pytest.approx(3 * np.log(0.9 / 0.1), abs=1e-3)
 
 
+def test_a_reading_does_not_pull_the_belief_across_the_edge_of_the_region():
+    """The guess lies on the edge in y, which a noisy sensor can hardly see: half the belief stays outside."""
+    offset = np.array([0, -0.05, 0, 0, 0, 0])
+    rig = upright_grasps(1.4 + SLOPES @ offset, offset=offset, joint_noise=0.03)
+    assert rig.estimate.outside == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_grasp_outside_the_region_is_reported_and_promises_nothing():
     rig = upright_grasps([1.4] * 3, offset=[0.2, 0, 0, 0, 0, 0], max_particles=600)
     assert rig.estimate.outside > 0.99
