@@ -18,7 +18,7 @@ from grasp_models.ros.convert import cloud_values
 _MORE_TRIES = 6
 _LIFT = np.array([0, 0, 0.1, 0, 0, 0])
 _PATIENCE = 60.0  # s
-_ROW = "{:>6}  {:>14}  {:>14}  {:>7} {:>8}  {:>7}  {:<8} {:>7}  {:>9}"
+_ROW = "{:<9}  {:>14}  {:>14}  {:>7} {:>8}  {:>7}  {:<8} {:>7}  {:>9}"
 
 
 class PickLoop:
@@ -44,16 +44,17 @@ class PickLoop:
             )
         )
         self._note("first guess", robot.camera)
-        print(_ROW.format("camera", "", "", *self._errors(robot.camera), "", "", "", "").rstrip(), flush=True)
-        palm = robot.first_grasp()
+        print(_ROW.format("guess", "", "", *self._errors(robot.camera), "", "", "", "").rstrip(), flush=True)
+        palm, goal = robot.first_grasp(), "camera"
         for number in range(1, grasps + _MORE_TRIES):
-            client.set_parameters(plan_goal="learn" if number < grasps - 1 else "hold")
+            name = f"{number} {goal}"
+            client.set_parameters(plan_goal=(goal := "learn" if number < grasps - 1 else "hold"))
             robot.move_to(palm)
             expected = self._predicted
             self._particles = np.empty((0, 7))
             robot.close()
             outcome = client.update()
-            self._report(number, outcome, expected)
+            self._report(name, outcome, expected)
             if outcome.verdict == "lift" and number >= grasps:
                 robot.move_to(geometry.perturb(robot.palm, _LIFT))
                 return True
@@ -61,16 +62,16 @@ class PickLoop:
             palm = robot.first_grasp() if outcome.next_grasp is None else outcome.next_grasp
         return False
 
-    def _report(self, number: int, outcome: Outcome, expected: list[float]) -> None:
+    def _report(self, name: str, outcome: Outcome, expected: list[float]) -> None:
         if outcome.pose is None or outcome.covariance is None:
-            print(f"{number:>6}  {outcome.verdict}: {outcome.reason}", flush=True)
+            print(f"{name:<9}  {outcome.verdict}: {outcome.reason}", flush=True)
             return
         self._wait(lambda: len(self._particles), "particles")
-        self._note(f"grasp {number}: {outcome.verdict}", outcome.pose)
+        self._note(f"grasp {outcome.grasp}: {outcome.verdict}", outcome.pose)
         spread = f"{1000 * np.sqrt(np.trace(outcome.covariance[:3, :3])):.1f} mm"
         chance, stability = f"{outcome.probability:.2f}", f"{self._robot.stability:.3f}"
         angles = (" ".join(f"{angle:.2f}" for angle in each) for each in (expected, self._robot.angles))
-        cells = (number, *angles, *self._errors(outcome.pose), spread, outcome.verdict, chance, stability)
+        cells = (name, *angles, *self._errors(outcome.pose), spread, outcome.verdict, chance, stability)
         print(_ROW.format(*cells), flush=True)
 
     def _errors(self, pose: Array) -> tuple[str, str]:

@@ -37,13 +37,14 @@ class SimulatedRobot:
     def __init__(self, node: Node, seed: int = 0, *, fixture: bool = False, exact: bool = False) -> None:
         self._node, self._settings, self._exact = node, Settings(), exact
         self._push = (0.0, 0.0) if fixture else (PUSH_MM, PUSH_DEG)
-        self._rng, self._noise = np.random.default_rng(seed), np.random.default_rng([seed, 1])
+        self._rng, self._noise = np.random.default_rng(seed), np.zeros(3)
         self.simulator = Simulator(load_hand(HAND), load_object(OBJECT))
         self._in_palm = built_in_region(OBJECT).centre
         self.simulator.grasp(self._in_palm)  # compiles, before anything runs on time
-        height = -self.simulator.object.mesh.bounds[0, 2]
-        self.truth = geometry.join(np.array([0.5, 0, height]), geometry.IDENTITY[3:])
-        self._bias = self._error(self._settings.prior_mm, self._settings.prior_deg)
+        self.truth = geometry.join(np.array([0.5, 0, 0.12]), geometry.IDENTITY[3:])
+        ways = self._rng.normal(size=(2, 3))  # an error of typical size, in a random direction
+        ways *= np.sqrt(3) / np.linalg.norm(ways, axis=1, keepdims=True)
+        self._bias = ways.ravel() * per_axis(self._settings.prior_mm, self._settings.prior_deg)
         self.camera = geometry.perturb(self.truth, self._bias)
         self.palm = geometry.perturb(self.first_grasp(), np.array([0, 0, 0.1, 0, 0, 0]))
         self.stability = 0.0  # of the present grasp
@@ -76,12 +77,16 @@ class SimulatedRobot:
             self.palm = geometry.perturb(start, share * geometry.deviation(palm, start))
             if self._holding:
                 self.truth = geometry.compose(self.palm, held)
+            self.camera = geometry.perturb(self.truth, self._bias)
             self._send_poses()
             time.sleep(1 / _POSE_RATE)
 
     def close(self) -> None:
         """Start closing, and return at once. The fingers push the object as they land."""
-        push = self._error(*self._push)
+        push = self._rng.normal(size=6) * per_axis(*self._push)
+        self._noise = self._rng.normal(
+            0, self._settings.joint_noise, 3
+        )  # per grasp: timing changes no result
         for pose in (geometry.perturb(self.truth, push), self.truth):
             if (grasp := self.simulator.grasp(geometry.relative(self.palm, pose))).valid:
                 break
@@ -94,9 +99,6 @@ class SimulatedRobot:
             self._arrived.clear()
             self._arrived.wait(0.1)
 
-    def _error(self, mm: float, deg: float) -> Array:
-        return self._rng.normal(size=6) * per_axis(mm, deg)
-
     def _header(self) -> dict[str, Any]:
         return header(self._node.get_clock().now().nanoseconds, self._settings.fixed_frame)
 
@@ -107,8 +109,8 @@ class SimulatedRobot:
             np.abs(gaps) <= step, self._targets, self.angles + np.sign(gaps) * step
         )
         if not self._exact:
-            noisy = readings + self._noise.normal(0, self._settings.joint_noise, 3)
-            readings = np.round(noisy / self._settings.joint_resolution) * self._settings.joint_resolution
+            resolution = self._settings.joint_resolution
+            readings = np.round((readings + self._noise) / resolution) * resolution
         hand = self.simulator.hand.info
         joints = {**dict(zip(hand.joint_names, readings * hand.ratios, strict=True)), **hand.preshape}
         fields = {"header": self._header(), "name": joints, "position": joints.values()}
@@ -120,7 +122,6 @@ class SimulatedRobot:
 
     def _send_poses(self) -> None:
         head = self._header()
-        self.camera = geometry.perturb(self.truth, self._bias)
         for name, pose in (
             ("palm_pose", self.palm),
             ("object_pose", self.camera),

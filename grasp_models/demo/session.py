@@ -17,6 +17,8 @@ def run_demo(
     changes = {"lift_margin": LIFT_MARGIN, **({"nudge_mm": 0.0, "nudge_deg": 0.0} if fixture else {})}
     stands = "is held in a fixture" if fixture else "stands free, so each grasp pushes it"
     print(f"A simulated BarrettHand feels for a mug that {stands}.")
+    print("The first grasp is aimed by the camera; the next are planned to learn most, then to hold best.")
+    print(f"It lifts at the first `lift` from grasp {grasps} on.")
     print("Starting the nodes and the simulator (its first start compiles)...\n", flush=True)
     with ExitStack() as stack:
         for module in () if attach else (PREDICTOR, FILTER):

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support.ros import ROOT, Process, stamped
+from support.ros import ROOT, Peer, Process, stamped
 
 # isort: split
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -29,6 +29,12 @@ def demo(tmp_path_factory):
     return folder, process.log
 
 
+@pytest.fixture
+def peer_at_root():
+    with Peer("/") as peer:
+        yield peer
+
+
 def read(bag, topic):
     with BagReader(bag) as reader:
         return [message for _, _, message in reader.messages([topic])]
@@ -46,11 +52,11 @@ def test_the_demo_prints_a_falling_error_lifts_and_draws_the_belief(demo):
     assert (folder / "demo_belief.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo, peer, tmp_path):
+def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo, peer_at_root, tmp_path):
     bag = demo[0] / "bag"
-    root = ["-r", "__ns:=/"]
+    peer = peer_at_root
     for module in (PREDICTOR, FILTER):
-        peer.start(module, *root, model="barrett_mug1", use_sim_time=True)
+        peer.start(module, model="barrett_mug1", use_sim_time=True)
     poses = peer.listen(PoseWithCovarianceStamped, "/pose_filter/pose", LATCHED)
     predicted = peer.listen(JointState, "/grasp_predictor/joint_states")
     with Process([sys.executable, "-m", "grasp_models.ros.player", bag, "--rate", 3]) as player:

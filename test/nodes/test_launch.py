@@ -31,7 +31,7 @@ for package in (
 
 ROS2 = [sys.executable, "-c", "import sys, ros2cli.cli; sys.exit(ros2cli.cli.main())"]
 LAUNCH = [*ROS2, "launch", "--noninteractive", "grasp_models"]
-NO_DAEMON = ["--no-daemon", "--spin-time", "3"]
+NO_DAEMON = ["--no-daemon", "--spin-time", "1"]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -52,8 +52,13 @@ def installed(tmp_path_factory):
 
 
 def ros2(*arguments):
-    with Process([*ROS2, *arguments]) as process:
-        assert process.wait() == 0
+    """Without its daemon, the command may give up before it has discovered the node."""
+    for _ in range(20):
+        with Process([*ROS2, *arguments]) as process:
+            status = process.wait()
+        if "Node not found" not in process.log:
+            break
+    assert status == 0
     return process.log
 
 
