@@ -18,4 +18,4 @@ if __name__ == "__main__":
     executor.add_node(node)
     with suppress(KeyboardInterrupt, ExternalShutdownException, RuntimeError):
         while True:
-            executor.spin_once()
+            executor.spin_once(0.5 if name == "events_echo" else None)

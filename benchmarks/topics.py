@@ -11,13 +11,13 @@ from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState, PointCloud2
 
 from benchmarks.live import MODEL, Bench, bench, cpu_seconds
-from benchmarks.timing import print_table
+from benchmarks.timing import best_times, print_table
 from grasp_models import GraspModel, geometry
 from grasp_models.demo.processes import FILTER, PREDICTOR
 from grasp_models.io.messages import header, pose_fields
 from grasp_models.ros.convert import build
 
-TRIPS, STREAM, IDLE_SECONDS = 3000, 5000, 10
+BLOCK, STREAM, IDLE_SECONDS = 50, 5000, 10
 PALM = geometry.as_poses([0.4, 0, 0.3, 0, 0.6, 0, 0.8])
 
 
@@ -29,7 +29,9 @@ class Link:
         self._publisher = live.publisher(type(message), there)
         self.arrivals: list[float] = []
         live.listen(kind, back, lambda _: self.arrivals.append(time.perf_counter()), raw=True)
-        self.trip()
+        while not self.arrivals:  # until the node has discovered this subscription
+            live.spin_to(self.send() + 0.5)
+        live.spin_to(time.perf_counter() + 0.5)
 
     def with_message(self, message: Any) -> "Link":
         other = copy.copy(self)
@@ -52,16 +54,20 @@ def pose_message(frame: str, pose: np.ndarray) -> Any:
     return build(PoseStamped, {"header": header(1, frame), "pose": pose_fields(pose)})
 
 
-def round_trips(live: Bench, links: dict[str, Link]) -> None:
-    """The links take turns, with a pause before each trip, so that each finds its node asleep."""
-    times = np.empty((TRIPS, len(links)))
-    for row in times:
+def round_trips(live: Bench, links: dict[str, Link], pause: float, trips: int) -> None:
+    """The links take turns, a block of trips each, so that noise hits them alike."""
+    times = np.empty((trips, len(links)))
+    for block in np.split(times, trips // BLOCK):
         for column, link in enumerate(links.values()):
-            live.spin_to(time.perf_counter() + 0.001)
-            row[column] = link.trip()
+            for row in block:
+                live.spin_to(time.perf_counter() + pause)
+                row[column] = link.trip()
     middle, tail = np.quantile(1e6 * times, [0.5, 0.99], axis=0)
     rows = zip(links, middle, middle / middle[0], tail, tail / tail[0], strict=True)
-    print_table(["Round trip", "Median (µs)", "× echo", "99th percentile (µs)", "× echo"], rows)
+    print_table(
+        [f"Round trip, {1e3 * pause:g} ms apart", "Median (µs)", "× echo", "99th percentile (µs)", "× echo"],
+        rows,
+    )
 
 
 def stream(live: Bench, name: str, link: Link, process: Any) -> list[Any]:
@@ -80,9 +86,7 @@ def batch(live: Bench, model: GraspModel, count: int) -> list[Any]:
     poses = model.info.regions[0].from_unit(np.random.default_rng(0).uniform(-1, 1, (count, 6)))
     message = build(PoseArray, {"header": header(1, "palm"), "poses": map(pose_fields, poses)})
     link = Link(live, message, "grasp_predictor/candidates", PointCloud2, "grasp_predictor/scores")
-    start = time.perf_counter()
-    model.predict(poses)
-    alone = time.perf_counter() - start
+    (alone,) = best_times(lambda: model.predict(poses), seconds=0.2)
     return [count, 1e3 * np.median([link.trip() for _ in range(15)]), 1e3 * alone]
 
 
@@ -104,7 +108,8 @@ def main() -> None:
             "Predictor, pose in the palm's frame": (served_link := Link(live, near, *served)),
             "Predictor, pose in the fixed frame": served_link.with_message(far),
         }
-        round_trips(live, links)
+        round_trips(live, links, 0, 3000)
+        round_trips(live, links, 0.005, 1000)
         rows = [stream(live, "Bare echo node", links["Bare echo node"], echoes["echo"])]
         rows.append(stream(live, "Predictor", served_link, predictor))
         columns = ["Answered", "First 500 (ms)", "Last 500 (ms)", "Worst (ms)", "CPU (% of a core)"]

@@ -3,20 +3,19 @@
 import math
 import struct
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PoseArray
-from rclpy.serialization import deserialize_message
-from std_msgs.msg import Header
+from rclpy.serialization import serialize_message
+from sensor_msgs.msg import JointState
 
 from grasp_models.geometry import Array
-from grasp_models.io.messages import pose_of
+from grasp_models.io.messages import NANOSECONDS
 
-_LITTLE_ENDIAN_CDR = b"\x00\x01"
+_PREFIX = 4  # bytes of a serialised message that give its byte order
 
 
 @cache
@@ -57,17 +56,36 @@ def _field(kind: str, value: Any) -> Any:
     return int(value) if "int" in kind else value
 
 
-def decode_pose_array(data: bytes) -> tuple[Header, Array]:
-    """The header and poses [N, 7] of a serialised `PoseArray`, without a Python object for each pose."""
-    if data[:2] != _LITTLE_ENDIAN_CDR:
-        message = deserialize_message(data, PoseArray)
-        return message.header, np.array([pose_of(pose) for pose in message.poses]).reshape(-1, 7)
-    body = memoryview(data)[4:]  # CDR aligns each number to its size from here
-    (frame_bytes,) = struct.unpack_from("<I", body, 8)
-    count_at = (12 + frame_bytes + 3) // 4 * 4
-    (count,) = struct.unpack_from("<I", body, count_at)
-    poses = np.frombuffer(body[(count_at + 4 + 7) // 8 * 8 :], "<f8", 7 * count)
-    return deserialize_message(data[: 4 + count_at], Header), poses.reshape(-1, 7)
+def decode_poses(data: bytes, *, many: bool) -> tuple[int, str, Array]:
+    """The stamp in ns, frame and pose [7] of a serialised `PoseStamped`, or poses [N, 7] of a `PoseArray`.
+
+    rclpy makes three Python objects for each pose, which takes longer than the model does.
+    """
+    order = "<" if data[1] & 1 else ">"
+    seconds, nanoseconds, length = struct.unpack_from(order + "iII", data, _PREFIX)
+    end = 12 + length  # CDR aligns each number to its size, counting from the end of the prefix
+    frame = data[_PREFIX + 12 : _PREFIX + end - 1].decode(errors="replace")
+    count = 1
+    if many:
+        end += -end % 4 + 4
+        (count,) = struct.unpack_from(order + "I", data, _PREFIX + end - 4)
+    values = np.frombuffer(data, order + "f8", 7 * count, _PREFIX + end + (-end % 8 if count else 0))
+    return seconds * NANOSECONDS + nanoseconds, frame, values.reshape(-1, 7) if many else values
+
+
+class JointEncoder:
+    """Serialised `JointState`s of fixed names: rclpy's own bytes, with the stamp and positions replaced."""
+
+    def __init__(self, frame: str, names: Sequence[str]) -> None:
+        marks = [math.pi] * len(names)
+        fields = {"header": {"frame_id": frame}, "name": names, "position": marks}
+        data = serialize_message(build(JointState, fields))
+        between = data[_PREFIX + 8 : data.rindex(struct.pack(f"={len(names)}d", *marks))]
+        self._prefix, self._between = data[:_PREFIX], between
+        self._layout = struct.Struct(f"={_PREFIX}siI{len(between)}s{len(names)}d8x")  # no velocity or effort
+
+    def encode(self, stamp_ns: int, positions: Sequence[float]) -> bytes:
+        return self._layout.pack(self._prefix, *divmod(stamp_ns, NANOSECONDS), self._between, *positions)
 
 
 def cloud_values(cloud: Any) -> Array:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from rclpy.duration import Duration
 from std_srvs.srv import Trigger
 
 from grasp_models.estimation.results import Estimate, Result, Verdict, Withdrawal
@@ -23,15 +22,15 @@ class FilterOutputs:
         self._publishers = {name: self._advertise(name) for name in FILTER_OUTPUTS}
         self._pose_latched = False
 
-    def publish(self, result: Result, stamp: float) -> None:
+    def publish(self, result: Result) -> None:
         node = self._node
-        stamp_ns = node.stamps.nanoseconds(stamp)
+        if isinstance(result, Withdrawal) and result.forgotten and self._pose_latched:
+            self._unlatch_pose()
+        stamp_ns = node.stamps.nanoseconds(result.stamp)
         for name, fields in self.contents.messages(result, stamp_ns, node.frames.fixed_frame, node.models):
             publisher = self._publishers[name]
             publisher.publish(build(publisher.msg_type, fields))
             self._pose_latched |= name == "pose"
-        if isinstance(result, Withdrawal) and result.forgotten and self._pose_latched:
-            self._unlatch_pose()
         node.markers.changed = True
 
     def draw(self) -> Iterator[Fields]:
@@ -56,7 +55,6 @@ class FilterOutputs:
     def _unlatch_pose(self) -> None:
         """A late subscriber must not get the last part's pose, and DDS forgets it only with its publisher."""
         old, self._publishers["pose"] = self._publishers["pose"], self._advertise("pose")
-        old.wait_for_all_acked(Duration(seconds=0.05))
         self._node.destroy_publisher(old)
         self._pose_latched = False
 

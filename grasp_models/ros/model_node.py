@@ -15,7 +15,6 @@ from grasp_models.errors import ConfigError
 from grasp_models.estimation.frames import TIME_JUMP, FrameError, Frames, Lookup
 from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array
-from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
 from grasp_models.ros.base import ManagedNode
 from grasp_models.ros.convert import message_class
@@ -55,15 +54,19 @@ class ModelNode(ManagedNode):
         self.stamps = Stamps(self.get_clock())
         self.markers = MarkerTopic(self.advertise(MarkerArray, "~/markers", depth=10), self.draw)
         self._frame_stamp, self._frame_seen, self._frame_fault = -1.0, 0.0, ""
-        self.tf, self._no_tf = start_tf(self, self.stamps, lambda: self.when_active(self._tick))
+        self.tf, self._no_tf = start_tf(self, self.stamps, lambda: self.when_active(self._on_transforms))
         self.lookup: Lookup | None = self.tf.lookup if self.tf else None
-        self.subscribe(PoseStamped, "object_pose", self._on_object_pose)
-        self.subscribe(PoseStamped, "palm_pose", self._on_palm_pose)
+        self.subscribe(
+            PoseStamped, "object_pose", lambda data: self.on_object(*self.stamps.decode(data)), raw=True
+        )
+        self.subscribe(
+            PoseStamped, "palm_pose", lambda data: self.on_palm(*self.stamps.decode(data)), raw=True
+        )
         if find_spec("vision_msgs"):
             self.subscribe(
                 message_class("vision_msgs/msg/Detection3DArray"), "detections", self._on_detections
             )
-        self.every(_TICK, self._tick)
+        self.every(_TICK, self.tick)
         self.every(_REDRAW, self.markers.refresh)
         back = JumpThreshold(
             min_forward=None, min_backward=Duration(seconds=-TIME_JUMP), on_clock_change=False
@@ -96,6 +99,10 @@ class ModelNode(ManagedNode):
     def touched(self) -> Array | None:
         """Where touch has found the object, in the fixed frame."""
         return None
+
+    def tick(self) -> None:
+        """Twenty times a second."""
+        self._on_transforms()
 
     def check(self, values: Mapping[str, Any]) -> None:
         options, _ = split_settings(values)
@@ -139,7 +146,7 @@ class ModelNode(ManagedNode):
         names = ", ".join(f"{model.name} ({model.info.method})" for model in self.models)
         return "model", WARN if fault else OK, fault or names, {"model": self.options.model}
 
-    def _tick(self) -> None:
+    def _on_transforms(self) -> None:
         if self.tf and self.options.object_frame:
             self._follow_frame(self.options.object_frame.lstrip("/"))
         self.retry()
@@ -154,12 +161,6 @@ class ModelNode(ManagedNode):
         if stamp != self._frame_stamp or (not stamp and now > self._frame_seen + _TICK / 2):
             self._frame_stamp, self._frame_seen, self._frame_fault = stamp, now, ""
             self.on_object(stamp, name, geometry.IDENTITY)
-
-    def _on_object_pose(self, message: PoseStamped) -> None:
-        self.on_object(self.stamps.seconds(message.header), message.header.frame_id, pose_of(message.pose))
-
-    def _on_palm_pose(self, message: PoseStamped) -> None:
-        self.on_palm(self.stamps.seconds(message.header), message.header.frame_id, pose_of(message.pose))
 
     def _on_detections(self, message: Any) -> None:
         chosen = choose_detection(

@@ -16,7 +16,6 @@ from grasp_models.estimation.tracker import Tracker
 from grasp_models.geometry import Array
 from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
-from grasp_models.ros.convert import decode_pose_array
 from grasp_models.ros.diagnostics import Finding
 from grasp_models.ros.filter_outputs import DeferredTrigger, FilterOutputs
 from grasp_models.ros.model_node import ModelNode
@@ -38,7 +37,6 @@ class PoseFilter(ModelNode):
         self.subscribe(PoseArray, "~/candidates", self._on_candidates, depth=10, raw=True)
         self._update = DeferredTrigger(self, "~/update", self._on_update)
         self.create_service(Trigger, "~/reset", self._on_reset)
-        self.every(0.05, self._broadcast)
         self._verdicts = 0
         self._last: Verdict | None = None  # of this episode, withdrawn or not
         self._counted = self._latency = 0.0
@@ -60,7 +58,6 @@ class PoseFilter(ModelNode):
         self._reset()
         self._tracker.detector.restart()
         self.frames.clear()
-        self._worker.finish()
         self._update.reply(False, f"unknown: {_INACTIVE}")
         self.markers.show(self.frames.fixed_frame, [])
 
@@ -83,6 +80,10 @@ class PoseFilter(ModelNode):
     def retry(self) -> None:
         if self._tracker.waiting:
             self._feed(self._tracker.tick, time.monotonic())
+
+    def tick(self) -> None:
+        super().tick()
+        self._broadcast()
 
     def touched(self) -> Array | None:
         return self._outputs.contents.touched
@@ -107,6 +108,7 @@ class PoseFilter(ModelNode):
     def _reset(self) -> None:
         """Before any data, its clock is unknown, and a reset on the node's might shut the camera out."""
         self._feed(self._tracker.reset, self.stamps.now() if self.stamps.followed else 0.0)
+        self._worker.finish()
 
     def _stamped(self, stamp: float) -> float:
         if stamp and not self._fingers_seen:
@@ -127,10 +129,8 @@ class PoseFilter(ModelNode):
         self.on_object(self.stamps.seconds(head), head.frame_id, pose_of(guess.pose), guess.covariance)
 
     def _on_candidates(self, data: bytes) -> None:
-        head, palms = decode_pose_array(data)
-        self._feed(
-            self._tracker.on_candidates, self._stamped(self.stamps.seconds(head)), head.frame_id, palms
-        )
+        stamp, frame, palms = self.stamps.decode(data, many=True)
+        self._feed(self._tracker.on_candidates, self._stamped(stamp), frame, palms)
 
     def _on_update(self) -> str:
         if self.active:
@@ -151,7 +151,7 @@ class PoseFilter(ModelNode):
                 text = f"{verdict.word}: {verdict.reason} (stamp {self.stamps.nanoseconds(verdict.stamp)} ns)"
                 self._update.reply(verdict.word == "lift", text)
                 return
-            self._outputs.publish(result, result.stamp)
+            self._outputs.publish(result)
             if isinstance(result, Verdict):
                 self._last, self._verdicts = result, self._verdicts + 1
                 self._latency = time.monotonic() - self._counted

@@ -2,13 +2,12 @@
 
 import math
 import time
-from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from geometry_msgs.msg import PoseArray
-from sensor_msgs.msg import JointState, PointCloud2
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Float64
 
 from grasp_models import geometry
@@ -16,14 +15,14 @@ from grasp_models.errors import PoseError
 from grasp_models.estimation.frames import FrameError
 from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array
-from grasp_models.io.messages import NANOSECONDS, header
+from grasp_models.io.messages import header
 from grasp_models.model import GraspModel
 from grasp_models.ros import markers
-from grasp_models.ros.convert import build, decode_pose_array, message_class
+from grasp_models.ros.convert import JointEncoder, build, message_class
 from grasp_models.ros.diagnostics import Finding
 from grasp_models.ros.model_node import ModelNode
 from grasp_models.serving.contents import OK, PREDICTOR_OUTPUTS, WARN, Fields, scores_cloud
-from grasp_models.serving.predictor import Predictor, Scores
+from grasp_models.serving.predictor import Predictor, Single
 from grasp_models.serving.settings import COMMON_PARAMETERS
 
 MAX_CANDIDATES = 1_000_000
@@ -35,7 +34,7 @@ class _Request(NamedTuple):
     stamp: float
     frame: str
     poses: Array
-    answer: Callable[["_Request", Scores], None]
+    answer: Callable[["_Request"], None]
     arrived: float  # monotonic
 
 
@@ -47,9 +46,9 @@ class GraspPredictor(ModelNode):
             for name, output in PREDICTOR_OUTPUTS.items()
         }
         self.subscribe(PoseArray, "~/candidates", self._on_candidates, depth=10, raw=True)
-        self._joints, self._stability = JointState(), Float64()  # reused: making one costs as much as a model
+        self._stability = Float64()
         self._waiting: dict[str, deque[_Request]] = {name: deque() for name in _MOST_WAITING}
-        self._latest: tuple[_Request, Scores] | None = None
+        self._latest: tuple[_Request, Single] | None = None
         self._answered = self._outside = 0
         self._latency = 0.0
 
@@ -58,8 +57,7 @@ class GraspPredictor(ModelNode):
             models[0], settings, self.lookup, self.frames if self.configured else None
         )
         self.frames = self._predictor.frames
-        self._joints.name = list(self._predictor.joints.names)
-        self._joints.header.frame_id = self.frames.palm_frame
+        self._joints = JointEncoder(self.frames.palm_frame, self._predictor.joints.names)
         self._latest, self.markers.changed = None, True
 
     def pause(self) -> None:
@@ -83,7 +81,7 @@ class GraspPredictor(ModelNode):
         for name, requests in self._waiting.items():
             while requests:
                 try:
-                    self._serve(requests[0])
+                    requests[0].answer(requests[0])
                 except Exception as error:
                     waited = time.monotonic() - requests[0].arrived
                     patient = waited < self.settings.transform_timeout and len(requests) < _MOST_WAITING[name]
@@ -104,67 +102,62 @@ class GraspPredictor(ModelNode):
         if self._latest is None:
             yield "prediction", OK, "none yet", values
             return
-        request, scores = self._latest
+        request, result = self._latest
         faults = []
-        if not scores.in_region[0]:
-            faults.append(self._predictor.region_fault(scores.poses[0]))
+        if not result.in_region:
+            faults.append(self._predictor.region_fault(result.pose))
         if not request.frame:
             faults.append(f"the pose has no frame_id, and was taken to be in '{self.frames.palm_frame}'")
-        values["stability"] = scores.stability[0]
+        values["stability"] = result.stability
         yield "prediction", WARN if faults else OK, "; ".join(faults) or "inside the trained region", values
 
     def draw(self) -> tuple[str, Iterable[Fields]]:
         if self._latest is None:
             return self.frames.palm_frame, []
-        request, scores = self._latest
+        request, result = self._latest
         try:
             frame, palm = self.frames.fixed_frame, self.frames.palm_in_fixed(request.stamp or math.inf)
         except FrameError:
             frame, palm = self.frames.palm_frame, geometry.IDENTITY
-        drawing, pose = self.drawings[self.models[0]], geometry.compose(palm, scores.poses[0])
-        inside = bool(scores.in_region[0])
-        colour = drawing.stability_colour(scores.stability[0]) if inside else (*markers.GREY, 1)
+        drawing, pose = self.drawings[self.models[0]], geometry.compose(palm, result.pose)
+        inside = result.in_region
+        colour = drawing.stability_colour(result.stability) if inside else (*markers.GREY, 1)
         return frame, [
             *drawing.object(pose, markers.GREY),
-            *drawing.hand("hand", palm, scores.angles[0], colour),
+            *drawing.hand("hand", palm, result.angles, colour),
             *drawing.regions(palm),
-            markers.label(f"stability {scores.stability[0]:.3f}" if inside else "outside the region", pose),
+            markers.label(f"stability {result.stability:.3f}" if inside else "outside the region", pose),
         ]
 
     def _on_candidates(self, data: bytes) -> None:
-        head, poses = decode_pose_array(data)
+        stamp, frame, poses = self.stamps.decode(data, many=True)
         if len(poses) > MAX_CANDIDATES:
             raise PoseError(f"{len(poses):,} candidates are more than the limit of {MAX_CANDIDATES:,}")
-        stamp = self.stamps.seconds(head)
-        self._take(_Request("candidates", stamp, head.frame_id, poses, self._send_scores, time.monotonic()))
+        self._take(_Request("candidates", stamp, frame, poses, self._send_scores, time.monotonic()))
 
     def _take(self, request: _Request) -> None:
         try:
-            self._serve(request)
+            request.answer(request)
         except FrameError:
             self._waiting[request.name].append(request)
             self.retry()
 
-    def _serve(self, request: _Request) -> None:
+    def _send_joints(self, request: _Request) -> None:
+        result = self._predictor.predict_one(request.stamp or math.inf, request.frame, request.poses)
+        if not math.isfinite(sum(result.positions) + result.stability):
+            raise PoseError("the model gives no finite result for this pose")
+        stamp_ns = self.stamps.nanoseconds(request.stamp)
+        self._outputs["joint_states"].publish(self._joints.encode(stamp_ns, result.positions))
+        self._stability.data = result.stability
+        self._outputs["stability"].publish(self._stability)
+        self._latest, self.markers.changed = (request, result), True
+        self._answered += 1
+        self._outside += not result.in_region
+        self._latency = time.monotonic() - request.arrived
+
+    def _send_scores(self, request: _Request) -> None:
         scores = self._predictor.predict(
             request.stamp or math.inf, request.frame, request.poses, request.name
         )
-        request.answer(request, scores)
-
-    def _send_joints(self, request: _Request, scores: Scores) -> None:
-        joints, stamp = self._joints, self._joints.header.stamp
-        stamp.sec, stamp.nanosec = divmod(self.stamps.nanoseconds(request.stamp), NANOSECONDS)
-        joints.position = array("d", scores.positions[0].tolist())
-        self._stability.data = scores.stability.item()
-        if not math.isfinite(sum(joints.position) + self._stability.data):
-            raise PoseError("the model gives no finite result for this pose")
-        self._outputs["joint_states"].publish(joints)
-        self._outputs["stability"].publish(self._stability)
-        self._latest, self.markers.changed = (request, scores), True
-        self._answered += 1
-        self._outside += not scores.in_region[0]
-        self._latency = time.monotonic() - request.arrived
-
-    def _send_scores(self, request: _Request, scores: Scores) -> None:
         head = header(self.stamps.nanoseconds(request.stamp), request.frame)
         self._outputs["scores"].publish(build(PointCloud2, scores_cloud(head, request.poses, scores)))

@@ -5,7 +5,9 @@ from typing import Any
 
 from rclpy.clock import Clock
 
+from grasp_models.geometry import Array
 from grasp_models.io.messages import NANOSECONDS, stamp_ns
+from grasp_models.ros.convert import decode_poses
 
 CLOCKS_AGREE = 2.0  # s
 _REMEMBERED = 8192
@@ -23,11 +25,12 @@ class Stamps:
 
     def seconds(self, header: Any) -> float:
         """0 for a message without a stamp."""
-        exact = stamp_ns(header)
-        self._exact[seconds := exact / NANOSECONDS] = exact
-        if len(self._exact) > _REMEMBERED:
-            self._exact.popitem(last=False)
-        return seconds
+        return self._remember(stamp_ns(header))
+
+    def decode(self, data: bytes, *, many: bool = False) -> tuple[float, str, Array]:
+        """`decode_poses`, with the stamp in seconds."""
+        exact, frame, poses = decode_poses(data, many=many)
+        return self._remember(exact), frame, poses
 
     def nanoseconds(self, seconds: float) -> int:
         return self._exact.get(seconds) or round(seconds * NANOSECONDS)
@@ -53,3 +56,9 @@ class Stamps:
         if self._followed is None:
             return self.clock()
         return self._followed[0] if abs(self.lag) > CLOCKS_AGREE else max(self._followed[0], self.clock())
+
+    def _remember(self, exact: int) -> float:
+        self._exact[seconds := exact / NANOSECONDS] = exact
+        if len(self._exact) > _REMEMBERED:
+            self._exact.popitem(last=False)
+        return seconds

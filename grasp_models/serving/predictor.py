@@ -13,6 +13,7 @@ from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 
 _OUTPUTS = ("joint_angles", "stability", "stable_probability", "collision_probability", "in_region")
+_SINGLE_OUTPUTS = ("joint_angles", "stability", "in_region")
 
 
 class Scores(NamedTuple):
@@ -25,6 +26,16 @@ class Scores(NamedTuple):
     stable_probability: Array  # [N]
     collision_probability: Array  # [N]
     in_region: Array  # [N]
+
+
+class Single(NamedTuple):
+    """The part of `Scores` that one pose is answered with."""
+
+    pose: Array  # [7] object in palm
+    angles: Array  # [3]
+    positions: list[float]
+    stability: float
+    in_region: bool
 
 
 class Predictor:
@@ -50,10 +61,21 @@ class Predictor:
     def predict(self, stamp: float, frame: str, poses: Array, name: str = "object_pose") -> Scores:
         """Scores of poses [7] or [N, 7]; no frame means the palm's. Raises `PoseError` or `FrameError`."""
         checked = geometry.as_poses(poses, name)
-        in_palm = self.frames.in_palm(stamp, frame or self.frames.palm_frame, checked).reshape(-1, 7)
+        in_palm = self.frames.in_palm(stamp, frame, checked).reshape(-1, 7)
         angles, *others = self.model.run(in_palm, _OUTPUTS, check=False)
         positions = self.joints.to_positions(self.calibration.to_measured(angles))
         return Scores(in_palm, angles, positions, *(column[:, 0] for column in others))
+
+    def predict_one(self, stamp: float, frame: str, pose: Array) -> Single:
+        """`predict` for one pose [7], with few NumPy calls: they would take as long as the model."""
+        in_palm = self.frames.in_palm(stamp, frame, geometry.as_poses(pose, "object_pose"))
+        batch, stability, inside = self.model.run(in_palm, _SINGLE_OUTPUTS, check=False)
+        angles, joints = batch[0], self.joints
+        fingers = zip(
+            self.calibration.to_measured(angles).tolist(), joints.signs, joints.offsets, strict=True
+        )
+        positions = [angle * sign + offset for angle, sign, offset in fingers]
+        return Single(in_palm, angles, positions, stability.item(), bool(inside.item()))
 
     def region_fault(self, object_in_palm: Array) -> str:
         """How a pose [7] lies outside the nearest trained region."""

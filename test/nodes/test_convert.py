@@ -3,14 +3,16 @@ import pytest
 import support.ros  # noqa: F401
 
 # isort: split
-from geometry_msgs.msg import PoseArray
+from geometry_msgs.msg import PoseArray, PoseStamped
 from hypothesis import given
 from hypothesis import strategies as st
 from rclpy.serialization import deserialize_message, serialize_message
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64
 
-from grasp_models.io.messages import header, pose_fields
-from grasp_models.ros.convert import build, decode_pose_array
+from grasp_models.io.bag_types import build_message, typestore
+from grasp_models.io.messages import POSE_ARRAY, header, pose_fields
+from grasp_models.ros.convert import JointEncoder, build, decode_poses
 
 
 @pytest.mark.parametrize("value", [np.float32(1.5), 3, np.int64(3)])
@@ -24,8 +26,26 @@ def test_nothing_non_finite_can_be_published():
 
 
 @given(st.text("ab/é", max_size=17), st.integers(0, 5))
-def test_a_pose_array_is_decoded_as_rclpy_wrote_it(frame, count):
-    poses = np.random.default_rng(count).normal(size=(count, 7))
-    message = build(PoseArray, {"header": header(12_345_678_901, frame), "poses": map(pose_fields, poses)})
-    head, decoded = decode_pose_array(serialize_message(message))
-    assert head == message.header and np.array_equal(decoded, poses)
+def test_poses_are_decoded_as_rclpy_wrote_them(frame, count):
+    poses, head = np.random.default_rng(count).normal(size=(count, 7)), header(12_345_678_901, frame)
+    cases = [(PoseArray, {"poses": map(pose_fields, poses)}, poses)]
+    cases += [(PoseStamped, {"pose": pose_fields(pose)}, pose) for pose in poses[:1]]
+    for kind, fields, expected in cases:
+        data = serialize_message(build(kind, {"header": head, **fields}))
+        *found, decoded = decode_poses(data, many=kind is PoseArray)
+        assert found == [12_345_678_901, frame] and np.array_equal(decoded, expected)
+
+
+def test_big_endian_poses_are_decoded_as_rosbags_wrote_them():
+    fields = {"header": header(7, "world"), "poses": [pose_fields(np.arange(7.0))]}
+    message = build_message(POSE_ARRAY, fields)
+    data = typestore(POSE_ARRAY).serialize_cdr(message, POSE_ARRAY, little_endian=False)
+    stamp, frame, poses = decode_poses(bytes(data), many=True)
+    assert (stamp, frame, poses.tolist()) == (7, "world", [list(range(7))])
+
+
+@given(st.text("ab/é", max_size=9), st.lists(st.text("xy", max_size=9), min_size=3, max_size=3))
+def test_encoded_joints_are_read_by_rclpy(frame, names):
+    data = JointEncoder(frame, names).encode(12_345_678_901, [0.5, -1.0, 2.0])
+    fields = {"header": header(12_345_678_901, frame), "name": names, "position": [0.5, -1, 2]}
+    assert deserialize_message(data, JointState) == build(JointState, fields)

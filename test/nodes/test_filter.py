@@ -83,7 +83,6 @@ def test_a_grasp_gives_pose_stability_particles_verdict_and_next_grasps(rig):
         rig.peer.listen(PoseStamped, f"{NODE}/next_grasp"),
         rig.peer.listen(PoseArray, f"{NODE}/next_grasps"),
     )
-    rig.peer.state(NODE)
     rig.see(GUESS)
     verdict = rig.grasp(PALM, ANGLES)
     pose, covariance = rig.estimate(verdict)
@@ -138,7 +137,6 @@ def test_the_pose_is_latched_until_a_reset(rig):
     late = rig.peer.listen(PoseWithCovarianceStamped, f"{NODE}/pose", LATCHED)
     assert pose_of(rig.peer.until(lambda: late)[0].pose.pose) == pytest.approx(pose)
     rig.reset()
-    rig.peer.state(NODE)
     later = rig.peer.listen(PoseWithCovarianceStamped, f"{NODE}/pose", LATCHED)
     rig.see(GUESS)
     stamp = rig.grasp(PALM, ANGLES)["stamp"]

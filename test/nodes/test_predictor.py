@@ -28,7 +28,6 @@ class Served:
         self.joints = peer.listen(JointState, f"{NODE}/joint_states")
         self.stabilities = peer.listen(Float64, f"{NODE}/stability")
         self.scores = peer.listen(PointCloud2, f"{NODE}/scores")
-        peer.state(NODE)
 
     def answer(self, stamp):
         return self.peer.until(lambda: stamped(self.joints, stamp), "a prediction")

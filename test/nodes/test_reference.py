@@ -16,7 +16,7 @@ from grasp_models.estimation.settings import Settings
 from grasp_models.io.tables import read_grasp_log, read_grasp_table
 from grasp_models.training.train import train
 
-METHODS = ("svr", "rvr", "mlp")
+METHODS = ("svr", "rvr", "mlp", "rbfn", "ls2svm")
 FIXTURED = {"nudge_mm": 0, "nudge_deg": 0}
 
 

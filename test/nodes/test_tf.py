@@ -53,7 +53,6 @@ def running(toy):
         send_tf(peer, 0, "world", "camera", CAMERA, "/tf_static")
         rig = Rig(peer)
         rig.predicted = peer.listen(JointState, "grasp_predictor/joint_states")
-        peer.state("grasp_predictor")
         yield rig
 
 

@@ -28,7 +28,7 @@ from grasp_models.demo.processes import node_command  # noqa: E402
 from grasp_models.io.messages import header, pose_fields, stamp_ns  # noqa: E402
 from grasp_models.ros.convert import build  # noqa: E402
 
-PATIENCE = 15  # s, for a loaded machine
+PATIENCE = 90  # s, for a loaded machine
 ROOT = Path(__file__).parents[2]
 _numbers = itertools.count()
 
@@ -114,10 +114,19 @@ class Peer:
         return value
 
     def listen(self, kind, topic, qos=1000):
-        """A list that the topic's messages join, once its publisher has been found."""
+        """A list that the topic's messages join, from when this returns."""
+
+        def owners():
+            found = self.node.get_publishers_info_by_topic(subscription.topic_name)
+            names = {f"{each.node_namespace.rstrip('/')}/{each.node_name}" for each in found}
+            return None if "UNKNOWN" in "".join(names) else names - {self.node.get_fully_qualified_name()}
+
         received = []
         subscription = self.node.create_subscription(kind, topic, received.append, qos)
-        self.until(subscription.get_publisher_count, f"a publisher of {topic}")
+        for owner in self.until(owners, f"a publisher of {topic}"):
+            # Discovery is in order: a node that answers a newer client knows of this subscription too.
+            self._clients.pop(f"{owner}/get_state", None)
+            self.state(owner)
         return received
 
     def publisher(self, kind, topic, qos=5000, listeners=1):
