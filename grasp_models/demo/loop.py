@@ -22,18 +22,18 @@ _ROW = "{:<9}  {:>14}  {:>14}  {:>7} {:>8}  {:>7}  {:<8} {:>7}  {:>9}"
 
 
 class PickLoop:
-    def __init__(self, node: Node, robot: SimulatedRobot, client: FilterClient) -> None:
+    def __init__(self, node: Node, robot: SimulatedRobot) -> None:
         self.steps: list[Step] = []
-        self._robot, self._client = robot, client
+        self._robot = robot
         self._heard = threading.Condition()
         self._particles: Array = np.empty((0, 7))
         self._predicted: list[float] = []
         node.create_subscription(PointCloud2, "pose_filter/particles", self._on_particles, 10)
         node.create_subscription(JointState, "grasp_predictor/joint_states", self._on_prediction, 10)
 
-    def run(self, grasps: int) -> bool:
+    def run(self, client: FilterClient, grasps: int) -> bool:
         """Learn from all but the last of `grasps`, then go for a hold. Returns whether it lifted."""
-        robot, client = self._robot, self._client
+        robot = self._robot
         client.reset()
         robot.start()
         self._wait(lambda: len(self._particles) and self._predicted, "first guess and prediction")

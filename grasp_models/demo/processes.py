@@ -1,5 +1,6 @@
 """Nodes as child processes, kept apart from any real robot."""
 
+import json
 import os
 import signal
 import subprocess
@@ -7,8 +8,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
-
-import yaml
 
 PREDICTOR, FILTER = "grasp_models.ros.predictor_node", "grasp_models.ros.filter_node"
 
@@ -23,18 +22,10 @@ def isolate() -> None:
 
 
 def node_command(module: str, parameters: Mapping[str, Any], *ros_arguments: str) -> list[str]:
-    quoted = {"default_flow_style": True, "width": 1 << 20}
-    pairs = [
-        f"{name}:={yaml.safe_dump([value], **quoted).strip()[1:-1]}" for name, value in parameters.items()
-    ]
-    return [
-        sys.executable,
-        "-m",
-        module,
-        "--ros-args",
-        *ros_arguments,
-        *(x for p in pairs for x in ("-p", p)),
-    ]
+    """The command line of a node. JSON is the YAML that ROS reads values as."""
+    pairs = [f"{name}:={json.dumps(value, ensure_ascii=False)}" for name, value in parameters.items()]
+    options = [part for pair in pairs for part in ("-p", pair)]
+    return [sys.executable, "-m", module, "--ros-args", *ros_arguments, *options]
 
 
 @contextmanager

@@ -48,7 +48,8 @@ class SimulatedRobot:
         self.camera = geometry.perturb(self.truth, self._bias)
         self.palm = geometry.perturb(self.first_grasp(), np.array([0, 0, 0.1, 0, 0, 0]))
         self.stability = 0.0  # of the present grasp
-        self.angles, self._targets = np.zeros(3), np.zeros(3)
+        self.angles: Array = np.zeros(3)
+        self._targets: Array = np.zeros(3)
         self._arrived, self._stepped = threading.Event(), time.monotonic()
         self._holding = False
         names = ("palm_pose", "object_pose", "tracked_pose")

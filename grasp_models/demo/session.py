@@ -25,13 +25,13 @@ def run_demo(
             stack.enter_context(running(node_command(module, {"model": MODEL}, "--log-level", "error")))
         node = stack.enter_context(spinning_node("demo_robot"))
         robot = SimulatedRobot(node, seed, fixture=fixture, exact=exact)
-        client = FilterClient(node, timeout=60)
-        loop = PickLoop(node, robot, client)
+        loop = PickLoop(node, robot)
         recorder = (
             Recorder(node, {name: each.msg_type for name, each in robot.publishers.items()}) if bag else None
         )
+        client = FilterClient(node, timeout=60)
         client.set_parameters(**changes)
-        lifted = loop.run(grasps)
+        lifted = loop.run(client, grasps)
     if not lifted:
         print("\nNo grasp was sure enough to lift.")
     elif robot.stability > 0:

@@ -151,7 +151,7 @@ class ManagedNode(LifecycleNode):
             for subject, level, message, _ in findings[1:]:
                 if level != OK and not message.startswith("refused"):
                     self.journal.warn(f"{subject}: {message}")
-        statuses = [status(f"{name}: {subject}", *rest, hardware=name) for subject, *rest in findings]
+        statuses = [status(f"{name}: {each[0]}", *each[1:], hardware=name) for each in findings]
         head = header(self.get_clock().now().nanoseconds)
         self._diagnostics.publish(build(DiagnosticArray, {"header": head, "status": statuses}))
 

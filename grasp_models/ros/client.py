@@ -69,10 +69,6 @@ class FilterClient:
         self._name, self._timeout = name, timeout
         self._changed = threading.Condition()
         self._latest: dict[str, Any] = {}
-        self._clients = {each: node.create_client(Trigger, f"{name}/{each}") for each in ("update", "reset")}
-        self._clients["set"] = node.create_client(
-            SetParametersAtomically, f"{name}/set_parameters_atomically"
-        )
         self._subscriptions = [
             node.create_subscription(kind, f"{name}/{topic}", self._keeper(topic), qos)
             for kind, topic, qos in (
@@ -81,6 +77,11 @@ class FilterClient:
                 (PoseArray, "next_grasps", 10),
             )
         ]
+        # Made last: discovery is in order, so a reply shows that the filter knows of the subscriptions.
+        self._clients = {each: node.create_client(Trigger, f"{name}/{each}") for each in ("update", "reset")}
+        self._clients["set"] = node.create_client(
+            SetParametersAtomically, f"{name}/set_parameters_atomically"
+        )
 
     def reset(self) -> None:
         """Start on a new part. This also waits for the filter to be up."""

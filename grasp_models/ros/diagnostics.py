@@ -18,6 +18,7 @@ Finding = tuple[str, int, str, dict[str, Any]]  # subject, level, message, value
 _SHOWN = 10.0  # s that a refusal stays in the diagnostics, and before the log repeats a line
 _LINES_KEPT = 50
 _STALE_AFTER = 2.0  # s
+_STREAM_RATE = 2.5  # Hz
 
 
 class Journal:
@@ -62,13 +63,19 @@ class InputMonitor:
     def __init__(self, node: Node, journal: Journal) -> None:
         self._node, self._journal = node, journal
         self._before: dict[str, tuple[float, int, float]] = {}
+        self._streams: set[str] = set()
 
     def finding(self, source: Input, *, needed: bool, stream: bool) -> Finding:
-        """A `needed` input is at fault until its first message, and a `stream` whenever it pauses."""
+        """A `needed` input is at fault until its first message, and a `stream` whenever it pauses.
+
+        Any input that has come several times a second counts as a stream from then on.
+        """
         now = time.monotonic()
         then, received, busy = self._before.get(source.name, (now - 1, 0, 0.0))
         self._before[source.name] = (now, source.received, source.busy)
         new = source.received - received
+        if new >= _STREAM_RATE * (now - then):
+            self._streams.add(source.name)
         values = {
             "topic": source.topic,
             "received": source.received,
@@ -87,7 +94,7 @@ class InputMonitor:
         values["age_s"] = age = now - source.last
         if refusal := self._journal.recent(source.name):
             return source.name, ERROR, refusal, values
-        if stream and age > _STALE_AFTER:
+        if (stream or source.name in self._streams) and age > _STALE_AFTER:
             return source.name, STALE, f"stale: nothing on {source.topic} for {age:.0f} s", values
         return source.name, OK, "receiving", values
 

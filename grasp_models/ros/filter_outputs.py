@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from std_srvs.srv import Trigger
 
-from grasp_models.estimation.results import Estimate, Result, Verdict, Withdrawal
+from grasp_models.estimation.results import Estimate, Plan, Verdict, Withdrawal
 from grasp_models.ros import markers
 from grasp_models.ros.convert import build, message_class
 from grasp_models.ros.model_node import ModelNode
@@ -22,7 +22,7 @@ class FilterOutputs:
         self._publishers = {name: self._advertise(name) for name in FILTER_OUTPUTS}
         self._pose_latched = False
 
-    def publish(self, result: Result) -> None:
+    def publish(self, result: Estimate | Verdict | Withdrawal | Plan) -> None:
         node = self._node
         if isinstance(result, Withdrawal) and result.forgotten and self._pose_latched:
             self._unlatch_pose()
@@ -68,7 +68,7 @@ class DeferredTrigger:
     def __init__(self, node: ModelNode, name: str, on_call: Callable[[], str]) -> None:
         self._on_call = on_call
         self._callers: list[Any] = []
-        service = node.create_service(Trigger, name, self._call)
+        service: Any = node.create_service(Trigger, name, self._call)
         self._send = service.send_response
         service.send_response = self._send_or_hold  # the executor passes it the callback's result
 

@@ -18,7 +18,7 @@ from grasp_models.serving.contents import Fields
 
 Colour = Sequence[float]
 
-GREY, BLUE, ORANGE, WHITE = (0.55, 0.55, 0.55), (0.35, 0.6, 1.0), (1.0, 0.6, 0.1), (1.0, 1.0, 1.0)
+GREY, BLUE, ORANGE, WHITE = (0.8, 0.8, 0.8), (0.35, 0.6, 1.0), (1.0, 0.6, 0.1), (1.0, 1.0, 1.0)
 _PARTICLES_DRAWN = 300
 _RADIUS_90 = 2.5  # standard deviations that hold 90% of a Gaussian in three dimensions
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
@@ -61,7 +61,7 @@ class Drawing:
     def object(self, pose: Array, colour: Colour) -> list[Fields]:
         """A model trained on a bare table has no mesh, and gets an arrow along its x axis."""
         if points := self._mesh(self.model.info.object.shape):
-            return [_marker("object", Marker.TRIANGLE_LIST, pose, 1, (*colour, 0.55), points=points)]
+            return [_marker("object", Marker.TRIANGLE_LIST, pose, 1, (*colour, 0.22), points=points)]
         return [_marker("object", Marker.ARROW, pose, (0.05, 0.005, 0.005), (*colour, 1))]
 
     def hand(self, name: str, palm: Array, angles: Array, colour: Colour) -> list[Fields]:
@@ -96,7 +96,7 @@ class Drawing:
 
 def particles(poses: Array) -> Fields:
     points = _points(poses[:: -(-len(poses) // _PARTICLES_DRAWN), :3])
-    return _marker("particles", Marker.POINTS, geometry.IDENTITY, 0.0012, (*ORANGE, 1), points=points)
+    return _marker("particles", Marker.POINTS, geometry.IDENTITY, 0.0018, (*ORANGE, 1), points=points)
 
 
 def uncertainty(pose: Array, covariance: Array) -> Fields:

@@ -29,6 +29,9 @@ _MOSTLY_OUTSIDE = 0.5
 
 
 class PoseFilter(ModelNode):
+    _tracker: Tracker  # both while configured
+    _worker: Worker
+
     def __init__(self) -> None:
         super().__init__("pose_filter", FIELDS)
         self._outputs = FilterOutputs(self)

@@ -37,13 +37,14 @@ def _run(module: str, name: str, caught: list[int]) -> None:
     from rclpy.experimental import EventsExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    kind = getattr(import_module(module), name)
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
+        node = kind()
+    except RuntimeError as error:  # a parameter file, remap or QoS override that ROS cannot read
         raise GraspModelsError(f"bad ROS arguments: {' '.join(str(error).split())}") from None
     # It takes a quarter of the default executor's time per message, and keeps the order across topics.
     executor = EventsExecutor()
-    node = getattr(import_module(module), name)()
     executor.add_node(node)
     try:
         node.start()

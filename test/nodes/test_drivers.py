@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import yaml
-from support.ros import ROOT, Peer
+from support.ros import ROOT, Peer, values_of
 
 # isort: split
 from support.rig import Rig
@@ -74,3 +74,12 @@ def test_a_preset_reads_its_drivers_messages(rig, driver):
     verdict = rig.verdict(start)
     assert verdict["grasp"] == "1"
     assert np.abs(rig.estimate(verdict)[0] - TRUTH)[[0, 2]].max() < 0.002
+
+
+def test_a_palm_pose_stream_that_stops_is_called_stale(rig):
+    def streaming():
+        return float(values_of(rig.peer.diagnosis("pose_filter", "palm_pose"))["rate_hz"]) > 3
+
+    rig.peer.until(streaming, repeat=lambda: [rig.move(palm_for(GUESS)) for _ in range(5)])
+    status = rig.peer.diagnosis("pose_filter", "palm_pose", "stale")
+    assert status.level == status.STALE
