@@ -51,7 +51,7 @@ def _split(values: Mapping[str, Any]) -> tuple[CalibratorSettings, Settings]:
 class HandCalibrator(ManagedNode):
     def __init__(self) -> None:
         super().__init__(
-            "hand_calibrator", [*fields(CalibratorSettings), *map(FIELDS.get, _ROBOT_PARAMETERS)]
+            "hand_calibrator", [*fields(CalibratorSettings), *(FIELDS[name] for name in _ROBOT_PARAMETERS)]
         )
         self._stamps = Stamps(self.get_clock())
         tf, _ = start_tf(self, self._stamps, lambda: None)
