@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -98,10 +98,12 @@ class BagReader:
         if count < expected:
             raise self._damaged(f"only {count} of the {expected} messages that it lists could be read")
 
-    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
-        """As `raw`, decoded."""
+    def messages(
+        self, topics: Collection[str], special: Mapping[str, Callable[[bytes], Any]] | None = None
+    ) -> Iterator[tuple[str, int, Any]]:
+        """As `raw`, decoded. `special` holds other decoders for some types."""
         types = {name: self.topics[name].type for name in topics if name in self.topics}
-        decoders = {name: decoder(kind) for name, kind in types.items()}
+        decoders = {name: (special or {}).get(kind) or decoder(kind) for name, kind in types.items()}
         for topic, time_ns, data in self.raw(types):
             try:
                 message = decoders[topic](data)

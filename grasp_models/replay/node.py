@@ -111,10 +111,10 @@ class ReplayedNode:
     def refuse(self, cause: str) -> None:
         self.playback.refused.add(f"{self.name}: {cause}")
 
-    def publish(self, name: str, fields: Fields) -> None:
+    def publish(self, name: str, fields: Fields, time_ns: int) -> None:
         if self.writer:
             topic, output = self.playback.resolve(f"{self.name}/{name}"), self.outputs[name]
-            self.writer.write(topic, output.type, self.playback.now_ns, fields, latched=output.latched)
+            self.writer.write(topic, output.type, time_ns, fields, latched=output.latched)
 
     def _newest(self, frame: str) -> float:
         with suppress(FrameError):

@@ -6,6 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from grasp_models import geometry
 from grasp_models.estimation.frames import FrameError
 from grasp_models.estimation.inbox import Inbox
 from grasp_models.estimation.tracker import Tracker
@@ -22,6 +25,8 @@ from grasp_models.serving.contents import (
     scores_cloud,
 )
 from grasp_models.serving.predictor import Predictor
+
+_BATCH = 1024  # poses
 
 
 class ReplayedFilter(ReplayedNode):
@@ -47,7 +52,7 @@ class ReplayedFilter(ReplayedNode):
         self._process()
 
     def see(self, stamp: float, frame: str, pose: Array, covariance: Array | None) -> None:
-        stamp = self.playback.now_ns / NANOSECONDS if stamp == math.inf else stamp
+        stamp = self.playback.data_time_ns() / NANOSECONDS if stamp == math.inf else stamp
         self._tracker.on_object_pose(stamp, frame, pose, covariance)
 
     def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
@@ -77,7 +82,7 @@ class ReplayedFilter(ReplayedNode):
             self.table.add(result)
             exact = self.playback.nanoseconds(getattr(result, "stamp", 0.0))
             for name, fields in self._contents.messages(result, exact, self.frames.fixed_frame, self.models):
-                self.publish(name, fields)
+                self.publish(name, fields, self.playback.now_ns)
 
 
 class ReplayedPredictor(ReplayedNode):
@@ -90,9 +95,10 @@ class ReplayedPredictor(ReplayedNode):
         self._predictor = Predictor(self.models[0], self.settings, playback.tf.lookup)
         self._waiting = Inbox(self.settings.transform_timeout)
         self.frames, self.table = self._predictor.frames, PredictorTable()
+        self._batch: list[tuple[int, int, Array]] = []  # time of the answer, stamp, object in palm
 
     def see(self, stamp: float, frame: str, pose: Array, covariance: Array | None) -> None:
-        self._request(partial(self._predict, stamp, frame, pose))
+        self._request(partial(self._place, stamp, frame, pose))
 
     def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
         self.frames.add_palm(stamp, frame, pose)
@@ -105,25 +111,41 @@ class ReplayedPredictor(ReplayedNode):
         if self._waiting:
             self._waiting.retry(now)
 
+    def finish(self) -> None:
+        super().finish()
+        self._predict()
+
     def _request(self, serve: partial[None]) -> None:
         try:
             serve()
         except FrameError:
             self._waiting.add(serve, self.refuse)
 
-    def _predict(self, stamp: float, frame: str, pose: Array) -> None:
-        scores = self._predictor.predict(stamp, frame, pose)
-        self.table.add(self._stamp_ns(stamp) / NANOSECONDS, scores)
-        if self.writer:
-            head = header(self._stamp_ns(stamp), self.frames.palm_frame)
-            names = self._predictor.joints.names
-            self.publish("joint_states", {"header": head, "name": names, "position": scores.positions[0]})
-            self.publish("stability", {"data": scores.stability.item()})
+    def _place(self, stamp: float, frame: str, pose: Array) -> None:
+        in_palm = self.frames.in_palm(stamp, frame, geometry.as_poses(pose, "object_pose"))
+        self._batch.append((self.playback.now_ns, self._stamp_ns(stamp), in_palm))
+        if len(self._batch) >= _BATCH:
+            self._predict()
+
+    def _predict(self) -> None:
+        """The placed poses together, which costs far less than each alone."""
+        if not self._batch:
+            return
+        (times, stamps, poses), self._batch = zip(*self._batch, strict=True), []
+        scores = self._predictor.predict(math.inf, self.frames.palm_frame, np.array(poses))
+        self.table.add(np.array(stamps) / NANOSECONDS, scores)
+        rows = zip(times, stamps, scores.positions, scores.stability.tolist(), strict=True)
+        for time_ns, stamp_ns, positions, stability in rows if self.writer else ():
+            head, names = header(stamp_ns, self.frames.palm_frame), self._predictor.joints.names
+            self.publish("joint_states", {"header": head, "name": names, "position": positions}, time_ns)
+            self.publish("stability", {"data": stability}, time_ns)
 
     def _score(self, stamp: float, frame: str, poses: Array) -> None:
         scores = self._predictor.predict(stamp, frame, poses, "candidates")
+        self._predict()  # so that the table stays in order
         self.table.add(self._stamp_ns(stamp) / NANOSECONDS, scores, candidates=True)
-        self.publish("scores", scores_cloud(header(self._stamp_ns(stamp), frame), poses, scores))
+        cloud = scores_cloud(header(self._stamp_ns(stamp), frame), poses, scores)
+        self.publish("scores", cloud, self.playback.now_ns)
 
     def _stamp_ns(self, stamp: float) -> int:
         return 0 if stamp == math.inf else self.playback.nanoseconds(stamp)

@@ -11,6 +11,7 @@ from grasp_models.io import messages
 from grasp_models.io.bags import BagReader
 from grasp_models.io.messages import NANOSECONDS, stamp_ns
 from grasp_models.replay.parameters import split_pair
+from grasp_models.replay.tf_decoder import TfDecoder
 from grasp_models.replay.transforms import TransformTree
 
 INPUTS = {
@@ -28,6 +29,7 @@ INPUTS = {
 }
 TF_INPUTS = ("/tf", "/tf_static")
 _CAUSES_KEPT, _STAMPS_KEPT = 20, 4096
+_CLOCKS_AGREE = 2 * NANOSECONDS
 _GC_THRESHOLD = 500_000  # messages make no cycles, and sweeping the tf history took a tenth of the time
 
 
@@ -61,6 +63,7 @@ class Playback:
         self.topics = {name: self.resolve(name) for name in INPUTS}
         self.types = dict(INPUTS)
         self.now_ns = 0  # when the present message was recorded
+        self._joints: Any = None  # the latest message
         self._stamps: deque[int] = deque(maxlen=_STAMPS_KEPT)
         names = {topic: name for name, topic in self.topics.items()}
         for remap in remaps:
@@ -83,9 +86,14 @@ class Playback:
         return self.bag.error(f"no messages on {self.topics[name]}; {advice}")
 
     def stamp(self, header: Any) -> float:
-        """In seconds. A message without a stamp counts as of its recording."""
-        self._stamps.append(exact := stamp_ns(header) or self.now_ns)
+        """In seconds. A message without a stamp counts as of now."""
+        self._stamps.append(exact := stamp_ns(header) or self.data_time_ns())
         return exact / NANOSECONDS
+
+    def data_time_ns(self) -> int:
+        """The time of recording, unless the joints' stamps keep another clock, as a simulator's do."""
+        stamp = stamp_ns(self._joints.header) if self._joints else 0
+        return stamp if stamp and abs(self.now_ns - stamp) > _CLOCKS_AGREE else self.now_ns
 
     def nanoseconds(self, stamp: float) -> int:
         """A recent stamp whole again, as seconds in a float have lost its last digits."""
@@ -93,18 +101,20 @@ class Playback:
         return next(matches, round(stamp * NANOSECONDS))
 
     def play(self, wanted: Collection[str]) -> Iterator[tuple[str, Any]]:
-        """(input name, message) in the order of recording. tf goes into the tree first."""
+        """(input name, message) in the order of recording. tf comes as links, and goes into the tree first."""
         routes: dict[str, list[str]] = {}
         for name in filter(self.has, dict.fromkeys([*wanted, *TF_INPUTS])):
             routes.setdefault(self.topics[name], []).append(name)
         thresholds = gc.get_threshold()
         gc.set_threshold(_GC_THRESHOLD)
         try:
-            for topic, time_ns, message in self.bag.messages(routes):
+            for topic, time_ns, message in self.bag.messages(routes, {messages.TF: TfDecoder()}):
                 self.now_ns = time_ns
                 for name in routes[topic]:
                     if name in TF_INPUTS:
                         self.tf.add(message, static=name == "/tf_static")
+                    elif name == "joint_states":
+                        self._joints = message
                     yield name, message
         finally:
             gc.set_threshold(*thresholds)

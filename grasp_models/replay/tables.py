@@ -62,7 +62,7 @@ class PredictorTable:
     def __len__(self) -> int:
         return len(self._values) // len(_PREDICTOR_COLUMNS)
 
-    def add(self, stamp: float, scores: Scores, *, candidates: bool = False) -> None:
+    def add(self, stamp: float | np.ndarray, scores: Scores, *, candidates: bool = False) -> None:
         rows = np.empty((len(scores.poses), len(_PREDICTOR_COLUMNS)))
         rows[:, 0], rows[:, 1] = stamp, np.arange(1, len(rows) + 1) if candidates else 0
         rows[:, 2:9], rows[:, 9:12] = scores.poses, scores.positions

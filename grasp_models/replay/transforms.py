@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,37 +10,38 @@ from grasp_models import geometry
 from grasp_models.errors import PoseError
 from grasp_models.estimation.frames import TIME_JUMP, FrameError
 from grasp_models.geometry import Array
-from grasp_models.io.messages import NANOSECONDS, stamp_ns, transform_of
+from grasp_models.io.messages import NANOSECONDS
+from grasp_models.replay.tf_decoder import Link
 
 CACHE_TIME = 10.0  # s
 _LISTED = 30
 
 
 class _Link:
-    """One frame's poses in its parent. They stay messages until asked for, as most never are."""
+    """One frame's poses in its parent. They are checked when asked for, as most never are."""
 
     def __init__(self, parent: str, static: bool) -> None:
         self.parent, self.static = parent, static
         self.stamps: list[float] = []
-        self.transforms: list[Any] = []
+        self.poses: list[Sequence[float]] = []
 
-    def add(self, stamp: float, transform: Any) -> None:
+    def add(self, stamp: float, pose: Sequence[float]) -> None:
         stamps = self.stamps
         if self.static or (stamps and stamp < stamps[-1] - TIME_JUMP):
-            del stamps[:], self.transforms[:]
+            del stamps[:], self.poses[:]
         index = len(stamps) if not stamps or stamp > stamps[-1] else bisect_left(stamps, stamp)
         if index == len(stamps) or stamps[index] != stamp:
             stamps.insert(index, stamp)
-            self.transforms.insert(index, transform)
+            self.poses.insert(index, pose)
         if stamps[0] < stamp - 2 * CACHE_TIME:
             old = bisect_left(stamps, stamp - CACHE_TIME)
-            del stamps[:old], self.transforms[:old]
+            del stamps[:old], self.poses[:old]
 
-    def around(self, stamp: float, name: str) -> tuple[Any, Any, float]:
-        """The transforms before and after a stamp, and its share of the way between them."""
+    def around(self, stamp: float, name: str) -> tuple[Sequence[float], Sequence[float], float]:
+        """The poses before and after a stamp, and its share of the way between them."""
         stamps = self.stamps
         if self.static:
-            return self.transforms[0], self.transforms[0], 0.0
+            return self.poses[0], self.poses[0], 0.0
         oldest = stamps[bisect_left(stamps, stamps[-1] - CACHE_TIME)]
         if not oldest <= stamp <= stamps[-1]:
             raise FrameError(
@@ -49,9 +50,9 @@ class _Link:
             )
         index = bisect_left(stamps, stamp)
         if stamps[index] == stamp:
-            return self.transforms[index], self.transforms[index], 0.0
+            return self.poses[index], self.poses[index], 0.0
         share = (stamp - stamps[index - 1]) / (stamps[index] - stamps[index - 1])
-        return self.transforms[index - 1], self.transforms[index], share
+        return self.poses[index - 1], self.poses[index], share
 
 
 class TransformTree:
@@ -59,19 +60,25 @@ class TransformTree:
 
     def __init__(self) -> None:
         self._links: dict[str, _Link] = {}
+        self._constant: dict[tuple[str, str], Array] = {}  # look-ups that went through static links only
 
-    def add(self, message: Any, static: bool) -> None:
-        for each in message.transforms:
-            child, parent = each.child_frame_id.lstrip("/"), each.header.frame_id.lstrip("/")
+    def add(self, links: Sequence[Link], static: bool) -> None:
+        if static:
+            self._constant.clear()
+        for parent, child, stamp_ns, pose in links:
+            parent, child = parent.lstrip("/"), child.lstrip("/")
             link = self._links.get(child)
             if link is None or link.parent != parent or link.static != static:
                 if not child or not parent or child == parent:
                     continue
                 link = self._links[child] = _Link(parent, static)
-            link.add(stamp_ns(each.header) / NANOSECONDS, each.transform)
+                self._constant.clear()
+            link.add(stamp_ns / NANOSECONDS, pose)
 
     def lookup(self, target: str, source: str, stamp: float) -> Array:
         """`source_in_target` [7]. An infinite stamp asks for the latest."""
+        if (known := self._constant.get((target, source))) is not None:
+            return known
         if stamp == math.inf:
             stamp = self.latest(target, source)
         from_target, from_source = self._paths(target, source)
@@ -83,6 +90,8 @@ class TransformTree:
         while len(steps) > 1:  # neighbours in pairs, as one call costs the same for one pose or ten
             paired = geometry.compose(steps[0:-1:2], steps[1::2])
             steps = np.concatenate([paired, steps[2 * len(paired) :]])
+        if all(self._links[name].static for name in names):
+            self._constant[target, source] = steps[0]
         return steps[0]
 
     def latest(self, target: str, source: str) -> float:
@@ -109,7 +118,7 @@ class TransformTree:
     def _in_parents(self, names: list[str], stamp: float) -> Array:
         """Each of the frames in its parent, [N, 7]."""
         earlier, later, shares = zip(*(self._links[name].around(stamp, name) for name in names), strict=True)
-        poses = np.array([transform_of(each) for each in (earlier + later if any(shares) else earlier)])
+        poses = np.array(earlier + later if any(shares) else earlier)
         if fault := geometry.first_fault(poses):
             raise PoseError(f"tf of '{names[fault[0] % len(names)]}': {fault[1]}")
         poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)

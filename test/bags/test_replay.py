@@ -90,6 +90,20 @@ def test_a_bag_that_loops_starts_a_new_episode(run, localized):
     np.testing.assert_allclose(numbers(POSE), np.tile(localized, (2, 1)), atol=1e-6)
 
 
+def test_an_unstamped_pose_counts_as_of_the_joints_own_clock(run):
+    with write_bag("bag") as bag:
+        robot = Robot(bag)
+        robot.stamp_shift = 5 * 10**9 - START
+        robot.wait(0.1)
+        fields = {"header": header(0, "world"), "pose": pose_fields(GUESS)}
+        robot.send("object_pose", messages.POSE_STAMPED, fields)
+        robot.grasp(PALMS[0], ANGLES[0])
+    assert run("replay toy.onnx bag -o out")[0] == 0
+    with BagReader("out") as out:
+        stamps = [stamp_ns(each.header) for *_, each in out.messages(["/pose_filter/particles"])]
+    assert stamps[0] == 5_100_000_000
+
+
 def test_bad_messages_are_counted_and_change_nothing(run, localized):
     def spoil(robot):
         for _ in range(3):

@@ -8,16 +8,17 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from benchmarks.robot_bag import tf_fields
 from grasp_models.estimation.frames import FrameError
-from grasp_models.io.bag_types import build_message
+from grasp_models.io.bag_types import build_message, typestore
 from grasp_models.io.messages import TF
+from grasp_models.replay.tf_decoder import TfDecoder
 from grasp_models.replay.transforms import TransformTree
 
 
 def tree_of(*entries):
     """Entries are (seconds or None for static, parent, child, pose)."""
     tree = TransformTree()
-    for seconds, *rest in entries:
-        tree.add(build_message(TF, tf_fields(round((seconds or 0) * 1e9), rest)), static=seconds is None)
+    for seconds, parent, child, pose in entries:
+        tree.add([(parent, child, round((seconds or 0) * 1e9), pose)], static=seconds is None)
     return tree
 
 
@@ -63,6 +64,13 @@ def test_a_stale_link_above_both_frames_does_not_matter():
     assert tree.lookup("a", "b", 5)[0] == pytest.approx(2)
 
 
+def test_a_static_transform_that_is_sent_again_replaces_the_first():
+    tree = tree_of((None, "a", "b", at(1)))
+    assert tree.lookup("a", "b", 5)[0] == 1
+    tree.add([("a", "b", 0, at(2))], static=True)
+    assert tree.lookup("a", "b", 5)[0] == 2
+
+
 def test_a_jump_back_in_time_forgets_the_future():
     tree = tree_of((5, "a", "b", at(1)), (9, "a", "b", at(1)), (5, "a", "b", at(2)))
     assert tree.lookup("a", "b", 5)[0] == 2
@@ -74,3 +82,22 @@ def test_unconnected_frames_and_loops_list_the_known_frames():
     tree = tree_of((None, "a", "b", at(1)), (None, "b", "a", at(1)), (None, "c", "d", at(1)))
     with pytest.raises(FrameError, match="from 'd' to 'a': its tf has a, b, c, d"):
         tree.lookup("a", "d", 0)
+
+
+NAMES = st.text("abé/", max_size=9)
+
+
+@given(st.lists(st.lists(st.tuples(NAMES, NAMES), max_size=3), min_size=1, max_size=4), st.booleans())
+def test_tf_messages_decode_to_what_was_written_whatever_their_names(broadcasters, little_endian):
+    rng, decode = np.random.default_rng(0), TfDecoder()
+    swapped = [[pair[::-1] for pair in frames] for frames in broadcasters]  # as long, with other names
+    for frames in 2 * (broadcasters + swapped):
+        stamp, links = (
+            int(rng.integers(2 * 10**18)),
+            [(*pair, rng.normal(size=7).tolist()) for pair in frames],
+        )
+        data = typestore(TF).serialize_cdr(
+            build_message(TF, tf_fields(stamp, *links)), TF, little_endian=little_endian
+        )
+        decoded = [(parent, child, time, list(pose)) for parent, child, time, pose in decode(bytes(data))]
+        assert decoded == [(parent, child, stamp, pose) for parent, child, pose in links]
