@@ -101,7 +101,7 @@ class Playback:
         return next(matches, round(stamp * NANOSECONDS))
 
     def play(self, wanted: Collection[str]) -> Iterator[tuple[str, Any]]:
-        """(input name, message) in the order of recording. tf comes as links, and goes into the tree first."""
+        """(input name, message) in the order of recording. tf goes into the tree first."""
         routes: dict[str, list[str]] = {}
         for name in filter(self.has, dict.fromkeys([*wanted, *TF_INPUTS])):
             routes.setdefault(self.topics[name], []).append(name)
