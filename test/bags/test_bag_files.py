@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import yaml
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from grasp_models.errors import BagError
@@ -164,3 +165,12 @@ def test_a_detection_counts_as_its_best_hypothesis():
     assert detection_poses(message)[0][:, 0].tolist() == [2, 3]
     assert detection_poses(message, "mug")[0][:, 0].tolist() == [3]
     assert detection_poses(message, "pan")[0].shape == (0, 7)
+
+
+def test_a_split_bag_is_read_through_all_its_files(tmp_path):
+    first, second = joint_bag(tmp_path / "bag", "mcap", 3), joint_bag(tmp_path / "more", "mcap", 2)
+    (second / "more.mcap").rename(first / "more.mcap")
+    document = yaml.safe_load((first / "metadata.yaml").read_text())
+    document["rosbag2_bagfile_information"]["relative_file_paths"].append("more.mcap")
+    (first / "metadata.yaml").write_text(yaml.safe_dump(document))
+    assert positions(first) == [0, 1, 2, 0, 1]

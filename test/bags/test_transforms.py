@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.spatial.transform import Rotation, Slerp
 from benchmarks.robot_bag import tf_fields
 from grasp_models.estimation.frames import FrameError
 from grasp_models.io.bag_types import build_message, typestore
-from grasp_models.io.messages import TF
+from grasp_models.io.messages import TF, transform_of
 from grasp_models.replay.tf_decoder import TfDecoder
 from grasp_models.replay.transforms import TransformTree
 
@@ -101,3 +102,26 @@ def test_tf_messages_decode_to_what_was_written_whatever_their_names(broadcaster
         )
         decoded = [(parent, child, time, list(pose)) for parent, child, time, pose in decode(bytes(data))]
         assert decoded == [(parent, child, stamp, pose) for parent, child, pose in links]
+
+
+def test_look_ups_agree_with_tf2():
+    tf2_ros = pytest.importorskip("tf2_ros", reason="tf2_ros is not installed")
+    from geometry_msgs.msg import TransformStamped
+    from rclpy.time import Time
+
+    from grasp_models.ros.convert import build
+
+    rng, buffer, tree = np.random.default_rng(0), tf2_ros.Buffer(), TransformTree()
+    for child, parent in zip("bcdef", "abcae", strict=True):
+        for stamp in rng.integers([1, 40, 80], [10, 60, 90]) * 10**8:
+            pose = np.r_[rng.normal(size=3), Rotation.random(None, rng).as_quat()]
+            (fields,) = tf_fields(stamp, (parent, child, pose))["transforms"]
+            buffer.set_transform(build(TransformStamped, fields), "test")
+            tree.add([(parent, child, stamp, pose)], static=False)
+    for target, source in itertools.permutations("abcdef", 2):
+        for stamp in (2.5, 7.0, math.inf):
+            found = buffer.lookup_transform_core(
+                target, source, Time(seconds=0 if stamp == math.inf else stamp)
+            )
+            expected = matrix(transform_of(found.transform))
+            np.testing.assert_allclose(matrix(tree.lookup(target, source, stamp)), expected, atol=1e-7)
