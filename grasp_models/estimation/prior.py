@@ -59,9 +59,13 @@ def nudge_covariances(settings: Settings) -> list[Array]:
     Fingers shove a light part to the middle of the hand, but hardly move a heavy one or a well-aimed one.
     """
     nudge = per_axis(settings.nudge_mm, settings.nudge_deg)
-    levels = [nudge, np.minimum(nudge, _GENTLE)] if (nudge > 3 * _GENTLE).any() else [nudge]
+    levels = [nudge, np.minimum(nudge, _GENTLE)] if is_shove(np.diag(nudge**2)) else [nudge]
     free = _sliding(settings.plane[:3]) if settings.on_table and settings.plane is not None else np.eye(6)
     return [np.diag(level**2) @ free for level in levels]
+
+
+def is_shove(nudge: Array) -> bool:
+    return bool((np.diag(nudge) > (3 * _GENTLE) ** 2).any())
 
 
 def separation(pose: Array, guess: Guess, model: GraspModel) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.estimation.likelihood import Fit, Grasp, GraspMeasurements
+from grasp_models.estimation.prior import is_shove
 from grasp_models.estimation.sampler import Chain, Particles, assimilate, resample
 from grasp_models.estimation.settings import Settings, per_axis
 from grasp_models.geometry import Array
@@ -16,6 +17,8 @@ HISTORY = 8  # grasps that the moves revisit; older ones live on as a Gaussian
 _JITTER = np.diag(per_axis(0.002, 0.001) ** 2)  # keeps the chain's covariance positive definite
 _SAME_PALM = per_axis(0.5, 0.3)
 _CHILDREN = 4  # candidates for the new state, for each particle
+# rad. A shoved object ends up jammed where contacts change, which is where a model is at its worst.
+_JAMMED_STD = 0.02
 _WIDE = per_axis(8, 5)  # a belief of this spread takes all the particles
 
 
@@ -54,6 +57,10 @@ class Track:
     def faulty(self) -> float:
         return self.latest.faulty if self.latest else 0.0
 
+    @property
+    def shoved(self) -> bool:
+        return is_shove(self.nudge)
+
     def poses(self) -> Array:
         """[N, 7]."""
         return geometry.perturb(self.anchor, self.deviations.T)
@@ -68,9 +75,11 @@ class Track:
             )
             fit = measurements.explain(self.history.predicted[:, [index]])
             return replace(self, latest=fit), 0.0, -np.inf
-        grasps, beliefs = (*self.grasps, grasp)[-HISTORY:], self.beliefs[-HISTORY:]
+        remembered = 1 if self.shoved else HISTORY  # a shove leaves little of the last grasp to revisit
+        grasps, beliefs = (*self.grasps, grasp)[-remembered:], self.beliefs[-remembered:]
+        reading_std = np.hypot(settings.reading_std, _JAMMED_STD * self.shoved)
         chain, with_object = self._chains(beliefs[0], grasps, settings)
-        measurements = GraspMeasurements(self.model, self.anchor, grasps, settings.reading_std)
+        measurements = GraspMeasurements(self.model, self.anchor, grasps, reading_std)
         count = self._count(settings)
         particles = self._extend(
             chain, measurements, count * (1 if settings.fixtured and self.history else _CHILDREN), rng
@@ -116,7 +125,7 @@ class Track:
         self, chain: Chain, measurements: GraspMeasurements, count: int, rng: np.random.Generator
     ) -> Particles:
         """Histories with a state for the new grasp. Many, as only that state needs the model."""
-        if self.history is None:
+        if self.history is None or self.shoved:
             states = chain.draw_last(np.empty((0, 6, count)), rng)[None]
             return Particles(states, measurements.predict(states))
         kept = Particles(self.history.states[1 - HISTORY :], self.history.predicted[:, 1 - HISTORY :])
