@@ -17,6 +17,8 @@ _SMOOTHING = np.exp(-0.5 * (np.subtract.outer(np.arange(_BINS), np.arange(_BINS)
 _VALLEY = 0.3  # of the lower of the two peaks
 _SMALLEST = 0.03  # share of a cloud that can be a mode
 _APART = 3.0  # standard deviations between two clouds
+# A covariance from n independent draws is too tight for one more by (n + 1) / (n - 8); here n is about 100.
+_SAMPLING = 1.1
 _LEVER = np.repeat([1.0, 0.1], 3)  # m per m and per rad
 
 
@@ -36,7 +38,7 @@ def summarise(clouds: Sequence[Cloud], rng: np.random.Generator) -> tuple[Array,
     mode = heaviest_mode(geometry.deviation(near, geometry.mean_pose(near)))
     pose = geometry.mean_pose(near[mode])
     gaps = [(geometry.deviation(poses, pose), weight / len(poses)) for poses, weight in clouds]
-    covariance = np.sum([each * gap.T @ gap for gap, each in gaps], axis=0) / _weight(clouds)
+    covariance = _SAMPLING * np.sum([each * gap.T @ gap for gap, each in gaps], axis=0) / _weight(clouds)
     return pose, _weight(group) * len(mode) / len(near), (covariance + covariance.T) / 2, _pooled(clouds, rng)
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from grasp_models.geometry import Array
 
 _BLURS = (*(0.7 * 0.7 ** np.arange(15)), 0.0)  # in the measurement's units
-_KEEP = 0.4  # effective share of particles that one step leaves
+_KEEP = 0.5  # effective share of particles that one step leaves
 _ACCEPTANCE = 0.3
 _TRAVEL, _LAST_TRAVEL = 0.3, 0.8  # decorrelation sought after a step, and after the last one
 _SWEEPS, _LAST_SWEEPS = 2, 3  # and the most sweeps spent on it

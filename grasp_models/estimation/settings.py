@@ -83,7 +83,9 @@ class Settings:
         items=float,
         count=4,
     )
-    max_particles: int = setting(1500, "Particles of a wide belief; a narrow one takes a third", 300, 100_000)
+    max_particles: int = setting(
+        1500, "Particles of a wide belief; a narrow one takes a quarter", 300, 100_000
+    )
     seed: int = setting(0, "Seed; every episode starts from it anew", 0, 2**31 - 1)
 
     # The verdict

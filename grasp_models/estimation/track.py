@@ -16,7 +16,7 @@ from grasp_models.model import GraspModel
 HISTORY = 8  # grasps that the moves revisit; older ones live on as a Gaussian
 _JITTER = np.diag(per_axis(0.002, 0.001) ** 2)  # keeps the chain's covariance positive definite
 _SAME_PALM = per_axis(0.5, 0.3)
-_CHILDREN = 4  # candidates for the new state, for each particle
+_CHILDREN = 5  # candidates for the new state, for each particle
 # rad. A shoved object ends up jammed where contacts change, which is where a model is at its worst.
 _JAMMED_STD = 0.02
 _WIDE = per_axis(8, 5)  # a belief of this spread takes all the particles
