@@ -8,7 +8,8 @@ JAX = ["jax>=0.4.35", "optax", "onnx>=1.16"]
 JOBS = ["joblib>=1.4", "matplotlib>=3.7", "threadpoolctl", "tqdm"]
 MESHES = ["trimesh>=4.6", "manifold3d>=3", "fast-simplification", "pycollada", "yourdfpy", "lxml", "xacro"]
 EXTRAS = {
-    "train": ["scikit-learn>=1.6", "skl2onnx>=1.18", *JAX, *JOBS],
+    # skl2onnx 1.20 fails to import under scikit-learn 1.10.
+    "train": ["scikit-learn>=1.6,<1.10", "skl2onnx>=1.18", *JAX, *JOBS],
     "sim": ["numba>=0.60", *MESHES, *JOBS],
     "bags": BAGS,
     "skill": [*JAX, *JOBS, *BAGS],

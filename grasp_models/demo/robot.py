@@ -19,7 +19,6 @@ from grasp_models.simulation import Simulator, built_in_region, load_hand, load_
 
 HAND, OBJECT, MODEL = "barrett", "mug1", "barrett_mug1"
 PUSH_MM, PUSH_DEG = 1.5, 1.0  # of the mug by each grasp, one standard deviation per axis
-LIFT_MARGIN = 0.01  # this mug's best grasp has a stability of about 0.045
 
 _JOINT_RATE, _POSE_RATE = 250, 25  # Hz
 _FINGER_SPEED = 6.0  # rad/s

@@ -6,7 +6,7 @@ from grasp_models.demo.loop import PickLoop
 from grasp_models.demo.picture import draw_belief
 from grasp_models.demo.processes import FILTER, PREDICTOR, node_command, running
 from grasp_models.demo.recorder import Recorder
-from grasp_models.demo.robot import LIFT_MARGIN, MODEL, SimulatedRobot
+from grasp_models.demo.robot import MODEL, SimulatedRobot
 from grasp_models.ros.client import FilterClient, spinning_node
 
 
@@ -14,7 +14,7 @@ def run_demo(
     *, grasps: int, fixture: bool, exact: bool, seed: int, attach: bool, picture: str, bag: str | None
 ) -> bool:
     """Returns whether the mug was lifted."""
-    changes = {"lift_margin": LIFT_MARGIN, **({"nudge_mm": 0.0, "nudge_deg": 0.0} if fixture else {})}
+    changes = {"lift_margin": **({"nudge_mm": 0.0, "nudge_deg": 0.0} if fixture else {})}
     stands = "is held in a fixture" if fixture else "stands free, so each grasp pushes it"
     print(f"A simulated BarrettHand feels for a mug that {stands}.")
     print("The first grasp is aimed by the camera; the next are planned to learn most, then to hold best.")

@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64
+from visualization_msgs.msg import MarkerArray
 
 from grasp_models.io.bag_types import build_message, typestore
 from grasp_models.io.messages import POSE_ARRAY, header, pose_fields
 from grasp_models.ros.convert import JointEncoder, build, decode_poses
+from grasp_models.ros.markers import MarkerTopic
 
 
 @pytest.mark.parametrize("value", [np.float32(1.5), 3, np.int64(3)])
@@ -49,3 +51,17 @@ def test_encoded_joints_are_read_by_rclpy(frame, names):
     data = JointEncoder(frame, names).encode(12_345_678_901, [0.5, -1.0, 2.0])
     fields = {"header": header(12_345_678_901, frame), "name": names, "position": [0.5, -1, 2]}
     assert deserialize_message(data, JointState) == build(JointState, fields)
+
+
+def test_markers_are_drawn_only_for_a_listener_and_only_after_a_change(peer):
+    drawings = []
+    publisher = peer.node.create_publisher(MarkerArray, "markers", 1)
+    topic = MarkerTopic(publisher, lambda: drawings.append(1) or ("world", []))
+    topic.changed = True
+    topic.refresh()
+    assert not drawings
+    peer.node.create_subscription(MarkerArray, "markers", lambda _: None, 1)
+    peer.until(publisher.get_subscription_count)
+    topic.refresh()
+    topic.refresh()
+    assert len(drawings) == 1

@@ -15,6 +15,7 @@ from grasp_models import geometry
 from grasp_models.demo.processes import FILTER, PREDICTOR
 from grasp_models.io.bags import BagReader
 from grasp_models.io.messages import pose_of, stamp_ns
+from grasp_models.io.tables import read_grasp_table
 from grasp_models.ros.client import LATCHED
 from grasp_models.simulation import Simulator, load_hand, load_object
 
@@ -38,6 +39,10 @@ def peer_at_root():
 def read(bag, topic):
     with BagReader(bag) as reader:
         return [message for _, _, message in reader.messages([topic])]
+
+
+def simulate(poses):
+    return Simulator(load_hand("barrett"), load_object("mug1")).run(poses)
 
 
 def pose_at(messages, stamp):
@@ -73,7 +78,7 @@ def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo
 
     times = [stamp_ns(each.header) for each in predicted]
     in_palm = [geometry.relative(pose_at(palms, time), pose_at(cameras, time)) for time in times]
-    simulated = Simulator(load_hand("barrett"), load_object("mug1")).run(in_palm[::5])
+    simulated = simulate(in_palm[::5])
     gaps = np.array([each.position for each in predicted[::5]]) - simulated.angles
     assert len(predicted) > 0.9 * len(cameras) and np.nanmedian(np.abs(gaps)) < 0.01
 
@@ -82,8 +87,17 @@ def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo
     assert np.array(rows.tolist()) == pytest.approx(found[:, :3], abs=1e-6)
 
 
+def test_the_recorded_bag_gives_back_the_simulators_rows(demo, tmp_path):
+    assert Process([*COMMAND, "dataset", demo[0] / "bag", "-o", tmp_path / "table.csv"]).wait() == 0
+    table = read_grasp_table(tmp_path / "table.csv")
+    rows = simulate(table.poses)
+    assert len(table) == len(read(demo[0] / "bag", "/grasp_outcome"))
+    assert table.angles == pytest.approx(rows.angles, abs=0.025)
+    assert table.stability == pytest.approx(rows.stability, abs=1e-4)
+
+
 def test_the_example_client_regrasps_until_it_may_lift(peer):
-    peer.start(FILTER, model="barrett_mug1")
+    peer.start(FILTER, model="barrett_mug1", lift_margin=0.028)  # more than the first grasp has
     command = [
         sys.executable,
         ROOT / "examples" / "pick_client.py",
@@ -93,4 +107,5 @@ def test_the_example_client_regrasps_until_it_may_lift(peer):
     ]
     with Process(command) as client:
         assert client.wait() == 0
-    assert client.log.splitlines()[-1].startswith("lift: ")
+    words = re.findall(r"^(\w+): ", client.log, re.MULTILINE)
+    assert (words[0], words[-1]) == ("regrasp", "lift")
