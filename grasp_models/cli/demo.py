@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_seed(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from grasp_models.demo.processes import isolate
     from grasp_models.io.bags import check_new_bag
     from grasp_models.io.files import check_writable
@@ -42,4 +42,4 @@ def run(args: argparse.Namespace) -> int:
     options = {
         name: getattr(args, name) for name in ("grasps", "fixture", "exact", "seed", "attach", "picture")
     }
-    return 0 if run_demo(**options, bag=args.record) else 1
+    run_demo(**options, bag=args.record)

@@ -9,12 +9,18 @@ from grasp_models.demo.recorder import Recorder
 from grasp_models.demo.robot import MODEL, SimulatedRobot
 from grasp_models.ros.client import FilterClient, spinning_node
 
+FILTER_SETTINGS = {
+    "lift_margin": 0.01,  # this mug's best grasp has a stability of about 0.045
+    "lift_probability": 0.95,
+    "max_move_mm": 60.0,  # nothing else is in this scene
+    "max_move_deg": 40.0,
+}
+
 
 def run_demo(
     *, grasps: int, fixture: bool, exact: bool, seed: int, attach: bool, picture: str, bag: str | None
-) -> bool:
-    """Returns whether the mug was lifted."""
-    changes = {"lift_margin": **({"nudge_mm": 0.0, "nudge_deg": 0.0} if fixture else {})}
+) -> None:
+    changes = {**FILTER_SETTINGS, **({"nudge_mm": 0.0, "nudge_deg": 0.0} if fixture else {})}
     stands = "is held in a fixture" if fixture else "stands free, so each grasp pushes it"
     print(f"A simulated BarrettHand feels for a mug that {stands}.")
     print("The first grasp is aimed by the camera; the next are planned to learn most, then to hold best.")
@@ -43,4 +49,3 @@ def run_demo(
     if recorder and bag:
         recorder.write(bag)
         print(f"The recording: {bag}")
-    return lifted and robot.stability > 0

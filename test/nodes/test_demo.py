@@ -97,7 +97,7 @@ def test_the_recorded_bag_gives_back_the_simulators_rows(demo, tmp_path):
 
 
 def test_the_example_client_regrasps_until_it_may_lift(peer):
-    peer.start(FILTER, model="barrett_mug1", lift_margin=0.028)  # more than the first grasp has
+    peer.start(FILTER, model="barrett_mug1", lift_margin=1)  # out of reach, until the first verdict
     command = [
         sys.executable,
         ROOT / "examples" / "pick_client.py",
@@ -106,6 +106,8 @@ def test_the_example_client_regrasps_until_it_may_lift(peer):
         f"__ns:={peer.namespace}",
     ]
     with Process(command) as client:
+        peer.logged("grasp 1: regrasp")
+        assert peer.set("pose_filter", lift_margin=0.005).successful
         assert client.wait() == 0
     words = re.findall(r"^(\w+): ", client.log, re.MULTILINE)
     assert (words[0], words[-1]) == ("regrasp", "lift")
