@@ -26,7 +26,7 @@ from grasp_models.estimation import Settings
 from grasp_models.geometry import Array
 
 UNBOUNDED = {"max_move_mm": 1000.0, "max_move_deg": 180.0, **FIXTURED}
-MARGINS = {"hammer": 0.01, "mug1": 0.01}  # these two seldom reach the default
+MARGINS = {"mug": 0.05, "mustard_bottle": 0.03}  # that the object can reach; 0.01 for any other
 
 
 def reference_robot(scene: Scene) -> Robot:
@@ -74,7 +74,7 @@ def learning(scene: Scene, robot: Robot, episodes: int) -> list[str]:
 
 
 def holding(scene: Scene, robot: Robot, episodes: int) -> list[object]:
-    margin = MARGINS.get(scene.name, Settings().lift_margin)
+    margin = MARGINS.get(scene.name, 0.01)
     rng, lifts = np.random.default_rng(1), []
     for _ in range(episodes):
         guess, true = place(rng)

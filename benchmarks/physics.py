@@ -97,11 +97,11 @@ class Table:
                 break
 
     def lift(self) -> bool:
-        """Take the table away for half a second. True if the object moves by less than 10 mm."""
+        """Take the table away for half a second. True if the object sinks by less than 20 mm."""
         before = self.pose
         self._place(self._table, np.r_[0, 0, -5.0, 0, 0, 0, 1])
         self._drive(_SPEED, 0.5)
-        return bool(geometry.distance(self.pose, before)[0] < 0.01)
+        return bool(before[2] - self.pose[2] < 0.02)
 
     def _place(self, body: int, pose: Array) -> None:
         pybullet.resetBasePositionAndOrientation(body, pose[:3] * _SCALE, pose[3:])

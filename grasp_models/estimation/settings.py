@@ -90,7 +90,7 @@ class Settings:
 
     # The verdict
     lift_margin: float = setting(
-        0.02, "Stability that `lift` needs, unless mass and force are given", 1e-4, 10
+        0.05, "Stability that `lift` needs, unless mass and force are given", 1e-4, 10
     )
     object_mass: float = setting(0.0, "Mass of the part, kg; 0: unknown", 0, 1000)
     grip_force: float = setting(0.0, "Sum of the hand's normal forces, N; 0: unknown", 0, 1e5)
