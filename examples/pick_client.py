@@ -1,7 +1,7 @@
 """Close, wait for the verdict, and regrasp until it is safe to lift.
 
-Start `pose_filter` with `model:=barrett_mug1`, then run this file. For a real robot, replace `SimulatedRobot`
-with a class of your own that has the same four methods.
+Start `pose_filter` with `model:=barrett_mug1` and `lift_margin:=0.01`, then run this file. For a real robot,
+replace `SimulatedRobot` with a class of your own that has the same four methods.
 """
 
 import sys
