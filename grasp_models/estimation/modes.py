@@ -54,7 +54,7 @@ def _pooled(clouds: Sequence[Cloud], rng: np.random.Generator) -> Array:
 
 
 def _overlap(first: Array, second: Array) -> bool:
-    one, other = (geometry.deviation(poses[:: len(poses) // 100], first[0]) for poses in (first, second))
+    one, other = (geometry.deviation(poses[:: 1 + len(poses) // 200], first[0]) for poses in (first, second))
     gap = one.mean(axis=0) - other.mean(axis=0)
     return bool(gap @ np.linalg.solve(np.cov(one.T) + np.cov(other.T) + 1e-12 * np.eye(6), gap) < _APART**2)
 

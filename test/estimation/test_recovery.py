@@ -69,3 +69,10 @@ def test_of_several_objects_the_one_in_the_hand_is_named(rest):
 
 def test_objects_that_feel_alike_stay_about_equally_likely():
     assert Rig([toy_model("a"), toy_model("b")]).grasp(*AIMS[:2]).objects[0] == pytest.approx(0.5, abs=0.2)
+
+
+def test_rival_accounts_can_be_told_apart_with_the_fewest_particles():
+    rig = Rig(max_particles=300)
+    rig.grasp(*AIMS)
+    rig.true = shifted(TRUE, 0.025)
+    assert rig.grasp(np.zeros(6)).mass < 0.97
