@@ -130,14 +130,14 @@ def _make_moves(s_matrix: Array, q: Array, variance: Array, least_s: Array, tol:
     """Greedy moves that change `variance` in place. Only the columns of S that they need are updated."""
     if not len(q):
         return 0
-    most = 16 + int(np.count_nonzero(variance)) // 2
+    most = 16 + min(2 * int(np.count_nonzero(variance)), 600)  # each move costs more than the one before
     columns, steps, s = np.empty((most, len(q))), np.empty(most), np.diag(s_matrix).copy()
     for move in range(most):
         best, gain = _best_moves(s, q, variance, least_s)
         gain[(best == 0) & (variance > 0)] += np.inf  # deleting first keeps the model small
         index = gain.argmax()
         if move == 0:  # once gains are this small, functions outside the working set have better ones
-            enough = max(2 * tol, 0.01 * gain[np.isfinite(gain)].max(initial=0))
+            enough = max(2 * tol, 0.001 * gain[np.isfinite(gain)].max(initial=0))
         if gain[index] <= enough:
             return move
         column = s_matrix[index] - (steps[:move] * columns[:move, index]) @ columns[:move]
