@@ -8,6 +8,8 @@ SciPy's `Rotation` is not used here: importing it takes longer than a whole `pre
 cost per call exceeds that of a model.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -103,8 +105,27 @@ def transform(poses: Array, points: Array) -> Array:
     return poses[..., :3] + rotate(poses[..., 3:], points)
 
 
+def _compose_one(*numbers: float) -> Array:
+    """Two single poses in plain floats, ten times as fast as NumPy's calls: the nodes' case."""
+    px, py, pz, i, j, k, w, x, y, z, a, b, c, d = numbers
+    tx, ty, tz = 2 * (j * z - k * y), 2 * (k * x - i * z), 2 * (i * y - j * x)
+    return np.array(
+        [
+            px + x + w * tx + j * tz - k * ty,
+            py + y + w * ty + k * tx - i * tz,
+            pz + z + w * tz + i * ty - j * tx,
+            w * a + i * d + j * c - k * b,
+            w * b + j * d + k * a - i * c,
+            w * c + k * d + i * b - j * a,
+            w * d - i * a - j * b - k * c,
+        ]
+    )
+
+
 def compose(b_in_a: Array, c_in_b: Array) -> Array:
     """`c_in_a`."""
+    if b_in_a.ndim == c_in_b.ndim == 1:
+        return _compose_one(*b_in_a.tolist(), *c_in_b.tolist())
     return join(transform(b_in_a, c_in_b[..., :3]), quaternion_product(b_in_a[..., 3:], c_in_b[..., 3:]))
 
 
@@ -115,6 +136,9 @@ def invert(poses: Array) -> Array:
 
 def relative(b_in_a: Array, c_in_a: Array) -> Array:
     """`c_in_b`: `relative(palm_in_world, object_in_world)` is `object_in_palm`."""
+    if b_in_a.ndim == c_in_a.ndim == 1:
+        (bx, by, bz, i, j, k, w), (x, y, z, *turn) = b_in_a.tolist(), c_in_a.tolist()
+        return _compose_one(0, 0, 0, -i, -j, -k, w, x - bx, y - by, z - bz, *turn)
     return compose(invert(b_in_a), c_in_a)
 
 
@@ -176,6 +200,11 @@ def check_poses(poses: ArrayLike, name: str = "pose") -> Array:
 
 def as_poses(poses: ArrayLike, name: str = "pose") -> Array:
     """A checked copy with unit quaternions: the way in for poses from outside."""
+    if type(poses) is np.ndarray and poses.shape == (7,) and poses.dtype == np.float64:  # one message's
+        x, y, z, i, j, k, w = poses.tolist()
+        length, (shortest, longest) = math.hypot(i, j, k, w), _QUATERNION_LENGTHS
+        if abs(x) + abs(y) + abs(z) <= MAX_COORDINATE and shortest <= length <= longest:
+            return np.array([x, y, z, i / length, j / length, k / length, w / length])
     array = check_poses(poses, name).copy()
     array[..., 3:] /= _length(array[..., 3:])
     return array

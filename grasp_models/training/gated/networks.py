@@ -55,8 +55,8 @@ def perceptron(layers: Weights, features: jax.Array) -> jax.Array:
 
 
 # A sweep is a miss gate for small tables that knows what a miss is: none of a few learned points of the
-# object lies inside the volume that the finger sweeps, which a few learned planes bound. That takes a sixth of
-# a perceptron's weights.
+# object lies inside the volume that the finger sweeps, which a few learned planes bound. That takes a
+# sixth of a perceptron's weights.
 
 
 def new_sweep(rng: np.random.Generator) -> list[Array]:

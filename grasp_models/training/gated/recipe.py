@@ -1,7 +1,7 @@
 """The sizes and schedules of the networks, which follow from the number of rows.
 
 A small table gets an ensemble of narrow networks under a weight prior. A large one gets one wider network
-for each job, sized so that the whole model stays near a microsecond a pose.
+for each job, sized so that the whole model stays under a microsecond a pose.
 """
 
 from dataclasses import dataclass, replace
@@ -56,9 +56,9 @@ def choose_recipe(rows: int, effort: float = 1.0) -> Recipe:
     gate = Schedule(steps, 0.005, decay=0.02, prior=0.1 / rows)
     return Recipe(
         sheets=3,
-        angle=Design(1, (48,) * 4, Schedule(steps, 0.005, decay=0.02), 512, focus),
-        miss=Design(1, (32,) * 4, gate, 512, 1.4 * focus),
+        angle=Design(1, (48, 32, 32, 32), Schedule(steps, 0.005, decay=0.02), 512, focus),
+        miss=Design(1, (32, 32, 32), gate, 512, 1.4 * focus),
         sweep=Design(0, (), gate),
-        stability=Design(1, (48,) * 4, Schedule(steps, 0.004, decay=0.02, prior=1.5 / rows), 512),
-        collision=Design(1, (32,) * 2, gate._replace(steps=steps // 2), 512, focus),
+        stability=Design(1, (48, 32, 32, 32), Schedule(steps, 0.004, decay=0.02, prior=1.5 / rows), 512),
+        collision=Design(1, (32, 32), gate._replace(steps=steps // 2), 512, focus),
     )
