@@ -20,11 +20,17 @@ def workers(jobs: int | None = None, dask_address: str | None = None) -> Iterato
         return
     try:
         from distributed import Client
+        from joblib._dask import DaskDistributedBackend
 
         client = Client(dask_address, timeout=10)
     except ModuleNotFoundError:
         raise ConfigError('--dask needs an extra: in the source folder, run pip install ".[dask]"') from None
     except (OSError, ValueError) as error:
         raise ConfigError(f"no Dask scheduler answers at {dask_address} ({error})") from None
-    with client, joblib.parallel_config(backend="dask", n_jobs=-1):
+
+    class Cluster(DaskDistributedBackend):
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            return max(2, super().effective_n_jobs(n_jobs))  # with one, joblib would do the work here
+
+    with client, joblib.parallel_config(backend=Cluster(client=client), n_jobs=-1):
         yield

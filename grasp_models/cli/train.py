@@ -31,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dataclasses import replace
 
+    import numpy as np
+
     from grasp_models.io.files import check_writable, write_atomically
     from grasp_models.io.regions import read_region
     from grasp_models.io.tables import GraspTable, read_grasp_table
@@ -65,4 +67,11 @@ def run(args: argparse.Namespace) -> None:
         print(f"Inferred from the rows: {' and '.join(inferred)}")
     if info.rows < len(table):
         print(f"Left out: {len(table) - info.rows:,} rows outside the region")
+    if unknown := int(np.isnan(table.stability[table.valid]).sum()):
+        effect = (
+            "so it predicts 0 and never says lift"
+            if unknown == table.valid.sum()
+            else "learned from the rest"
+        )
+        print(f"Stability: empty in {unknown:,} rows, {effect}")
     print(f"Wrote {args.output}")

@@ -24,7 +24,7 @@ class GraspTable:
 
     poses: Array  # [N, 7] object in palm
     angles: Array  # [N, 3]
-    stability: Array  # [N]
+    stability: Array  # [N], also NaN where it is not known
     valid: np.ndarray  # [N] bool
 
     def __len__(self) -> int:
@@ -64,7 +64,7 @@ def read_poses(path: PathArg) -> Array:
 
 
 def read_grasp_table(path: PathArg, *, need_stability: bool = True) -> GraspTable:
-    """A checked grasp table. Without `need_stability`, an unknown stability is NaN."""
+    """A checked grasp table. An empty stability is NaN, for unknown; `need_stability` asks for the column."""
     file = CsvFile(path, {*POSE, *RPY_POSE, *FINGERS, "stability", "valid"})
     optional = [name for name in ("valid", "stability") if file.has([name])]
     needed = [*_pose_names(file), *FINGERS, *(["stability"] if need_stability else [])]
@@ -75,8 +75,7 @@ def read_grasp_table(path: PathArg, *, need_stability: bool = True) -> GraspTabl
     _refuse(file, (flags != 0) & (flags != 1), "valid must be 1 or 0")
     valid = flags == 1
     stability = np.where(valid, columns.get("stability", np.nan), np.nan)
-    if need_stability:
-        _refuse(file, valid & ~np.isfinite(stability), "stability is empty or not finite")
+    _refuse(file, np.isinf(stability), "stability is infinite")
     _refuse(file, stability < 0, "stability is negative; use 0 for a grasp without force closure")
     return GraspTable(poses, _angles(file, columns, valid), stability, valid)
 

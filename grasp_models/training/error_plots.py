@@ -23,9 +23,13 @@ def save_error_plots(result: Evaluation, path: PathArg, title: str) -> None:
     true = np.column_stack([result.table.angles, result.table.stability])[valid]
     predicted = np.hstack([result.outputs["joint_angles"], result.outputs["stability"]])[valid]
     for column, name in enumerate([*(f"{finger} (rad)" for finger in FINGERS), "stability"]):
-        _agreement(figure.add_subplot(grid[0, column], title=name), true[:, column], predicted[:, column])
+        if not (known := np.isfinite(true[:, column])).any():
+            continue
+        _agreement(
+            figure.add_subplot(grid[0, column], title=name), true[known, column], predicted[known, column]
+        )
         axes = figure.add_subplot(grid[1, column], xlabel="predicted minus true", ylabel="rows")
-        axes.hist((predicted - true)[:, column], bins=61, log=True)
+        axes.hist((predicted - true)[known, column], bins=61, log=True)
     _calibration(figure.add_subplot(grid[:, 4], title="probabilities"), result)
     save_figure(path, figure)
 

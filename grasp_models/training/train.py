@@ -27,13 +27,15 @@ def train(
     object: ObjectInfo | None = None,
     seed: int = 0,
 ) -> bytes:
-    """The bytes of an ONNX model. What is not given is inferred from the rows; rows in no region are left out."""
+    """The bytes of an ONNX model. What is not given is inferred; rows in no region are left out."""
     if method not in METHODS:
         raise ModelError(f"unknown method {method}; the methods are {', '.join(METHODS)}")
     if table.valid.sum() < MIN_VALID_ROWS:
         raise ModelError(
             f"{table.valid.sum()} valid rows are too few to train on; {MIN_VALID_ROWS} is the least"
         )
+    if method != "gated" and (unknown := np.isnan(table.stability[table.valid]).sum()):
+        raise ModelError(f"{unknown:,} valid rows have no stability, which {method} needs; gated does not")
     hand = hand or HandInfo(infer_closed_angle(table))
     if (largest := np.nanmax(table.angles)) > hand.closed_angle + _OVERSHOOT:
         raise ModelError(
@@ -67,7 +69,8 @@ def split_by_region(
         rows = inside & (nearest == index)
         if (count := table.valid[rows].sum()) < MIN_VALID_ROWS:
             raise ModelError(
-                f"only {count} valid rows lie in the region ({region}); the rows span {Region.around(table.poses)}"
+                f"only {count} valid rows lie in the region ({region}); "
+                f"the rows span {Region.around(table.poses)}"
             )
         examples.append(Examples(features[rows], table[rows], closed_angle))
     return examples
