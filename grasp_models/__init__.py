@@ -1,11 +1,9 @@
 """Object pose and grasp stability from the joint angles of a three-finger hand."""
 
-from importlib import import_module
-from typing import Any
+from grasp_models.lazy import lazy_names
 
 __version__ = "0.1.0"
 
-# Resolved on first use, so that `grasp-models --help` does not import NumPy.
 _HOMES = {
     "GraspModel": "model",
     "Prediction": "model",
@@ -13,9 +11,4 @@ _HOMES = {
     "GraspModelsError": "errors",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(__name__, _HOMES)

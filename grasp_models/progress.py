@@ -6,5 +6,5 @@ from tqdm import tqdm
 
 
 def progress_bar(total: int, label: str, unit: str, items: Iterable | None = None) -> tqdm:
-    """A bar on standard error that shows only on a terminal. Iterate over it for `items`, or call `update`."""
+    """A bar on standard error that shows only on a terminal. Iterate over it, or call `update`."""
     return tqdm(items, label, total, unit=unit, unit_scale=total > 999, leave=False, disable=None)

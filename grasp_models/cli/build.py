@@ -3,7 +3,8 @@
 import argparse
 import logging
 
-from grasp_models.cli.options import add_seed, add_symmetry, add_workers, bounded
+from grasp_models.arguments import bounded
+from grasp_models.cli.options import add_seed, add_symmetry, add_workers
 from grasp_models.cli.simulate import add_scene_arguments, load_scene, save_region
 
 

@@ -3,7 +3,8 @@
 import argparse
 from importlib.util import find_spec
 
-from grasp_models.cli.options import add_seed, bounded
+from grasp_models.arguments import bounded
+from grasp_models.cli.options import add_seed
 from grasp_models.errors import ConfigError
 
 

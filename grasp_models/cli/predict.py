@@ -1,6 +1,7 @@
 """`grasp-models predict`."""
 
 import argparse
+from typing import Any
 
 from grasp_models.cli.options import add_model
 
@@ -26,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     check_writable(args.output, inputs=[args.model, args.poses])
     model = GraspModel(args.model)
     names = list(dict.fromkeys(["joint_angles", "stability", "in_region", *(OUTPUTS if args.all else ())]))
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, values in zip(names, model.run(read_poses(args.poses), names, check=False), strict=True):
         if values.shape[1] == 1:
             columns[name] = values[:, 0]

@@ -6,8 +6,9 @@ from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 
+from grasp_models.arguments import bounded
 from grasp_models.cli.bag_options import add_bag_options, node_name
-from grasp_models.cli.options import add_model, bounded
+from grasp_models.cli.options import add_model
 from grasp_models.errors import ConfigError
 
 DIFFERENT = 3  # the exit status; 1 is an error, and 2 a wrong option

@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grasp_models.cli.options import add_seed, add_workers, bounded
+from grasp_models.arguments import bounded
+from grasp_models.cli.options import add_seed, add_workers
 from grasp_models.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -79,10 +80,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tqdm import tqdm
-
     from grasp_models.io.tables import read_poses, write_grasp_table
     from grasp_models.parallel import workers
+    from grasp_models.progress import progress_bar
 
     _check_arguments(args)
     poses = read_poses(args.poses) if args.poses else None
@@ -94,7 +94,7 @@ def run(args: argparse.Namespace) -> None:
             simulator, regions = _load_simulator(args), []
             _draw(args, simulator, poses[0], None)
         if poses is not None and args.output:
-            with tqdm(total=len(poses), unit=" grasps", disable=None, leave=False) as bar:
+            with progress_bar(len(poses), "simulating", " grasps") as bar:
                 table = simulator.run(poses, stability=not args.angles_only, progress=bar.update)
             write_grasp_table(args.output, table)
             print(f"{args.output}: {_summary(table, simulator.hand.closed_angle)}")

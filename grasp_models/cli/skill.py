@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from grasp_models.cli.options import add_seed, bounded
+from grasp_models.arguments import bounded
+from grasp_models.cli.options import add_seed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from grasp_models.cli.options import add_seed, add_workers, bounded
+from grasp_models.arguments import bounded
+from grasp_models.cli.options import add_seed, add_workers
 from grasp_models.errors import ConfigError
 from grasp_models.training import METHODS
 from grasp_models.training.study import PRESETS, TEST_FOLDS

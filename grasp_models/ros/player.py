@@ -17,7 +17,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 from rosgraph_msgs.msg import Clock
 
-from grasp_models.cli.options import bounded
+from grasp_models.arguments import bounded
 from grasp_models.errors import GraspModelsError
 from grasp_models.io.bags import BagReader
 from grasp_models.io.messages import NANOSECONDS, header

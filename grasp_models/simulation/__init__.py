@@ -6,8 +6,9 @@
 Names are imported on first use, so that reading a hand does not load the compiler.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from grasp_models.lazy import lazy_names
 
 if TYPE_CHECKING:
     from grasp_models.simulation.built_in import BUILT_IN_OBJECTS, built_in_region
@@ -45,10 +46,4 @@ _MODULES = {
     "simulator": ("Grasp", "Simulator"),
     "support": ("SupportPlane",),
 }
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__name__, {name: module for module, names in _MODULES.items() for name in names})

@@ -5,7 +5,8 @@ first; then a quickly trained scout picks, out of many candidate poses, those th
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import joblib
 import numpy as np
@@ -51,9 +52,8 @@ def build(
             log.info("finding where the model is worst, round %d of %d", round_number + 1, len(AIMED_GRASPS))
             recipe = choose_recipe(int(examples.table.valid.sum()), _SCOUT_EFFORT)
             scout = fit_ensemble(examples, np.ones(len(examples.table), bool), recipe.for_angles(), seed)
-            features, poses = _aim(
-                scout, regions, symmetries, index, int(effort * count), [seed, round_number]
-            )
+            pick = partial(_pick, scout, regions, symmetries, index)
+            features, poses = _aim(pick, int(effort * count), [seed, round_number])
             table = GraspTable.concatenate([examples.table, _simulate(simulator, poses, False)])
             examples = Examples(np.concatenate([examples.features, features]), table, hand.closed_angle)
         log.info("training region %d of %d", index + 1, len(regions))
@@ -69,18 +69,12 @@ def _simulate(simulator: Simulator, poses: Array, stability: bool) -> GraspTable
 
 
 def _aim(
-    scout: Ensemble,
-    regions: Sequence[Region],
-    symmetries: Sequence[Sequence[float]],
-    index: int,
-    count: int,
-    seed: list[int],
+    pick: Callable[[int, list[int]], tuple[Array, Array]], count: int, seed: list[int]
 ) -> tuple[Array, Array]:
-    """The features and poses of `count` grasps in one region, drawn by the scout's doubt."""
+    """The features and poses of `count` grasps, picked in jobs."""
     sizes = [min(_PICKED, count - start) for start in range(0, count, _PICKED)]
     picks = joblib.Parallel(prefer="threads", return_as="generator")(
-        joblib.delayed(_pick)(scout, regions, symmetries, index, size, [*seed, job])
-        for job, size in enumerate(sizes)
+        joblib.delayed(pick)(size, [*seed, job]) for job, size in enumerate(sizes)
     )
     features, poses = zip(*progress_bar(len(sizes), "choosing poses", "batch", picks), strict=True)
     return np.concatenate(features), np.concatenate(poses)
@@ -94,6 +88,7 @@ def _pick(
     count: int,
     seed: list[int],
 ) -> tuple[Array, Array]:
+    """Grasps in one region, drawn by the scout's doubt."""
     rng = np.random.default_rng(seed)
     poses = regions[index].from_unit(rng.uniform(-1, 1, (count * _CANDIDATES // _PICKED, 6)))
     features, nearest, _ = locate(regions, symmetries, poses)
