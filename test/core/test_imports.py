@@ -1,0 +1,58 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import grasp_models
+
+PACKAGE = Path(grasp_models.__file__).parent
+# What each subpackage may import, besides the top-level modules. `demo` and `cli` may import anything.
+ALLOWED = {
+    "": set(),
+    "io": set(),
+    "regressors": set(),
+    "simulation": {"io"},
+    "training": {"io", "regressors", "simulation"},
+    "estimation": {"io"},
+    "serving": {"io", "estimation"},
+    "replay": {"io", "estimation", "serving"},
+    "skill": {"io", "training"},
+    "ros": {"io", "estimation", "serving", "skill"},
+}
+EXTRAS = {"sklearn", "numba", "jax", "trimesh", "yourdfpy", "matplotlib", "onnx", "joblib", "rosbags"}
+
+
+def imports(layer):
+    for path in (PACKAGE / layer).rglob("*.py") if layer else PACKAGE.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())) if path.name != "__main__.py" else ():
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def loaded_by(code):
+    script = f"import sys\n{code}\nprint(*{{name.split('.')[0] for name in sys.modules}})"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True, cwd=PACKAGE.parent).split())
+
+
+@pytest.mark.parametrize("layer", ALLOWED)
+def test_imports_go_one_way(layer):
+    used = {name.split(".")[1] for name in imports(layer) if name.startswith("grasp_models.")}
+    assert {name for name in used if (PACKAGE / name).is_dir()} <= {layer, *ALLOWED[layer]}
+
+
+@pytest.mark.parametrize("layer", sorted(set(ALLOWED) - {"ros"}))
+def test_only_the_nodes_and_the_demo_import_rclpy(layer):
+    assert "rclpy" not in {name.split(".")[0] for name in imports(layer)}
+
+
+def test_the_nodes_load_no_extra():
+    pytest.importorskip("rclpy")
+    assert not EXTRAS & loaded_by("import grasp_models.ros.pose_filter, grasp_models.ros.predictor")
+
+
+def test_the_command_line_starts_without_numpy():
+    assert "numpy" not in loaded_by("import grasp_models.cli")

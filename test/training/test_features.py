@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from grasp_models import geometry
+from grasp_models.region import Region
+from grasp_models.symmetry import parse_symmetries
+from grasp_models.training.features import locate, pose_features
+
+
+def random_region(rng):
+    widths = np.append(rng.uniform(0.005, 0.05, 3), rng.uniform(0.05, [3, 1.5, 3]))
+    return Region(geometry.as_poses(rng.normal(0, 0.1, 7)), widths)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 2**31))
+def test_the_graph_tells_inside_from_outside_as_the_region_does(seed):
+    rng = np.random.default_rng(seed)
+    region = random_region(rng)
+    poses = region.from_unit(rng.uniform(-1.2, 1.2, (500, 6)))
+    reach = np.abs(region.to_unit(poses)).max(axis=1)
+    clear = np.abs(reach - 1) > 0.002
+    assert np.array_equal(locate([region], [], poses)[2][clear], reach[clear] < 1)
+
+
+def test_the_corners_of_a_flat_region_are_inside():
+    region = Region(geometry.as_poses([0, 0, 0.15, 1, 2, 3, 4]), np.array([0.03, 0.03, 0, 0, 0, 0.4]))
+    assert locate([region], [], region.from_unit(np.indices([2] * 6).reshape(6, -1).T * 2.0 - 1))[2].all()
+
+
+def test_a_flipped_pose_has_the_features_of_its_twin_in_its_own_region():
+    rng = np.random.default_rng(0)
+    regions = [Region(geometry.as_poses([x, 0, 0.15, 1, 2, 3, 4]), np.full(6, 0.04)) for x in (0, 0.2)]
+    symmetries = parse_symmetries(["z:3@0.01,0,0"])
+    poses = regions[1].from_unit(rng.uniform(-1, 1, (50, 6)))
+    features, nearest, inside = locate(regions, symmetries, geometry.compose(poses, np.array(symmetries[0])))
+    assert inside.all() and (nearest == 1).all()
+    assert features == pytest.approx(pose_features(regions[1], poses), abs=1e-4)
