@@ -1,0 +1,86 @@
+"""The default method: its speed beside stock SVRs, and with flags its accuracy on the scanned objects."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVR
+
+from benchmarks import peers
+from benchmarks.episodes import OBJECTS, REFERENCE, Scene
+from benchmarks.timing import best_times, print_table
+from grasp_models import GraspModel
+from grasp_models.io.regions import read_region
+from grasp_models.io.tables import GraspTable, read_grasp_table
+from grasp_models.metadata import ERROR_LABELS
+from grasp_models.simulation import sample_region
+from grasp_models.training.evaluate import evaluate
+from grasp_models.training.train import train
+
+TUNED_SVR = {"C": 1.0, "gamma": 0.5, "epsilon": 0.01}
+SHOWN = [name for name in ERROR_LABELS if name not in ("miss_error_rate", "stability_mse")]
+
+
+def speed() -> None:
+    tuned = peers.open_session(peers.cached(peers.stock_export)(*peers.mug_rows(peers.ROWS), TUNED_SVR))
+    small = peers.cached(train)(peers.mug_table(2000))
+    rows = []
+    for name, model in (("`build`", GraspModel("barrett_mug1")), ("`train`, 2,000 rows", GraspModel(small))):
+        for count in (1, 2000):
+            poses, feed = sample_region(model.info.regions[0], count), peers.stock_inputs(count)
+            stock = [partial(session.run, None, feed) for session in (peers.stock_svr_session(), tuned)]
+            ours, *others = best_times(partial(model.predict, poses), *stock)
+            rows.append([name, count, 1000 * ours, *(other / ours for other in others)])
+    print_table(["Model", "Poses", "ms", "Times as fast as the thesis' SVRs", "As tuned SVRs"], rows)
+
+
+def stock_errors(name: str, seen: GraspTable, unseen: GraspTable) -> list[list[object]]:
+    region = read_region(REFERENCE / "regions" / f"barrett_{name}.yaml")
+    seen, unseen = seen[seen.valid], unseen[unseen.valid]
+    targets = np.column_stack([seen.angles, seen.stability])
+    low, span = targets.min(axis=0), np.ptp(targets, axis=0)
+    stock = {
+        "thesis SVR": SVR(**peers.THESIS_SVR),
+        "tuned SVR": GridSearchCV(SVR(epsilon=0.01), {"C": [0.3, 1], "gamma": [0.3, 1]}, cv=2),
+        "gradient boosting": HistGradientBoostingRegressor(max_iter=300),
+    }
+    rows: list[list[object]] = []
+    for method, estimator in stock.items():
+        inputs, tests = region.to_unit(seen.poses), region.to_unit(unseen.poses)
+        scaled = [estimator.fit(inputs, column).predict(tests) for column in ((targets - low) / span).T]
+        error = low + span * np.transpose(scaled) - np.column_stack([unseen.angles, unseen.stability])
+        r2 = 1 - np.mean(error[:, 3] ** 2) / unseen.stability.var()
+        rows.append(
+            [name, method, np.mean(error[:, :3] ** 2), np.median(abs(error[:, :3])), "", r2, "", "", ""]
+        )
+    return rows
+
+
+def accuracy(fit: bool, models: Path | None) -> None:
+    rows = []
+    for name in OBJECTS:
+        table = read_grasp_table(REFERENCE / "grasps" / f"barrett_{name}.csv")
+        scores = {"`build`": evaluate(Scene(name, models).model, table)} if models else {}
+        if fit:
+            region = read_region(REFERENCE / "regions" / f"barrett_{name}.yaml")
+            unseen = Scene(name, REFERENCE).simulator.run(sample_region(region, 5000, seed=1))
+            rows += stock_errors(name, table, unseen)
+            scores = {"`train`": evaluate(GraspModel(train(table)), unseen), **scores}
+        rows += [[name, method, *(result.errors[key] for key in SHOWN)] for method, result in scores.items()]
+    print_table(["Object", "Method", *(ERROR_LABELS[key] for key in SHOWN)], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--train", action="store_true", help="train on the reference tables, beside stock methods"
+    )
+    parser.add_argument("--models", type=Path, help="score NAME.onnx in this folder on the reference tables")
+    args = parser.parse_args()
+    if args.train or args.models:
+        accuracy(args.train, args.models)
+    else:
+        speed()
