@@ -11,6 +11,7 @@ from benchmarks.peers import stock_inputs, stock_svr_session
 from benchmarks.timing import best_times, print_table
 from grasp_models.estimation import Settings, Tracker, Verdict
 
+_WARM_UP = 60  # cycles, in which the history of palm poses fills
 CASES = {"Fixtured": FIXTURED, "Nudged by 1.5 mm": {"nudge_mm": 1.5, "nudge_deg": 1.0}, "Defaults": {}}
 
 
@@ -61,7 +62,7 @@ def pick_and_place(scene: Scene, cycles: int) -> list[object]:
         ]
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
     assert verdicts == verdicts[:1] * cycles, "a part inherited something from the last one"
-    return [cycles, f"{1000 * cycles:,}", 1000 * feeding / cycles, peaks[-1] - peaks[cycles // 10]]
+    return [cycles, f"{1000 * cycles:,}", 1000 * feeding / cycles, peaks[-1] - peaks[_WARM_UP]]
 
 
 def main() -> None:
@@ -70,9 +71,9 @@ def main() -> None:
         "Cycles",
         "Joint messages",
         "Input cost per joint message, µs",
-        "Growth after the first tenth, MB",
+        f"Growth after cycle {_WARM_UP}, MB",
     ]
-    print_table(header, [pick_and_place(scenes[0], 1000 if args.soak else 60)])
+    print_table(header, [pick_and_place(scenes[0], 1000 if args.soak else 100)])
     header = [
         "Median CPU time, ms",
         "1st update",

@@ -13,7 +13,7 @@ from grasp_models.model import GraspModel
 
 _UNKNOWN_ABOVE = per_axis(1000, 180) ** 2
 _UNKNOWN = per_axis(30, 20) ** 2  # a hand cannot search farther than about its own region
-_GENTLE = per_axis(1.5, 1)
+_GENTLE, _SHOVE = per_axis(2, 1.5), per_axis(4.5, 3)
 _JITTER = np.diag(per_axis(1, 0.5) ** 2)  # from frame to frame, whatever a camera claims
 _ON_TABLE = per_axis(0.5, 0.3) ** 2  # error of the table's plane and of the model's coarse shape
 
@@ -65,7 +65,7 @@ def nudge_covariances(settings: Settings) -> list[Array]:
 
 
 def is_shove(nudge: Array) -> bool:
-    return bool((np.diag(nudge) > (3 * _GENTLE) ** 2).any())
+    return bool((np.diag(nudge) > _SHOVE**2).any())
 
 
 def separation(pose: Array, guess: Guess, model: GraspModel) -> float:

@@ -66,13 +66,13 @@ class Settings:
     prior_mm: float = setting(8.0, "Position error of a first guess that has no covariance", 0.01, 100)
     prior_deg: float = setting(5.0, "Angle error of a first guess that has no covariance", 0.01, 45)
     nudge_mm: float = setting(
-        10.0,
-        "How far a grasp pushes the object; 0 in a fixture. Above 4.5, also 1.5 if that fits better",
+        15.0,
+        "How far a grasp pushes the object; 0 in a fixture. Above 4.5, also 2 if that fits better",
         0,
         50,
     )
     nudge_deg: float = setting(
-        7.0, "How far a grasp turns the object; 0 in a fixture. Above 3, also 1 if that fits better", 0, 30
+        12.0, "How far a grasp turns the object; 0 in a fixture. Above 3, also 1.5 if that fits better", 0, 30
     )
     palm_mm: float = setting(0.1, "Position error of the palm, new at each grasp", 0, 50)
     palm_deg: float = setting(0.03, "Angle error of the palm, new at each grasp", 0, 30)

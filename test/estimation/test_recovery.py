@@ -53,7 +53,7 @@ def test_by_default_an_object_that_each_grasp_shoves_stays_inside_the_covariance
 def test_by_default_an_object_that_stays_put_is_found_as_well_as_with_a_gentle_nudge():
     default = Settings()
     assert (default.nudge_mm, default.nudge_deg) >= (1.5, 1)
-    free, gentle = Rig(nudge_mm=default.nudge_mm, nudge_deg=default.nudge_deg), Rig(nudge_mm=1.5, nudge_deg=1)
+    free, gentle = Rig(nudge_mm=default.nudge_mm, nudge_deg=default.nudge_deg), Rig(nudge_mm=2, nudge_deg=1.5)
     assert np.trace(free.grasp(*AIMS).covariance) < 1.5 * np.trace(gentle.grasp(*AIMS).covariance)
 
 
