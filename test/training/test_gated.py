@@ -92,7 +92,7 @@ def test_without_a_miss_no_contact_is_taken_for_one():
         (10, {}, "too few"),
         (100, {"regions": [SIDE]}, "only 0 valid rows lie in the region"),
         (100, {"hand": HandInfo(1.2)}, "past the hand's closed angle"),
-        (30_000, {"method": "svr"}, "too many for svr.*gated"),
+        (200_000, {"method": "svr"}, "too many for svr.*gated"),
     ],
 )
 def test_a_table_that_cannot_be_fitted_is_refused_with_the_cause(rows, options, cause):
