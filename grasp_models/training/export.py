@@ -34,7 +34,7 @@ def export(
     inside = g.op("GreaterOrEqual", front.depth, 0.0)
     outputs["in_region"] = g.op("Cast", inside, to=onnx.TensorProto.FLOAT)
     for name in ("stability", "stable_probability"):
-        outputs[name] = g.op("Where", inside, outputs[name], 0.0)
+        outputs[name] = g.op("Mul", outputs["in_region"], outputs[name])
     proto = to_model(g.graph({name: (outputs[name], width) for name, width in WIDTHS.items()}))
     onnx.helper.set_model_props(proto, {METADATA_KEY: info.to_json()})
     onnx.checker.check_model(proto)

@@ -43,7 +43,7 @@ def fit_gated(examples: Examples, seed: int = 0, *, fair: int | None = None) -> 
         "hidden": list(recipe.angle.hidden),
         "sheets": recipe.sheets,
         "steps": recipe.angle.schedule.steps,
-        "width": 128,
+        "width": 64 if recipe.angle.members == 1 else 128,
     }
     return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings)
 

@@ -21,7 +21,7 @@ def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
     contact, std = _add_contact(g, ensemble)
     events = g.op("Sigmoid", _add_networks(g, [net for event in ensemble.events for net in event]))
     means = block_diag(*(np.full((len(event), 1), 1 / len(event)) for event in ensemble.events))
-    miss = g.op("Min", g.op("MatMul", events, means[:, :3]), 1.0)
+    miss = g.op("Clip", g.op("MatMul", events, means[:, :3]), 0.0, 1.0)
     stability, stable = _add_stability(g, ensemble)
     outputs = {
         "joint_angles": g.op("Add", contact, g.op("Mul", miss, g.op("Sub", ensemble.closed_angle, contact))),
@@ -30,7 +30,7 @@ def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
         "miss_probability": miss,
         "stability": stability,
         "stable_probability": stable,
-        "collision_probability": g.op("Min", g.op("MatMul", events, means[:, 3:]), 1.0),
+        "collision_probability": g.op("Clip", g.op("MatMul", events, means[:, 3:]), 0.0, 1.0),
     }
     return g.graph({name: (tensor, WIDTHS[name]) for name, tensor in outputs.items()})
 
@@ -44,9 +44,13 @@ def _add_contact(g: GraphBuilder, ensemble: Ensemble) -> tuple[str, str]:
 
     means = g.op("MatMul", outputs, pick[0])
     log_scales = g.op("Gemm", outputs, pick[1], [networks.FIRST_LOG_SCALE])
-    scales = g.op("Add", g.op("Exp", g.op("Min", log_scales, 1.0)), networks.LEAST_SCALE)
-    logits = g.op("Reshape", g.op("MatMul", outputs, networks.SHEET_GAIN * pick[2]), [0, 3 * members, sheets])
-    shares = g.op("Reshape", g.op("Softmax", logits), [0, 3 * members * sheets])
+    scales = g.op(
+        "Add", g.op("Exp", g.op("Clip", log_scales, -networks.MOST_LOG_ODDS, 1.0)), networks.LEAST_SCALE
+    )
+    # A softmax within each network: a sheet's share is 1 / Σ exp(another's logit - its own).
+    own_sheet, other_sheet = np.kron(np.eye(sheets), np.ones(sheets)), np.tile(np.eye(sheets), sheets)
+    pairs, by_sheet = (np.kron(np.eye(3 * members), part) for part in (other_sheet - own_sheet, own_sheet.T))
+    shares = _add_inverse_sums(g, g.op("MatMul", outputs, networks.SHEET_GAIN * pick[2] @ pairs), by_sheet)
 
     mean = g.op("MatMul", g.op("Mul", shares, means), by_finger / members)
     gaps = g.op("Gemm", mean, -by_finger.T, means)
@@ -62,7 +66,7 @@ def _add_stability(g: GraphBuilder, ensemble: Ensemble) -> tuple[str, str]:
     logits, sizes = (g.op("MatMul", outputs, np.eye(2 * members)[:, column::2]) for column in range(2))
     probabilities, mean = g.op("Sigmoid", logits), np.full((members, 1), 1 / members)
     stabilities = g.op("Mul", probabilities, g.op("Softplus", sizes))
-    stable = g.op("Min", g.op("MatMul", probabilities, mean), 1.0)
+    stable = g.op("Clip", g.op("MatMul", probabilities, mean), 0.0, 1.0)
     return g.op("MatMul", stabilities, ensemble.stability_unit * mean), stable
 
 
@@ -82,9 +86,13 @@ def _add_perceptron(g: GraphBuilder, network: Network) -> str:
 
 def _add_sweep(g: GraphBuilder, network: Network) -> str:
     layer, gain, offset = map(np.asarray, networks.sweep_layer(network.weights))
-    limit = networks.MOST_LOG_ODDS
-    outside = g.op("Exp", g.op("Clip", g.op("Gemm", "features", layer[:-1], layer[-1]), -limit, limit))
     by_point = np.kron(np.eye(networks.POINTS), np.ones((networks.PLANES, 1)))
-    inside = g.op("Reciprocal", g.op("MatMul", outside, by_point))
+    inside = _add_inverse_sums(g, g.op("Gemm", "features", layer[:-1], layer[-1]), by_point)
     log_odds = g.op("Log", g.op("MatMul", inside, np.ones((networks.POINTS, 1))))
     return g.op("Add", g.op("Mul", log_odds, gain), offset)
+
+
+def _add_inverse_sums(g: GraphBuilder, logs: str, groups: np.ndarray) -> str:
+    """1 / Σ exp(logs) over each group of columns."""
+    terms = g.op("Exp", g.op("Clip", logs, -networks.MOST_LOG_ODDS, networks.MOST_LOG_ODDS))
+    return g.op("Reciprocal", g.op("MatMul", terms, groups))

@@ -52,13 +52,14 @@ def choose_recipe(rows: int, effort: float = 1.0) -> Recipe:
             collision=Design(2, (24,), gate),
         )
     steps = int(effort * np.clip(rows / 40, 4000, 40_000))
-    focus = 0.5 * min(1.0, rows / 400_000)
+    plenty = min(1.0, rows / 400_000)  # at 1, no network can overfit its rows
+    focus, decay = 0.5 * plenty, 0.02 - 0.015 * plenty
     gate = Schedule(steps, 0.005, decay=0.02, prior=0.1 / rows)
     return Recipe(
         sheets=3,
-        angle=Design(1, (48, 32, 32, 32), Schedule(steps, 0.005, decay=0.02), 512, focus),
+        angle=Design(1, (48, 32, 32, 32), Schedule(steps, 0.006, decay), 512, focus),
         miss=Design(1, (32, 32, 32), gate, 512, 1.4 * focus),
         sweep=Design(0, (), gate),
-        stability=Design(1, (48, 32, 32, 32), Schedule(steps, 0.004, decay=0.02, prior=1.5 / rows), 512),
+        stability=Design(1, (48,) * 4, Schedule(steps, 0.006, decay, prior=1.5 * (1 - plenty) / rows), 512),
         collision=Design(1, (32, 32), gate._replace(steps=steps // 2), 512, focus),
     )
