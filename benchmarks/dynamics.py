@@ -26,14 +26,14 @@ def trial(scene: Scene, episodes: int) -> list[object]:
             session.grasp(closed[0], read_sensors(closed[1], rng))
             final = table.pose
             pushes.append(1000 * geometry.distance(final, before)[0])
-            if session.verdict.word == "lift" or number == GRASPS:
+            if session.verdict.word == "lift" or number == GRASPS or not len(session.plan.palms):
                 (lifted if session.verdict.word == "lift" else unadvised).append(table.lift())
                 break
             table.open()
         if final is not None:
             ends.append(session.estimate)
             truths.append(final)
-    scores = [float(np.median(pushes)), errors(ends, truths), coverage(ends, truths)]
+    scores = [len(pushes) / len(ends), float(np.median(pushes)), errors(ends, truths), coverage(ends, truths)]
     return [scene.name, len(ends), *scores, *(f"{len(each)}: {share(each)}" for each in (lifted, unadvised))]
 
 
@@ -42,7 +42,7 @@ def main() -> None:
     if not args.models:
         print("Needs --models, with a model of each scanned object, and the `bench` extra.")
         return
-    header = ["Object", "Episodes", "Median push, mm", "Final error, mm / deg", "Coverage"]
+    header = ["Object", "Episodes", "Mean grasps", "Median push, mm", "Final error, mm / deg", "Coverage"]
     rows = [trial(scene, args.episodes) for scene in scenes]
     print_table([*header, "`lift`: held", "No `lift`: held anyway"], rows)
 

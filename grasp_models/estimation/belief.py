@@ -63,8 +63,12 @@ class Belief:
         ).astype(float)
 
     def pushes(self, count: int, rng: np.random.Generator) -> Array:
-        """Draws [count, 6] of how the next grasp will push the object."""
-        factors = np.linalg.cholesky([account.track.nudge + 1e-16 * np.eye(6) for account in self.accounts])
+        """Draws [count, 6] of how the object will have moved when the open hand next arrives.
+
+        A shove does not count: it comes as the fingers close, and brings the object to the hand's middle.
+        """
+        nudges = [account.track.nudge * (not account.track.shoved) for account in self.accounts]
+        factors = np.linalg.cholesky(np.array(nudges) + 1e-16 * np.eye(6))
         chosen = rng.permutation(resample(self.weights, count, rng))
         return np.einsum("nij,nj->ni", factors[chosen], rng.standard_normal((count, 6)))
 
