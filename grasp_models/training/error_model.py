@@ -93,7 +93,7 @@ def fit_error_model(
         return ErrorModel(scales, hinges, np.column_stack([*shifts, *log_stds, *chances]))
 
     everything = np.arange(len(basis))
-    held_out = {name: np.empty((len(basis), WIDTHS[name])) for name in HEAD_OUTPUTS}
+    held_out: Outputs = {name: np.empty((len(basis), WIDTHS[name])) for name in HEAD_OUTPUTS}
     for rows, test in folds(examples.features, everything, _FOLDS, seed):
         for name, values in fit(rows).predict(examples.features[test], predicted[test]).items():
             held_out[name][test] = values

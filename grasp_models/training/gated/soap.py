@@ -5,7 +5,7 @@ On networks this small a step costs little more than Adam's, and far fewer are n
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -57,7 +57,7 @@ def advance(
     def objective(weights: Weights, x: jax.Array, y: jax.Array) -> jax.Array:
         return loss(weights, x, y) + schedule.prior * sum(jnp.sum(w[:-1] ** 2) for w in weights)
 
-    def step(state: list[Matrix], batch: tuple[jax.Array, ...]) -> tuple[list[Matrix], None]:
+    def step(state: list[Matrix], batch: tuple[Any, ...]) -> tuple[list[Matrix], None]:
         x, y, count = batch
         gradients = jax.grad(objective)([matrix.weights for matrix in state], x, y)
         length = jnp.maximum(jnp.sqrt(sum(jnp.sum(g**2) for g in gradients)), 1)
