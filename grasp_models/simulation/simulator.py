@@ -49,7 +49,7 @@ class Simulator:
         The work is spread as `parallel.workers` says, which never changes a result. `progress` is called with
         the number of rows that each job adds.
         """
-        rows = geometry.as_poses(poses).reshape(-1, 7)
+        rows = _as_rows(poses)
         if len(rows) <= _CHUNKS[0]:
             results = iter([self._scene.simulate(rows, stability)])
         else:
@@ -69,10 +69,15 @@ class Simulator:
 
     def grasp(self, pose: ArrayLike) -> Grasp:
         """The joints and contacts of one grasp."""
-        rows = geometry.as_poses(pose).reshape(-1, 7)
+        rows = _as_rows(pose)
         if len(rows) != 1:
             raise PoseError(f"expected one pose, got {len(rows)}")
         angles, stops, contacts, counts = self._scene.close(rows, True)
         found, valid = contacts[0, : counts[0]], not np.isnan(angles[0, 0])
         stability = float(self._scene.score(contacts, counts)[0]) if valid else np.nan
         return Grasp(rows[0], valid, angles[0], stability, stops[0], found[:, :3], found[:, 3:])
+
+
+def _as_rows(poses: ArrayLike) -> Array:
+    """Always through the batch path, so that one pose is rounded as it would be among many."""
+    return geometry.as_poses(geometry.check_poses(poses).reshape(-1, 7))
