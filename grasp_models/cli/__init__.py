@@ -5,6 +5,7 @@ imported, and it imports its heavy libraries inside `run`, so that help and smal
 """
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin; joblib shares out the cores
     argv = list(sys.argv[1:] if argv is None else argv)
     args = _parser(argv[0] if argv else "").parse_args(argv)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
