@@ -39,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
     try:
         return import_module(f"{__name__}.{args.command}").run(args) or 0
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        return 141
     except (GraspModelsError, OSError) as error:
         return _fail(args.command, str(error))
     except ModuleNotFoundError as error:

@@ -10,7 +10,7 @@ from grasp_models.demo.robot import MODEL, SimulatedRobot
 from grasp_models.ros.client import FilterClient, spinning_node
 
 FILTER_SETTINGS = {
-    "lift_margin": 0.01,  # this mug's best grasp has a stability of about 0.045
+    "lift_margin": 0.01,  # good grasps of this mug have a stability of about 0.04
     "lift_probability": 0.95,
     "max_move_mm": 60.0,  # nothing else is in this scene
     "max_move_deg": 40.0,
