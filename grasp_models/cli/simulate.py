@@ -140,13 +140,8 @@ def _check_arguments(args: argparse.Namespace) -> None:
     if args.poses and (args.n or args.grid):
         raise ConfigError("--poses names every pose: leave out -n and --grid")
     if args.output:
-        check_writable(args.output)
         inputs = [args.hand, args.object, args.poses, *(args.region or ())]
-        if any(
-            path and Path(path).is_file() and Path(path).resolve() == Path(args.output).resolve()
-            for path in inputs
-        ):
-            raise ConfigError(f"{args.output}: is also an input; give another output name")
+        check_writable(args.output, inputs=filter(None, inputs))
 
 
 def _load_simulator(args: argparse.Namespace) -> "Simulator":
