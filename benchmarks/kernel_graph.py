@@ -17,7 +17,6 @@ from grasp_models.training.train import train
 
 BATCHES = (1, 2000, 20_000)
 CHUNK = 32
-TUNED_SVR = {"C": 1.0, "gamma": 1.0, "epsilon": 0.01, "tol": 0.003}
 
 
 def fit_svr(inputs: Array, targets: Array, settings: dict[str, float]) -> SharedSVR:
@@ -70,5 +69,9 @@ if __name__ == "__main__":
     header = ["Model", "Poses", "Stock (ms)", "Ours (ms)", "Times as fast", "Largest gap (of the range)"]
     print_table(
         header,
-        [*bare_graph("thesis SVR", peers.THESIS_SVR), *bare_graph("tuned SVR", TUNED_SVR), *whole_model()],
+        [
+            *bare_graph("thesis SVR", peers.THESIS_SVR),
+            *bare_graph("tuned SVR", peers.TUNED_SVR),
+            *whole_model(),
+        ],
     )

@@ -18,6 +18,7 @@ from grasp_models.model import open_session
 
 ROWS = 8168
 THESIS_SVR = {"C": 3.0, "gamma": 5.0, "tol": 0.02525}
+TUNED_SVR = {"C": 1.0, "gamma": 1.0, "epsilon": 0.01, "tol": 0.003}  # a larger gamma gains under 5% in MSE
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "grasp_models" / "benchmarks"
 cached = Memory(CACHE, verbose=0).cache
 
