@@ -7,6 +7,7 @@ motion, at a mean angle that the object allows. It counts once, until the finger
 from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import sub
 from statistics import fmean, median
 from typing import Literal, NamedTuple
 
@@ -19,6 +20,7 @@ from grasp_models.model import GraspModel
 _OPENING = 0.08  # rad of mean angle that is a release; half of it in the other direction is a closing
 _SLIP = 0.15  # rad of further closing that the counted reading no longer describes
 _MAX_SAMPLES = 4096
+_STALL_TIME = 2.0  # s
 
 
 class FingerEvent(NamedTuple):
@@ -98,6 +100,13 @@ class GraspDetector:
         self._rest.clear()
         return event
 
+    def interrupt(self) -> bool:
+        """Doubt the counted reading, so that the next rest revises it. False if there is none to doubt."""
+        if not self.closed or self._slipped:
+            return False
+        self._slipped = True
+        return True
+
     def why_not(self) -> str:
         """Why no grasp has counted."""
         if self.closed and not self._slipped:
@@ -128,3 +137,28 @@ class GraspDetector:
             return None
         first, second, third = map(median, fingers)
         return first, second, third
+
+
+class StallDetector:
+    """Notices fingers that an object much larger than the model's has stopped short of a grasp.
+
+    A pre-grasp opening is commanded, and leaves the fingers alike. An object stops each at its own angle.
+    """
+
+    def __init__(self) -> None:
+        self.stalled = False
+        self._rest: Angles | None = None
+        self._due = np.inf  # when that rest becomes a stall
+
+    def feed(self, stamp: float, angles: Angles) -> bool:
+        """Whether `stalled` has changed."""
+        rest, was = self._rest or angles, self.stalled
+        if self._rest is None or max(map(abs, map(sub, angles, rest))) > _OPENING / 2:
+            stopped = _mean(angles) > _mean(rest) and max(angles) - min(angles) > _OPENING
+            self._rest, self._due = angles, stamp + _STALL_TIME if stopped else np.inf
+        self.stalled = stamp >= self._due
+        return self.stalled != was
+
+    def postpone(self, stamp: float) -> None:
+        """Give the fingers the full time again, from `stamp`."""
+        self.stalled, self._due = False, max(self._due, stamp + _STALL_TIME)

@@ -35,11 +35,14 @@ class Grasping:
         if self._hold:
             self._hold.note_palm(stamp)
 
-    def slipped(self, stamp: float) -> None:
-        self._inbox.add(partial(self._subject.withdraw, stamp, "the fingers closed further"))
+    def stalled(self, stamp: float) -> None:
+        self._inbox.add(partial(self._subject.stall, stamp))
+
+    def withdraw(self, stamp: float, reason: str) -> None:
+        self._inbox.add(partial(self._subject.withdraw, stamp, reason))
 
     def opened(self, stamp: float) -> None:
-        self._inbox.add(partial(self._subject.withdraw, stamp, "the hand opened"))
+        self.withdraw(stamp, "the hand opened")
         self._inbox.add(
             partial(self._release, stamp), lambda cause: self.forget(stamp, f"released, but {cause}")
         )

@@ -1,6 +1,7 @@
 """Which episode is running: the camera starts one, and may end one by seeing the object elsewhere."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -16,6 +17,8 @@ _JUMP, _SHIFT = 4.0, 1.0  # standard deviations of the guess: another place, and
 _PUSHES = 10  # that widen the guess, at most
 _REPLAN_PERIOD = 0.5  # s
 _GLITCH = 0.5  # s: a camera pose that jumps and is back within this time was wrong
+_OVERTAKING = 100  # camera poses that may arrive ahead of the joint readings of their time
+_STALLED = "the fingers have stopped unevenly, short of closed_above: a larger object, or an obstacle"
 
 
 class Subject:
@@ -26,6 +29,7 @@ class Subject:
         self.offered: Array | None = None  # the user's candidate palms
         self.episode: Episode | None = None
         self.grasps = 0
+        self._guesses: deque[tuple[float, Episode]] = deque(maxlen=_OVERTAKING)  # before the first grasp
         self._shown: tuple[float, Episode] | None = None  # the guess that was last announced, and when
         self._displaced: tuple[float, Episode, int] | None = None  # by a camera jump: when, what, its grasps
 
@@ -47,11 +51,19 @@ class Subject:
             self.plan(stamp)
             return
         self.episode = Episode(self.models, guess)
+        self._guesses.append((stamp, self.episode))
         shown_at, shown = self._shown or (-math.inf, None)
         moved = self._separation(guess, shown, 0) if shown else math.inf
         if moved > _JUMP or (moved > _SHIFT and stamp - shown_at >= _REPLAN_PERIOD):
             self._shown = (stamp, self.episode)
             self._jobs.add(self._announce(stamp, self.episode, self.offered, self.settings))
+
+    def fix_guess(self, closing: float) -> None:
+        """Start from the last camera pose before the fingers closed in, whatever the order of arrival."""
+        if self._guesses and not self.grasps:
+            earlier = [seen for seen in reversed(self._guesses) if seen[0] <= closing] or [self._guesses[0]]
+            self.episode = max(earlier, key=lambda seen: seen[0])[1]
+        self._guesses.clear()
 
     def grasp(self, stamp: float, palm: Array, angles: Array, *, revised: bool) -> None:
         if self.episode:
@@ -62,6 +74,10 @@ class Subject:
     def refuse_grasp(self, stamp: float, reason: str, *, revised: bool) -> None:
         self.grasps += bool(self.episode) and not revised
         self._jobs.add([Verdict(stamp, self.grasps, "unknown", reason)])
+
+    def stall(self, stamp: float) -> None:
+        if self.episode:
+            self._jobs.add([Verdict(stamp, self.grasps, "lost", _STALLED, lost=True)])
 
     def carry(self, stamp: float, palm: Array, motion: Array) -> None:
         if self.episode:
@@ -77,6 +93,7 @@ class Subject:
     def forget(self, stamp: float, reason: str) -> None:
         self._jobs.withdraw(Withdrawal(stamp, self.grasps, reason, forgotten=True))
         self.episode, self.grasps, self._shown, self._displaced = None, 0, None, None
+        self._guesses.clear()
 
     def _separation(self, guess: Guess, episode: Episode, grasps: int) -> float:
         spread = episode.guess.covariance + min(grasps, _PUSHES) * nudge_covariances(self.settings)[-1]

@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 from grasp_models import geometry
 from grasp_models.errors import ConfigError, GraspModelsError, PoseError
 from grasp_models.estimation.calibration import CalibrationFile
-from grasp_models.estimation.detection import FingerEvent, GraspDetector, closing_threshold
+from grasp_models.estimation.detection import FingerEvent, GraspDetector, StallDetector, closing_threshold
 from grasp_models.estimation.frames import TIME_JUMP, Frames, Lookup
 from grasp_models.estimation.grasping import NO_GUESS, Grasping
 from grasp_models.estimation.inbox import Inbox
 from grasp_models.estimation.jobs import Jobs
-from grasp_models.estimation.joints import JointReader
+from grasp_models.estimation.joints import JointError, JointReader
 from grasp_models.estimation.prior import Guess, check_covariance
 from grasp_models.estimation.results import Result, Verdict
 from grasp_models.estimation.settings import Settings
@@ -29,6 +29,7 @@ from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 
 MAX_MODELS, MAX_CANDIDATES = 32, 100_000
+_SILENCE, _SILENT_SETTLINGS = 2.0, 4  # s, and settle times for slow drivers, after which a verdict lapses
 # Settings that can change without ending the episode.
 _HARMLESS = (
     *("lift_margin", "object_mass", "grip_force", "lift_probability", "update_timeout", "transform_timeout"),
@@ -51,9 +52,10 @@ class Tracker:
         self._adopt(models, self.settings)
         self.frames = Frames(self.settings.fixed_frame, self.settings.palm_frame, lookup)
         self.detector = GraspDetector(self.settings, closing_threshold(models))
+        self._stall = StallDetector()
         self._inbox = Inbox(self.settings.transform_timeout)
         self._now = self._not_before = -math.inf  # stamps: of the fingers, and the earliest for the camera
-        self._ignored: tuple[float, str, Guess] | None = None  # a camera pose that may be of a new timeline
+        self._ignored: tuple[float, str, Guess] | None = None  # a camera pose that may have come early
         self._asked_at: float | None = None  # on `tick`'s clock; infinite until it ticks
         self._ask_waits = False  # in the inbox
         self._frame_problems: dict[str, str] = {}
@@ -104,14 +106,24 @@ class Tracker:
         elif stamp < self._now:
             return
         self._now = stamp
+        if not self.detector.closed and self._stall.feed(stamp, angles):
+            self._on_stall()
         if event := self.detector.feed(stamp, angles):
             self._on_fingers(event)
         elif self.detector.closed:
             self._grasping.still_closed(stamp)
 
+    def on_silence(self, seconds: float) -> None:
+        """No finger reading has come for this long. A verdict lapses, until the fingers are seen at rest."""
+        limit = max(_SILENCE, _SILENT_SETTLINGS * self.settings.settle_time)
+        if seconds >= limit and self.detector.interrupt():
+            self._grasping.withdraw(self._now, f"no joint reading for {limit:g} s")
+
     def on_grasp(self, stamp: float, angles: Sequence[float]) -> None:
         """A whole grasp, closed and opened again, from a log: finger angles that need no detection."""
-        self._now = stamp
+        if np.shape(angles) != (3,):
+            raise JointError(f"a grasp has three finger angles, not {list(np.shape(angles))}")
+        self._now = _finite(stamp)
         self._on_fingers(FingerEvent("closed", stamp, (angles[0], angles[1], angles[2])))
         self._on_fingers(FingerEvent("opened", stamp, (0.0, 0.0, 0.0)))
 
@@ -130,6 +142,9 @@ class Tracker:
 
     def request_update(self, stamp: float) -> None:
         """Ask for an `Answer`: the verdict on the present grasp, once the fingers have settled."""
+        if self._stall.stalled:  # it may be a pre-grasp opening after all, and the closing about to start
+            self._stall.postpone(self._now)
+            self._on_stall()
         self._asked_at, self._ask_waits = math.inf, True
         self._inbox.add(self._ask)
 
@@ -144,6 +159,7 @@ class Tracker:
         self.time_jumps += 1
         self._restart(max(stamp, 0.0), "time jumped back")
         self.detector.restart()
+        self._stall = StallDetector()
         self.frames.clear(stamp + TIME_JUMP)
         ignored, self._ignored = self._ignored, None
         self._now = self._not_before = -math.inf
@@ -227,13 +243,24 @@ class Tracker:
         self._subject.see(stamp, seen.moved(self.frames.frame_in_fixed(stamp, frame)))
         self._frame_problems.pop("object_pose", None)
 
+    def _on_stall(self) -> None:
+        if self._stall.stalled:
+            self._grasping.stalled(self._now)
+        else:
+            self._grasping.withdraw(self._now, "the fingers are closing or opening")
+
     def _on_fingers(self, event: FingerEvent) -> None:
         if event.kind == "opened":
             self._not_before = event.stamp
             self._grasping.opened(event.stamp)
+            self._stall, ignored, self._ignored = StallDetector(), self._ignored, None
+            if ignored and event.stamp <= ignored[0] < event.stamp + TIME_JUMP:  # it overtook this reading
+                self._on_camera(*ignored)
         elif event.kind == "slipped":
-            self._grasping.slipped(event.stamp)
+            self._grasping.withdraw(event.stamp, "the fingers closed further")
         else:
+            closing = self.detector.closing_since
+            self._inbox.add(partial(self._subject.fix_guess, event.stamp if closing is None else closing))
             angles = np.round(self._calibration.to_model(np.array(event.angles)), 6)
             self._grasping.closed(
                 event, angles, self.joints.range_fault(angles.tolist()) or self.joints.spread_fault()

@@ -104,3 +104,17 @@ def test_a_grasp_without_a_guess_is_unknown():
     rig.close()
     assert rig.verdict.word == "unknown"
     assert "no first guess" in rig.verdict.reason
+
+
+def test_a_pose_that_overtakes_the_readings_of_a_closing_hand_changes_nothing():
+    rig = Rig()
+    rig.see(shifted(GUESS, 0.004), age=-0.2)
+    assert np.array_equal(rig.grasp().pose, Rig().grasp().pose)
+
+
+def test_a_pose_that_overtakes_the_readings_of_a_release_still_counts():
+    rig = Rig()
+    rig.close()
+    rig.see(FAR, age=-0.2)
+    rig.open()
+    assert rig.tracker.guess == pytest.approx(FAR)

@@ -5,7 +5,7 @@ import pytest
 from support.toy_model import CLOSED, palm_for
 from support.tracker_rig import GUESS, Rig
 
-from grasp_models.estimation import Estimate, Verdict
+from grasp_models.estimation import Answer, Estimate, Verdict, Withdrawal
 from grasp_models.metadata import FINGERS
 
 ANGLES = np.array([1.45, 1.41, 1.36])
@@ -121,3 +121,30 @@ def test_unknown_joints_are_named_with_those_that_do_come():
     rig = ready()
     rig.tracker.on_joints(rig.now, ["bh_j12_joint", "finger_1"], [0, 0])
     assert "finger_2, finger_3 (joints seen: bh_j12_joint, finger_1)" in rig.tracker.problems()["joints"]
+
+
+def stopped_at(angles):
+    rig = ready()
+    rig.open()
+    rig.rest(angles, 2.5)
+    return rig
+
+
+def test_a_much_larger_object_raises_lost_until_the_hand_opens_and_is_no_measurement():
+    rig = stopped_at([0.7, 0.75, 0.5])
+    assert (rig.verdict.word, rig.verdict.lost) == ("lost", True)
+    rig.open()
+    assert len(rig.all(Withdrawal)) == 1
+    assert np.array_equal(rig.grasp().pose, Rig().grasp().pose)
+
+
+def test_a_long_wait_at_an_even_pre_grasp_opening_raises_nothing():
+    assert not stopped_at([0.7, 0.71, 0.69]).all(Verdict)
+
+
+def test_an_update_asked_for_at_an_uneven_pre_grasp_opening_waits_for_the_grasp():
+    rig = stopped_at([0.7, 0.7, 0.5])
+    rig.tracker.request_update(rig.now)
+    rig.rest([0.7, 0.7, 0.5])
+    rig.close()
+    assert [answer.verdict.word for answer in rig.all(Answer)] == ["lift"]

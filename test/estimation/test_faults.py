@@ -31,6 +31,7 @@ CROSSED = np.eye(6) * 1e-4 + np.eye(6)[::-1] * 1e-3
         ("on_joints", (FINGERS, [1.4, NAN, 1.4]), "finger_2 is nan"),
         ("on_joints", (FINGERS, [1.4, 1.4, 1e256]), "finger_3 is 1e"),
         ("on_joints", (FINGERS, [1.4]), "3 names but 1 positions"),
+        ("on_grasp", ([1.4, 1.4],), "three finger angles"),
         ("on_candidates", ("world", [GUESS, [0] * 7]), "candidate 1: the quaternion is zero"),
     ],
 )
