@@ -11,7 +11,7 @@ from grasp_models.geometry import Array
 from grasp_models.model import open_session
 from grasp_models.regressors.kernel import KernelModel
 from grasp_models.training.error_model import ErrorModel, fit_error_model
-from grasp_models.training.export import TOLERANCE
+from grasp_models.training.export import TOLERANCE, largest_gap
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
 from grasp_models.training.graph import GraphBuilder, to_model
 from grasp_models.training.kernel_converter import convert
@@ -57,7 +57,7 @@ def fit_classic(method: str, examples: Examples, seed: int) -> Fitted:
         return errors.predict(inputs, estimator.predict(inputs.astype(np.float64)))
 
     head, precision = _head(estimator, errors, np.float32), "float32"
-    if not _agrees(head, features, predict, scales):  # large weights that cancel
+    if not _agrees(head, predict, examples):  # large weights that cancel
         head, precision = _head(estimator, errors, np.float64), "float64"
     details = {**settings, "precision": precision, "width": errors.hinges.shape[1]}
     if isinstance(estimator, KernelModel):
@@ -86,17 +86,11 @@ def _head(estimator: BaseEstimator, errors: ErrorModel, dtype: type) -> onnx.Gra
     return g.graph(errors.add_nodes(g, "features", g.op("Cast", outputs, to=onnx.TensorProto.FLOAT)))
 
 
-def _agrees(
-    head: onnx.GraphProto, features: Array, predict: Callable[[Array], Outputs], scales: Array
-) -> bool:
+def _agrees(head: onnx.GraphProto, predict: Callable[[Array], Outputs], examples: Examples) -> bool:
     """Within the export's tolerance, with a margin for the poses that are not tried."""
     session = open_session(to_model(head).SerializeToString())
-    spans = {name: 1.0 if "probability" in name else scales[0] for name in HEAD_OUTPUTS} | {
-        "stability": scales[3]
-    }
-    for chunk in np.array_split(features, 1 + len(features) // 256):
-        expected = predict(chunk)
-        for name, found in zip(HEAD_OUTPUTS, session.run(HEAD_OUTPUTS, {"features": chunk}), strict=True):
-            if np.abs(found - expected[name]).max() > 0.6 * TOLERANCE * spans[name]:
-                return False
-    return True
+    return all(
+        largest_gap(session.run(HEAD_OUTPUTS, {"features": chunk}), predict(chunk), examples)[0]
+        <= 0.6 * TOLERANCE
+        for chunk in np.array_split(examples.features, 1 + len(examples.features) // 256)
+    )

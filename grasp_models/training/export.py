@@ -6,12 +6,13 @@ import numpy as np
 import onnx
 
 from grasp_models.errors import ModelError
+from grasp_models.geometry import Array
 from grasp_models.metadata import METADATA_KEY, HandInfo, ObjectInfo
 from grasp_models.model import GraspModel
 from grasp_models.region import Region
 from grasp_models.training.describe import describe
 from grasp_models.training.features import Front, add_front
-from grasp_models.training.fitted import HEAD_OUTPUTS, WIDTHS, Examples, Fitted
+from grasp_models.training.fitted import HEAD_OUTPUTS, WIDTHS, Examples, Fitted, Outputs
 from grasp_models.training.graph import GraphBuilder, to_model
 
 TOLERANCE = 1e-4  # of an output's range
@@ -57,12 +58,19 @@ def _add_routed_heads(g: GraphBuilder, front: Front, fits: Sequence[Fitted]) -> 
     return {name: g.op("ScatterND", values, order, values) for name, values in stacked.items()}
 
 
+def largest_gap(found: Sequence[Array], expected: Outputs, examples: Examples) -> tuple[float, str]:
+    """How far a graph's HEAD_OUTPUTS are from the fit's, as a share of the output's range, and in which."""
+    most_stable = float(np.nanmax(examples.table.stability, initial=1e-3))
+    gaps = []
+    for name, values in zip(HEAD_OUTPUTS, found, strict=True):
+        span = 1.0 if "probability" in name else most_stable if name == "stability" else examples.closed_angle
+        gaps.append((float(np.nan_to_num(np.abs(values - expected[name]).max(), nan=np.inf)) / span, name))
+    return max(gaps)
+
+
 def _check_agreement(model: GraspModel, fit: Fitted, examples: Examples) -> None:
     rows = slice(None, None, 1 + len(examples.table) // _CHECKED_ROWS)
-    expected = fit.predict(examples.features[rows])
-    most_stable = float(np.nanmax(examples.table.stability, initial=1e-3))
-    for name, found in zip(HEAD_OUTPUTS, model.run(examples.table.poses[rows], HEAD_OUTPUTS), strict=True):
-        span = 1.0 if "probability" in name else most_stable if name == "stability" else examples.closed_angle
-        gap = np.abs(found - expected[name]).max() / span
-        if not gap <= TOLERANCE:
-            raise ModelError(f"the exported graph differs from the fit in {name}, by {gap:.2g} of its range")
+    found = model.run(examples.table.poses[rows], HEAD_OUTPUTS)
+    gap, name = largest_gap(found, fit.predict(examples.features[rows]), examples)
+    if gap > TOLERANCE:
+        raise ModelError(f"the exported graph differs from the fit in {name}, by {gap:.2g} of its range")
