@@ -52,6 +52,7 @@ class Robot:
         self.palm, self.seen = geometry.IDENTITY, None
         self.source, self.camera_rate, self.sign, self.prefix = "object_pose", 10, 1.0, ""
         self.camera_lag = 0  # ns between an image and its pose
+        self.on_wrist = False  # whether the object is seen from the palm
         self._ticks = 0
         if tf:
             fields = tf_fields(START, ("world", "camera", CAMERA), (f"link_{links}", "palm", MOUNT))
@@ -95,9 +96,9 @@ class Robot:
         else:
             self.send("palm_pose", messages.POSE_STAMPED, {"pose": pose_fields(self.palm)}, "world")
         if self.seen is not None and self._ticks % (self.rate // self.camera_rate) == 0:
-            self._send_object(
-                *(("camera", geometry.relative(CAMERA, self.seen)) if self.tf else ("world", self.seen))
-            )
+            seen_from = ("palm", self.palm) if self.on_wrist else ("camera", CAMERA)
+            frame, camera = seen_from if self.tf else ("world", geometry.IDENTITY)
+            self._send_object(frame, geometry.relative(camera, self.seen))
 
     def _send_object(self, frame: str, pose: np.ndarray) -> None:
         self.stamp_shift -= self.camera_lag

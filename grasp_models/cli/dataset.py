@@ -38,8 +38,9 @@ def run(args: argparse.Namespace) -> None:
     with BagReader(args.bag) as bag:
         check_writable(args.output, inputs=[*bag.files, *args.params, args.model or ""])
         playback = Playback(bag, args.remap, args.namespace)
-        frame = "" if args.fixture else node.object_frame
-        table, joints, left_out = make_dataset(playback, settings, model, object_frame=frame, fixture=fixture)
+        table, joints, left_out = make_dataset(
+            playback, settings, model, object_frame=node.object_frame, fixture=fixture
+        )
     write_grasp_table(args.output, table)
     for kind, lines in (("left out", left_out), ("refused", playback.refused.lines())):
         for line in lines:

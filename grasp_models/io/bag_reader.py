@@ -3,20 +3,21 @@
 import re
 import struct
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rosbags.interfaces import Connection
 from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 
 from grasp_models.errors import BagError
+from grasp_models.io.bag_files import METADATA, bag_parts, files_of, list_files
 from grasp_models.io.bag_types import decoder
 from grasp_models.io.files import PathArg
 from grasp_models.io.yaml_file import read_yaml
 
-_STORAGE_SUFFIXES = (".mcap", ".db3")
 _LISTED = 40
 _SAMPLE = 500  # messages
 _FINGER = re.compile(r"finger_?[123](_joint)?$")
@@ -35,25 +36,26 @@ class BagReader:
 
     def __init__(self, path: PathArg) -> None:
         self.path = Path(path).expanduser()
-        if self.path.name == "metadata.yaml":
+        if self.path.name == METADATA:
             self.path = self.path.parent
         self.topics: dict[str, Topic] = {}
-        self._check_path()
-        try:
-            self._reader = Reader(self.path)
-            self._reader.open()
-        except Exception as error:  # a damaged file fails in rosbags, SQLite, zstd or struct
-            raise self._damaged(_one_line(error)) from None
-        for connection in sorted(self._reader.connections, key=lambda each: each.topic):
-            earlier = self.topics.get(connection.topic, Topic("", 0)).messages
-            if connection.msgcount:
-                self.topics[connection.topic] = Topic(connection.msgtype, earlier + connection.msgcount)
+        parts = bag_parts(self.path)
+        with ExitStack() as opened:
+            try:
+                self._readers = [opened.enter_context(Reader(part)) for part in parts]
+            except Exception as error:  # a damaged file fails in rosbags, SQLite, zstd or struct
+                raise self._damaged(_one_line(error)) from None
+            self._opened = opened.pop_all()
+        for each in sorted((each for reader in self._readers for each in reader.connections), key=_name):
+            if each.msgcount:
+                earlier = self.topics.get(_name(each), Topic("", 0)).messages
+                self.topics[_name(each)] = Topic(each.msgtype, earlier + each.msgcount)
 
     def __enter__(self) -> "BagReader":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._reader.close()
+        self._opened.close()
 
     def error(self, cause: str) -> BagError:
         """An error that ends with the bag's topics."""
@@ -61,7 +63,7 @@ class BagReader:
 
     @property
     def files(self) -> list[Path]:
-        return sorted(self.path.iterdir()) if self.path.is_dir() else [self.path]
+        return files_of(self.path)
 
     def closing_joints(self, topic: str, options: str) -> list[str]:
         """The fingers of a `JointState` topic, sorted: its only three joints, or those named like `finger_1`.
@@ -85,14 +87,14 @@ class BagReader:
 
     def raw(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
         """(topic, time of recording in ns, CDR bytes), in the order of recording."""
-        connections = [each for each in self._reader.connections if each.topic in topics]
-        if not connections:  # rosbags would take that for all topics
-            return
-        count, expected = 0, sum(each.msgcount for each in connections)
+        count, expected = 0, sum(topic.messages for name, topic in self.topics.items() if name in topics)
         try:
-            for connection, time_ns, data in self._reader.messages(connections):
-                count += 1
-                yield connection.topic, time_ns, data
+            for reader in self._readers:
+                wanted = [each for each in _stored_connections(reader) if _name(each) in topics]
+                names = {each.topic: _name(each) for each in wanted}
+                for connection, time_ns, data in reader.messages(wanted) if wanted else ():  # none means all
+                    count += 1
+                    yield names[connection.topic], time_ns, data
         except Exception as error:
             raise self._damaged(f"after {count} of {expected} messages: {_one_line(error)}") from None
         if count < expected:
@@ -114,41 +116,34 @@ class BagReader:
                 ) from None
             yield topic, time_ns, message
 
-    def _check_path(self) -> None:
-        if not self.path.exists():
-            raise BagError(f"{self.path}: no such bag")
-        if self.path.suffix == ".bag" and self.path.is_file():
-            raise BagError(f"{self.path}: a ROS 1 bag; convert it with rosbags-convert")
-        if self.path.is_file() and self.path.suffix not in _STORAGE_SUFFIXES:
-            raise BagError(f"{self.path}: not a bag; give a bag's folder, or an .mcap or .db3 file")
-        if self.path.is_dir() and not (self.path / "metadata.yaml").exists():
-            names = ", ".join(file.name for file in self.files[:_LISTED]) or "nothing"
-            raise BagError(
-                f"{self.path}: no metadata.yaml, so not a bag or not a finished one (`ros2 bag reindex`"
-                f" rebuilds it, or give one .mcap or .db3 file). The folder holds: {names}"
-            )
-        if self.path.suffix == ".db3" or any(self.path.glob("*.db3")):
-            check_sqlite_path(self.path)
-
     def _damaged(self, cause: str) -> BagError:
         topics = self.topics or _declared_topics(self.path if self.path.is_dir() else self.path.parent)
-        sizes = ", ".join(f"{file.name} ({file.stat().st_size:,} bytes)" for file in self.files[:_LISTED])
         return BagError(
-            f"{self.path}: truncated or damaged ({cause}); `mcap recover` or sqlite3's `.recover` may save"
-            f" part of it. Files: {sizes}.{f' {_list_topics(topics)}' if topics else ''}"
+            f"{self.path}: cannot be read ({cause}). If it is truncated or damaged, `mcap recover` or"
+            f" sqlite3's `.recover` may save part of it. Its files: {list_files(self.path)}."
+            + (f" {_list_topics(topics)}" if topics else "")
         )
 
 
-def check_sqlite_path(path: PathArg) -> None:
-    """rosbags hands SQLite the path as a URI, unquoted, so these characters would name another file."""
-    if found := re.search(r"[?#]|%[0-9a-fA-F]{2}", str(path)):
-        raise BagError(f"{path}: the path of a sqlite3 bag cannot hold '{found[0]}'; rename it")
+def _name(connection: Connection) -> str:
+    """A bag written from a script may leave out the leading slash, and plays as if it were there."""
+    return "/" + connection.topic.lstrip("/")
+
+
+def _stored_connections(reader: Reader) -> list[Connection]:
+    """As the storage files describe them.
+
+    rosbags finds no message for a connection of `metadata.yaml` whose QoS is not the storage's to the letter.
+    rosbag2 does not compare them, and in many of its own sample bags they differ.
+    """
+    storages = getattr(reader.storage, "storages", [reader.storage])
+    return [each for storage in storages for each in storage.connections]
 
 
 def _declared_topics(folder: Path) -> dict[str, Topic]:
     """What `metadata.yaml` says of a bag whose storage cannot be opened."""
     with suppress(ValueError, KeyError, TypeError):
-        entries = read_yaml(folder / "metadata.yaml")["rosbag2_bagfile_information"]
+        entries = read_yaml(folder / METADATA)["rosbag2_bagfile_information"]
         return {
             each["topic_metadata"]["name"]: Topic(each["topic_metadata"]["type"], int(each["message_count"]))
             for each in entries["topics_with_message_count"]

@@ -9,7 +9,7 @@ from rosbags import interfaces
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from grasp_models.errors import BagError
-from grasp_models.io.bag_reader import check_sqlite_path
+from grasp_models.io.bag_files import check_sqlite_path
 from grasp_models.io.bag_types import build_message, typestore
 from grasp_models.io.files import PathArg, atomic_path, check_writable
 

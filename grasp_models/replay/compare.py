@@ -8,6 +8,7 @@ import numpy as np
 from grasp_models import geometry
 from grasp_models.estimation.results import Word
 from grasp_models.io import messages
+from grasp_models.io.bag_files import STORAGE_SUFFIXES
 from grasp_models.io.bags import BagReader
 from grasp_models.io.csv_file import CsvFile
 from grasp_models.io.files import PathArg
@@ -31,7 +32,7 @@ class Tolerances(NamedTuple):
 
 def read_results(path: PathArg, node: str, prefix: str = "") -> Columns:
     """The columns that `differences` needs. `prefix` is the namespace of a bag's topics."""
-    if Path(path).is_file() and Path(path).suffix not in (".mcap", ".db3", ".yaml"):
+    if Path(path).is_file() and Path(path).suffix not in (*STORAGE_SUFFIXES, ".yaml"):
         return _table_results(path, node)
     with BagReader(path) as bag:
         return (_filter_results if node == "pose_filter" else _predictor_results)(bag, f"{prefix}/{node}")

@@ -18,12 +18,7 @@ from grasp_models.io.messages import NANOSECONDS, header
 from grasp_models.replay.node import ReplayedNode
 from grasp_models.replay.playback import Playback
 from grasp_models.replay.tables import FilterTable, PredictorTable
-from grasp_models.serving.contents import (
-    FILTER_OUTPUTS,
-    PREDICTOR_OUTPUTS,
-    FilterContents,
-    scores_cloud,
-)
+from grasp_models.serving.contents import FILTER_OUTPUTS, PREDICTOR_OUTPUTS, FilterContents, scores_cloud
 from grasp_models.serving.predictor import Predictor
 
 _BATCH = 1024  # poses
@@ -37,31 +32,30 @@ class ReplayedFilter(ReplayedNode):
     def __init__(self, playback: Playback, parameters: Mapping[str, Any], writer: BagWriter | None) -> None:
         super().__init__(playback, parameters, writer)
         self.inputs.add("joint_states")
-        settings = (
-            self.settings if writer else replace(self.settings, plan_goal="off")
-        )  # a table has no plans
-        self._tracker = Tracker(self.models, settings, playback.tf.lookup)
+        plan_goal = self.settings.plan_goal if writer else "off"  # a table has no plans
+        self._tracker = Tracker(self.models, replace(self.settings, plan_goal=plan_goal), playback.tf.lookup)
         self._contents = FilterContents()
         self.frames, self.table = self._tracker.frames, FilterTable(self.models[0])
 
     def on_message(self, name: str, message: Any) -> None:
         if name == "joint_states":
-            self._tracker.on_joints(self.playback.stamp(message.header), message.name, message.position)
+            stamp = self.stamps.of_joints(message.header, self._tracker.joints.names[0] in message.name)
+            self._tracker.on_joints(stamp, message.name, message.position.tolist())
         else:
             super().on_message(name, message)
         self._process()
 
-    def see(self, stamp: float, frame: str, pose: Array, covariance: Array | None) -> None:
-        stamp = self.playback.data_time_ns() / NANOSECONDS if stamp == math.inf else stamp
-        self._tracker.on_object_pose(stamp, frame, pose, covariance)
+    def on_object(self, stamp: float, frame: str, pose: Array, covariance: Array | None = None) -> None:
+        self._tracker.on_object_pose(self.stamps.or_now(stamp), frame, pose, covariance)
 
     def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
-        self._tracker.on_palm_pose(stamp, frame, pose)
+        self._tracker.on_palm_pose(self.stamps.or_now(stamp), frame, pose)
 
-    def on_candidates(self, head: Any, poses: Array) -> None:
-        self._tracker.on_candidates(self.playback.stamp(head), head.frame_id, poses)
+    def on_candidates(self, stamp: float, frame: str, poses: Array) -> None:
+        self._tracker.on_candidates(self.stamps.or_now(stamp), frame, poses)
 
     def tick(self, now: float) -> None:
+        self._tracker.on_silence(self.stamps.silence)
         if self._tracker.waiting:
             self._tracker.tick(now)
         self._process()
@@ -80,7 +74,7 @@ class ReplayedFilter(ReplayedNode):
     def _process(self) -> None:
         for result in self._tracker.process() if self._tracker.has_work else ():
             self.table.add(result)
-            exact = self.playback.nanoseconds(getattr(result, "stamp", 0.0))
+            exact = self.stamps.nanoseconds(getattr(result, "stamp", 0.0))
             for name, fields in self._contents.messages(result, exact, self.frames.fixed_frame, self.models):
                 self.publish(name, fields, self.playback.now_ns)
 
@@ -93,37 +87,37 @@ class ReplayedPredictor(ReplayedNode):
     def __init__(self, playback: Playback, parameters: Mapping[str, Any], writer: BagWriter | None) -> None:
         super().__init__(playback, parameters, writer)
         self._predictor = Predictor(self.models[0], self.settings, playback.tf.lookup)
-        self._waiting = Inbox(self.settings.transform_timeout)
+        self._poses, self._candidates = (Inbox(self.settings.transform_timeout) for _ in range(2))
         self.frames, self.table = self._predictor.frames, PredictorTable()
         self._batch: list[tuple[int, int, Array]] = []  # time of the answer, stamp, object in palm
 
-    def see(self, stamp: float, frame: str, pose: Array, covariance: Array | None) -> None:
-        self._request(partial(self._place, stamp, frame, pose))
+    def on_object(self, stamp: float, frame: str, pose: Array, covariance: Array | None = None) -> None:
+        self._request(self._poses, partial(self._place, stamp, frame, pose))
 
     def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
         self.frames.add_palm(stamp, frame, pose)
-        self._waiting.retry()
+        self.tick(self.stamps.clock())
 
-    def on_candidates(self, head: Any, poses: Array) -> None:
-        self._request(partial(self._score, self.stamp_or_latest(head), head.frame_id, poses))
+    def on_candidates(self, stamp: float, frame: str, poses: Array) -> None:
+        self._request(self._candidates, partial(self._score, stamp, frame, poses))
 
     def tick(self, now: float) -> None:
-        if self._waiting:
-            self._waiting.retry(now)
+        for waiting in filter(None, (self._poses, self._candidates)):
+            waiting.retry(now)
 
     def finish(self) -> None:
         super().finish()
         self._predict()
 
-    def _request(self, serve: partial[None]) -> None:
+    def _request(self, waiting: Inbox, serve: partial[None]) -> None:
         try:
             serve()
         except FrameError:
-            self._waiting.add(serve, self.refuse)
+            waiting.add(serve, self.refuse)
 
     def _place(self, stamp: float, frame: str, pose: Array) -> None:
-        in_palm = self.frames.in_palm(stamp, frame, geometry.as_poses(pose, "object_pose"))
-        self._batch.append((self.playback.now_ns, self._stamp_ns(stamp), in_palm))
+        in_palm = self.frames.in_palm(stamp or math.inf, frame, geometry.as_poses(pose, "object_pose"))
+        self._batch.append((self.playback.now_ns, self.stamps.nanoseconds(stamp), in_palm))
         if len(self._batch) >= _BATCH:
             self._predict()
 
@@ -141,11 +135,8 @@ class ReplayedPredictor(ReplayedNode):
             self.publish("stability", {"data": stability}, time_ns)
 
     def _score(self, stamp: float, frame: str, poses: Array) -> None:
-        scores = self._predictor.predict(stamp, frame, poses, "candidates")
+        scores = self._predictor.predict(stamp or math.inf, frame, poses, "candidates")
         self._predict()  # so that the table stays in order
-        self.table.add(self._stamp_ns(stamp) / NANOSECONDS, scores, candidates=True)
-        cloud = scores_cloud(header(self._stamp_ns(stamp), frame), poses, scores)
+        self.table.add(stamp, scores, candidates=True)
+        cloud = scores_cloud(header(self.stamps.nanoseconds(stamp), frame), poses, scores)
         self.publish("scores", cloud, self.playback.now_ns)
-
-    def _stamp_ns(self, stamp: float) -> int:
-        return 0 if stamp == math.inf else self.playback.nanoseconds(stamp)

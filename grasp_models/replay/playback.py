@@ -1,15 +1,14 @@
-"""A bag as a node would see it: topics by the node's own names, a clock, and tf."""
+"""A bag as a node would see it: topics by the node's own names, the time of recording, and tf."""
 
 import gc
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from grasp_models.errors import BagError, ConfigError
 from grasp_models.io import messages
 from grasp_models.io.bags import BagReader
-from grasp_models.io.messages import NANOSECONDS, stamp_ns
 from grasp_models.replay.parameters import split_pair
 from grasp_models.replay.tf_decoder import TfDecoder
 from grasp_models.replay.transforms import TransformTree
@@ -28,8 +27,7 @@ INPUTS = {
     "/tf_static": messages.TF,
 }
 TF_INPUTS = ("/tf", "/tf_static")
-_CAUSES_KEPT, _STAMPS_KEPT = 20, 4096
-_CLOCKS_AGREE = 2 * NANOSECONDS
+_CAUSES_KEPT = 20
 _GC_THRESHOLD = 500_000  # messages make no cycles, and sweeping the tf history took a tenth of the time
 
 
@@ -58,13 +56,12 @@ class Playback:
     """`remaps` are `name:=topic`, as for a node; the other way round is understood too."""
 
     def __init__(self, bag: BagReader, remaps: Sequence[str] = (), namespace: str = "") -> None:
-        self.bag, self.tf, self.refused = bag, TransformTree(), Tally()
+        self.bag, self.refused = bag, Tally()
+        self.tf = TransformTree(self.refused.add)
         self.prefix = f"/{namespace.strip('/')}".rstrip("/")
         self.topics = {name: self.resolve(name) for name in INPUTS}
         self.types = dict(INPUTS)
         self.now_ns = 0  # when the present message was recorded
-        self._joints: Any = None  # the latest message
-        self._stamps: deque[int] = deque(maxlen=_STAMPS_KEPT)
         names = {topic: name for name, topic in self.topics.items()}
         for remap in remaps:
             first, second = map(self.resolve, split_pair(remap, "name:=topic"))
@@ -85,21 +82,6 @@ class Playback:
         advice = f"name the right topic with --remap {name}:=TOPIC{alternatives}"
         return self.bag.error(f"no messages on {self.topics[name]}; {advice}")
 
-    def stamp(self, header: Any) -> float:
-        """In seconds. A message without a stamp counts as of now."""
-        self._stamps.append(exact := stamp_ns(header) or self.data_time_ns())
-        return exact / NANOSECONDS
-
-    def data_time_ns(self) -> int:
-        """The time of recording, unless the joints' stamps keep another clock, as a simulator's do."""
-        stamp = stamp_ns(self._joints.header) if self._joints else 0
-        return stamp if stamp and abs(self.now_ns - stamp) > _CLOCKS_AGREE else self.now_ns
-
-    def nanoseconds(self, stamp: float) -> int:
-        """A recent stamp whole again, as seconds in a float have lost its last digits."""
-        matches = (exact for exact in reversed(self._stamps) if exact / NANOSECONDS == stamp)
-        return next(matches, round(stamp * NANOSECONDS))
-
     def play(self, wanted: Collection[str]) -> Iterator[tuple[str, Any]]:
         """(input name, message) in the order of recording. tf goes into the tree first."""
         routes: dict[str, list[str]] = {}
@@ -113,8 +95,6 @@ class Playback:
                 for name in routes[topic]:
                     if name in TF_INPUTS:
                         self.tf.add(message, static=name == "/tf_static")
-                    elif name == "joint_states":
-                        self._joints = message
                     yield name, message
         finally:
             gc.set_threshold(*thresholds)

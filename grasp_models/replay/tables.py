@@ -14,7 +14,7 @@ from grasp_models.serving.predictor import Scores
 
 Columns = dict[str, np.ndarray]
 
-_SCORES = ("stability", "stable_probability", "collision_probability", "in_region")
+_SCORES = Scores._fields[3:]  # after the poses, angles and positions
 _PREDICTOR_COLUMNS = ("stamp", "candidate", *POSE, *FINGERS, *_SCORES)
 
 

@@ -29,7 +29,6 @@ class _Layout(NamedTuple):
 
 class TfDecoder:
     def __init__(self) -> None:
-        self._decode = decoder(TF)
         self._layouts: dict[int, list[_Layout]] = {}
 
     def __call__(self, data: bytes) -> list[Link]:
@@ -46,7 +45,7 @@ class TfDecoder:
                 stamp_ns(each.header),
                 transform_of(each.transform).tolist(),
             )
-            for each in self._decode(data).transforms
+            for each in decoder(TF)(data).transforms
         ]
         if data[:2] == _LITTLE_ENDIAN and (len(data) in self._layouts or len(self._layouts) < _LENGTHS_KEPT):
             layouts = self._layouts.setdefault(len(data), [])

@@ -1,10 +1,16 @@
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 import yaml
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
 
 from grasp_models.errors import BagError
-from grasp_models.io.bag_types import build_message, typestore
+from grasp_models.io.bag_types import INPUT_TYPES, build_message, typestore
 from grasp_models.io.bags import BagReader, Topic, write_bag
 from grasp_models.io.messages import (
     DETECTIONS,
@@ -106,10 +112,43 @@ def test_fewer_messages_than_listed_are_not_taken_for_the_whole_bag(tmp_path):
         positions(whole)
 
 
-def test_an_unfinished_recording_lists_its_files(tmp_path):
-    (joint_bag(tmp_path / "bag", "mcap", 3) / "metadata.yaml").unlink()
-    with pytest.raises(BagError, match=r"reindex.*holds: bag\.mcap"):
-        BagReader(tmp_path / "bag")
+@pytest.mark.parametrize("storage", STORAGES)
+def test_a_recording_without_metadata_is_read_in_the_order_of_its_files(tmp_path, storage):
+    (folder := tmp_path / "run").mkdir()
+    for number in range(11):
+        file = joint_bag(tmp_path / "bag", storage, number + 1) / STORAGES[storage]
+        last = file.rename(folder / f"run_{number}{file.suffix}")
+        shutil.rmtree(file.parent)
+    assert positions(folder) == [n for count in range(1, 12) for n in range(count)]
+    last.rename(last.with_stem("other"))
+    with pytest.raises(BagError, match=r"not one bag.*files: other\."):
+        BagReader(folder)
+
+
+def test_messages_that_wait_in_sqlites_log_are_not_passed_over(tmp_path):
+    with closing(sqlite3.connect(joint_bag(tmp_path / "bag", "sqlite3", 3) / "bag.db3")) as recorder:
+        recorder.executescript("PRAGMA journal_mode=WAL; UPDATE messages SET timestamp = timestamp + 1")
+        with pytest.raises(BagError, match=r"still in bag\.db3-wal"):
+            BagReader(tmp_path / "bag")
+    assert positions(tmp_path / "bag") == [0, 1, 2]
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_metadata_may_give_another_qos_than_the_storage_and_topics_no_slash(tmp_path, storage):
+    with write_bag(tmp_path / "bag", storage) as bag:
+        bag.write("joint_states", JOINT_STATE, 0, {"position": [7]}, latched=True)
+    file = tmp_path / "bag/metadata.yaml"
+    text, changes = re.subn(r"depth:\s+1", "depth: 0", file.read_text())
+    file.write_text(text)
+    assert (changes, positions(tmp_path / "bag")) == (1, [7])
+
+
+def test_the_input_types_are_ros_own():
+    standard = get_typestore(Stores.ROS2_JAZZY)
+    for name in filter(standard.types.get, INPUT_TYPES):
+        assert typestore(name).hash_rihs01(name) == standard.hash_rihs01(name)
+    with pytest.raises(BagError, match="acme/msg/Odd is not one of"):
+        typestore("acme/msg/Odd")
 
 
 @pytest.mark.parametrize(

@@ -141,6 +141,18 @@ def test_a_pose_from_before_an_earlier_grasp_is_not_used_again(run):
     assert "left out: no object pose between the last release and the grasp" in text
 
 
+@pytest.mark.parametrize(("source", "options"), [("object_pose", ""), ("tf", "-p object_frame:=part")])
+def test_an_object_that_is_hidden_for_longer_than_tf_is_kept_stays_where_it_was_seen(run, source, options):
+    with write_bag("bag") as bag:
+        robot = Robot(bag, rate=20, tf=True)
+        robot.seen, robot.source, robot.on_wrist = PART, source, True
+        robot.wait(0.2)
+        robot.seen, robot.palm = None, PALMS[0]
+        robot.wait(11)
+        plain(robot, 0)
+    assert_rows(table_of(run, options)[0], [0])
+
+
 @pytest.mark.parametrize(
     ("habits", "options", "cause"),
     [

@@ -124,6 +124,21 @@ def test_a_grasp_without_an_estimate_has_a_row_that_says_why(run):
     assert run("replay toy.onnx bag --compare out.csv")[0] == 0
 
 
+@pytest.mark.parametrize(("gap", "words"), [(0, ["lift"]), (3, ["lift", "unknown", "lift"])])
+def test_a_verdict_lapses_while_the_joints_are_silent_but_not_at_the_end_of_the_bag(run, gap, words):
+    with write_bag("bag") as bag:
+        robot = Robot(bag)
+        robot.seen, robot.palm = GUESS, PALMS[0]
+        robot.wait(0.3)
+        robot.move(ANGLES[0], 0.2)
+        robot.wait(0.5)
+        robot.now += gap * 10**9
+        robot.wait(0.5)
+    assert run("replay toy.onnx bag -o out -p lift_probability:=0.5")[0] == 0
+    with BagReader("out") as out:
+        assert [each.status[0].message for *_, each in out.messages(["/pose_filter/verdict"])] == words
+
+
 def test_the_predictor_gives_the_closed_form_at_each_stamp(run):
     record(tf=True)
     assert run("replay toy.onnx bag --node grasp_predictor -o out.csv")[0] == 0

@@ -79,6 +79,25 @@ def test_a_jump_back_in_time_forgets_the_future():
         tree.lookup("a", "b", 9)
 
 
+def test_a_frame_keeps_the_parent_that_it_had_at_each_stamp():
+    table, palm = (None, "world", "table", at(10)), (None, "world", "palm", at(20))
+    tree = tree_of(table, palm, (5, "table", "part", at(1)), (6, "palm", "part", at(2)))
+    assert [tree.lookup("world", "part", stamp)[0] for stamp in (5, 5.9, 6)] == [11, 11, 22]
+
+
+def test_a_stamp_that_is_sent_again_takes_the_later_pose():
+    assert tree_of((5, "a", "b", at(1)), (5, "a", "b", at(2))).lookup("a", "b", 5)[0] == 2
+
+
+@pytest.mark.parametrize(("pose", "cause"), [(at(math.nan), "not finite"), (np.zeros(7), "is zero")])
+def test_a_transform_that_cannot_be_real_is_left_out_by_name(pose, cause):
+    refused = []
+    tree = TransformTree(refused.append)
+    tree.add([("a", "b", n * 10**9, each) for n, each in enumerate([at(0), pose, at(2)], 5)], static=False)
+    assert tree.lookup("a", "b", 6)[0] == 1
+    assert len(refused) == 1 and "'b' in 'a'" in refused[0] and cause in refused[0]
+
+
 def test_unconnected_frames_and_loops_list_the_known_frames():
     tree = tree_of((None, "a", "b", at(1)), (None, "b", "a", at(1)), (None, "c", "d", at(1)))
     with pytest.raises(FrameError, match="from 'd' to 'a': its tf has a, b, c, d"):
@@ -112,14 +131,16 @@ def test_look_ups_agree_with_tf2():
     from grasp_models.ros.convert import build
 
     rng, buffer, tree = np.random.default_rng(0), tf2_ros.Buffer(), TransformTree()
-    for child, parent in zip("bcdef", "abcae", strict=True):
-        for stamp in rng.integers([1, 40, 80], [10, 60, 90]) * 10**8:
-            pose = np.r_[rng.normal(size=3), Rotation.random(None, rng).as_quat()]
+    for child, parents in zip("bcdef", ["a", "b", "c", "a", "ebd"], strict=True):
+        for stamp in np.sort(rng.integers([1, 30, 50, 50, 80], [10, 50, 70, 70, 90])) * 10**8:
+            pose = np.r_[rng.normal(size=3), Rotation.random(None, rng).as_quat() * rng.uniform(0.5, 2)]
+            pose[3:] *= not 3e9 <= stamp < 4e9  # which tf2 leaves out
+            parent = str(rng.choice(list(parents)))
             (fields,) = tf_fields(stamp, (parent, child, pose))["transforms"]
             buffer.set_transform(build(TransformStamped, fields), "test")
             tree.add([(parent, child, stamp, pose)], static=False)
     for target, source in itertools.permutations("abcdef", 2):
-        for stamp in (2.5, 7.0, math.inf):
+        for stamp in (2.5, 4.5, 6.0, 7.0, math.inf):
             found = buffer.lookup_transform_core(
                 target, source, Time(seconds=0 if stamp == math.inf else stamp)
             )
