@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, SetEnvironmentVariable
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, SetEnvironmentVariable, Shutdown
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
@@ -29,6 +29,7 @@ def generate_launch_description() -> LaunchDescription:
                 executable="bag_player",
                 arguments=[LaunchConfiguration("bag"), *options],
                 output="screen",
+                on_exit=lambda event, _: Shutdown() if event.returncode else None,
             ),
         ]
     )

@@ -44,7 +44,8 @@ def _nodes(context) -> list[Node]:
         raise FileNotFoundError(f"params_file: no such file: {missing[0]}")
     clock = [{"use_sim_time": True}] if given["use_sim_time"].lower() == "true" else []
     model = [{"model": ParameterValue(given["model"], value_type=str)}] if given["model"] else []
-    shared = {"namespace": given["namespace"] or None, "output": "screen"}
+    # With a namespace, even an empty one, launch_ros files these under the node's full name, which wins.
+    shared = {"namespace": given["namespace"], "output": "screen"}
     nodes = [
         Node(
             package="grasp_models",

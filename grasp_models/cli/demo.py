@@ -19,11 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--exact", action="store_true", help="readings without noise or rounding")
     parser.add_argument("-o", "--picture", default="demo_belief.png", help="default: %(default)s")
     parser.add_argument("--record", metavar="BAG", help="also write a new MCAP bag of the run")
-    parser.add_argument("--attach", action="store_true", help="use the nodes that are running; start none")
+    parser.add_argument(
+        "--attach", action="store_true", help="drive the running nodes, in place of their robot"
+    )
     add_seed(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
+    """The status is 1 unless the mug was lifted and held."""
     from grasp_models.demo.processes import isolate
     from grasp_models.io.bags import check_new_bag
     from grasp_models.io.files import check_writable
@@ -43,4 +46,4 @@ def run(args: argparse.Namespace) -> None:
     options = {
         name: getattr(args, name) for name in ("grasps", "fixture", "exact", "seed", "attach", "picture")
     }
-    run_demo(**options, bag=args.record)
+    return 0 if run_demo(**options, bag=args.record) else 1

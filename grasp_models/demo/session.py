@@ -19,7 +19,8 @@ FILTER_SETTINGS = {
 
 def run_demo(
     *, grasps: int, fixture: bool, exact: bool, seed: int, attach: bool, picture: str, bag: str | None
-) -> None:
+) -> bool:
+    """Returns whether the mug was lifted and held."""
     changes = {**FILTER_SETTINGS, **({"nudge_mm": 0.0, "nudge_deg": 0.0} if fixture else {})}
     stands = "is held in a fixture" if fixture else "stands free, so each grasp pushes it"
     print(f"A simulated BarrettHand feels for a mug that {stands}.")
@@ -49,3 +50,4 @@ def run_demo(
     if recorder and bag:
         recorder.write(bag)
         print(f"The recording: {bag}")
+    return lifted and robot.stability > 0

@@ -6,7 +6,6 @@ from dataclasses import Field
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock
 from rclpy.clock_type import ClockType
 from rclpy.event_handler import PublisherEventCallbacks
@@ -14,12 +13,11 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from grasp_models.errors import ConfigError, GraspModelsError
 from grasp_models.io.messages import header
-from grasp_models.ros import parameters
 from grasp_models.ros.convert import build
 from grasp_models.ros.diagnostics import Finding, InputMonitor, Journal
 from grasp_models.ros.inputs import QOS_OVERRIDES, Input
+from grasp_models.ros.parameters import Parameters
 from grasp_models.serving.contents import ERROR, OK, WARN, status
 from grasp_models.serving.settings import FIELDS
 
@@ -38,15 +36,14 @@ class ManagedNode(LifecycleNode):
         self.configured = self.active = False
         self.journal = Journal(self)
         self.inputs: dict[str, Input] = {}
-        self._fields = {item.name: item for item in (*fields, FIELDS["autostart"])}
+        self._settable = Parameters(self, (*fields, FIELDS["autostart"]), self._on_parameters)
+        self._misspelt = self._settable.misspelt(FIELDS)
         self._monitor = InputMonitor(self, self.journal)
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # it runs while sim time does not
         self._failure = ""
         self._started = time.monotonic()
-        parameters.declare(self, self._fields.values())
-        self.add_on_set_parameters_callback(self._on_parameters)
         self._diagnostics = self.advertise(DiagnosticArray, "/diagnostics")
-        self.create_timer(1.0, self.publish_diagnostics, clock=self._steady)
+        self.create_timer(1.0, lambda: self.attempt(self._publish_diagnostics), clock=self._steady)
         for service in self.services:  # rclpy raises on a transition that the state does not allow
             service.callback = self._guarded(service.callback)
 
@@ -84,27 +81,30 @@ class ManagedNode(LifecycleNode):
             kind, name, qos, qos_overriding_options=QOS_OVERRIDES, event_callbacks=events
         )
 
+    def now_ns(self) -> int:
+        return self.get_clock().now().nanoseconds
+
     def every(self, seconds: float, callback: Callable[[], None]) -> None:
         self.create_timer(seconds, lambda: self.when_active(callback), clock=self._steady)
 
     def when_active(self, job: Callable[[], None]) -> None:
         if self.active:
-            self.attempt("node", job)
+            self.attempt(job)
 
-    def attempt(self, subject: str, job: Callable[..., None], *args: Any) -> None:
+    def attempt(self, job: Callable[[], None]) -> None:
         try:
-            job(*args)
+            job()
         except Exception as error:
-            self.journal.refuse(subject, error)
+            self.journal.refuse("node", error)
 
     def input_finding(self, name: str, *, needed: bool = False, stream: bool = False) -> Finding:
         return self._monitor.finding(self.inputs[name], needed=needed, stream=stream)
 
     def start(self) -> None:
         """Raises a `GraspModelsError` if the node is to start itself and cannot."""
-        for line in parameters.misspelt(self, {*FIELDS, *self._fields}):
+        for line in self._misspelt:
             self.journal.warn(line)
-        values = self._values()
+        values = self._settable.values()
         self.check(values)
         if values["autostart"]:
             self._configure()  # outside the transition, so that a failure ends the process
@@ -131,20 +131,20 @@ class ManagedNode(LifecycleNode):
     def on_deactivate(self, _: Any) -> TransitionCallbackReturn:
         if self.active:
             self._set_active(False)
-            self.attempt("node", self.pause)
+            self.attempt(self.pause)
         return _SUCCESS
 
     def on_cleanup(self, _: Any) -> TransitionCallbackReturn:
         if self.configured:
             self.configured = False
-            self.attempt("node", self.unload)
+            self.attempt(self.unload)
         return _SUCCESS
 
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
         self.on_deactivate(state)
         return self.on_cleanup(state)
 
-    def publish_diagnostics(self) -> None:
+    def _publish_diagnostics(self) -> None:
         name = self.get_fully_qualified_name().lstrip("/")
         findings = [self._state(), *(self.findings() if self.active else ())]
         if time.monotonic() > self._started + 5:  # by when the robot's other nodes have been found
@@ -152,12 +152,14 @@ class ManagedNode(LifecycleNode):
                 if level != OK and not message.startswith("refused"):
                     self.journal.warn(f"{subject}: {message}")
         statuses = [status(f"{name}: {each[0]}", *each[1:], hardware=name) for each in findings]
-        head = header(self.get_clock().now().nanoseconds)
-        self._diagnostics.publish(build(DiagnosticArray, {"header": head, "status": statuses}))
+        self._diagnostics.publish(
+            build(DiagnosticArray, {"header": header(self.now_ns()), "status": statuses})
+        )
 
     def _configure(self) -> None:
         if not self.configured:
-            self.load(self._values(), self._fields)
+            values = self._settable.values()
+            self.load(values, values)
             self.configured, self._failure = True, ""
 
     def _state(self) -> Finding:
@@ -166,29 +168,24 @@ class ManagedNode(LifecycleNode):
             advice = self._failure or "use `ros2 lifecycle set`"
             return "node", ERROR if self._failure else WARN, f"{state}: {advice}", {}
         faults = [self.journal.recent("node"), self.journal.recent("parameters")]
-        if not self.get_clock().now().nanoseconds:
+        if not self.now_ns():
             faults.append("use_sim_time is set, but nothing has come on /clock")
-        faults = [fault for fault in (*faults, *parameters.misspelt(self, {*FIELDS, *self._fields})) if fault]
+        faults = [fault for fault in (*faults, *self._misspelt) if fault]
         return "node", WARN if faults else OK, "; ".join(faults) or "active", {}
-
-    def _values(self) -> dict[str, Any]:
-        return parameters.values_of(self.get_parameters(list(self._fields)), self._fields)
 
     def _set_active(self, active: bool) -> None:
         self.active = active
         for source in self.inputs.values():
             source.enabled = active
 
-    def _on_parameters(self, given: list[Any]) -> SetParametersResult:
-        if changes := parameters.values_of(given, self._fields):
-            try:
-                self.check(values := {**self._values(), **changes})
-                if self.configured:
-                    self.load(values, changes)
-            except (GraspModelsError, OSError) as error:
-                self.journal.refuse("parameters", ConfigError(str(error)))
-                return SetParametersResult(successful=False, reason=str(error))
-        return SetParametersResult(successful=True)
+    def _on_parameters(self, values: Mapping[str, Any], changed: Collection[str]) -> str:
+        try:
+            self.check(values)
+            if self.configured:
+                self.load(values, changed)
+        except Exception as error:  # rclpy would leave the caller without a reply
+            return self.journal.refuse("parameters", error)
+        return ""
 
     def _guarded(self, callback: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
         def respond(request: Any, response: Any) -> Any:

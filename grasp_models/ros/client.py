@@ -11,7 +11,7 @@ import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
-from rcl_interfaces.srv import SetParametersAtomically
+from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -24,6 +24,13 @@ from grasp_models.geometry import Array
 from grasp_models.io.messages import pose_of, stamp_ns
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_TOPICS = {"verdict": DiagnosticArray, "pose": PoseWithCovarianceStamped, "next_grasps": PoseArray}
+_SERVICES = {
+    "update": Trigger,
+    "reset": Trigger,
+    "get_parameters": GetParameters,
+    "set_parameters_atomically": SetParametersAtomically,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +41,7 @@ class Outcome:
     reason: str
     grasp: int = 0
     probability: float = 0.0
-    pose: Array | None = None  # [7] of the object; None with `unknown`
+    pose: Array | None = None  # [7] of the object; None if the grasp was no measurement
     covariance: Array | None = None  # [6, 6]
     next_grasp: Array | None = None  # [7] of the palm; None if the planner has none
 
@@ -70,45 +77,34 @@ class FilterClient:
         self._changed = threading.Condition()
         self._latest: dict[str, Any] = {}
         self._subscriptions = [
-            node.create_subscription(kind, f"{name}/{topic}", self._keeper(topic), qos)
-            for kind, topic, qos in (
-                (DiagnosticArray, "verdict", LATCHED),
-                (PoseWithCovarianceStamped, "pose", LATCHED),
-                (PoseArray, "next_grasps", 10),
-            )
+            node.create_subscription(kind, f"{name}/{topic}", partial(self._keep, topic), LATCHED)
+            for topic, kind in _TOPICS.items()
         ]
-        # Made last: discovery is in order, so a reply shows that the filter knows of the subscriptions.
-        self._clients = {each: node.create_client(Trigger, f"{name}/{each}") for each in ("update", "reset")}
-        self._clients["set"] = node.create_client(
-            SetParametersAtomically, f"{name}/set_parameters_atomically"
-        )
+        self._clients = {each: node.create_client(kind, f"{name}/{each}") for each, kind in _SERVICES.items()}
 
     def reset(self) -> None:
         """Start on a new part. This also waits for the filter to be up."""
         self._wait(lambda: all(each.get_publisher_count() for each in self._subscriptions), "topics")
-        self._call("reset", Trigger.Request())
+        if not (reply := self._call("reset")).success:
+            raise ConfigError(f"{self._name}: {reply.message}")
 
     def set_parameters(self, **values: Any) -> None:
         given = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
-        result = self._call("set", SetParametersAtomically.Request(parameters=given)).result
-        if not result.successful:
+        if not (result := self._call("set_parameters_atomically", parameters=given).result).successful:
             raise ConfigError(f"{self._name}: {result.reason}")
 
-    def update(self, *, plan: bool = True) -> Outcome:
-        """Call it once the hand has been told to close: it waits for the fingers to settle.
-
-        Pass `plan=False` to a filter whose `plan_goal` is `off`.
-        """
-        word, _, rest = self._call("update", Trigger.Request()).message.partition(": ")
+    def update(self) -> Outcome:
+        """Call it once the hand has been told to close: it waits for the fingers to settle."""
+        word, _, rest = self._call("update").message.partition(": ")
         reason, _, stamped = rest.partition(" (stamp ")
         if word == "unknown":
             return Outcome(word, reason)
         stamp = int(stamped.split()[0])  # of all messages of this grasp, which may arrive after the reply
-        for topic in ("verdict", "pose", "next_grasps")[: 2 + plan]:
-            self._wait(partial(self._has_come, topic, stamp), topic)
-        values = {pair.key: pair.value for pair in self._latest["verdict"].status[0].values}
-        estimate = self._latest["pose"].pose
-        palms = self._latest["next_grasps"].poses if plan else []
+        values = {pair.key: pair.value for pair in self._since("verdict", stamp).status[0].values}
+        if "spread_mm" not in values:
+            return Outcome(word, reason, int(values["grasp"]))
+        estimate = self._since("pose", stamp).pose
+        palms = self._since("next_grasps", stamp).poses if self._plans() else []
         return Outcome(
             word,
             reason,
@@ -119,24 +115,26 @@ class FilterClient:
             pose_of(palms[0]) if palms else None,
         )
 
-    def _keeper(self, topic: str) -> Callable[[Any], None]:
-        def keep(message: Any) -> None:
-            self._latest[topic] = message
-            self._notify()
+    def _plans(self) -> bool:
+        (goal,) = self._call("get_parameters", names=["plan_goal"]).values
+        return goal.string_value not in ("off", "")  # ROS reads a bare `off` as false
 
-        return keep
+    def _keep(self, topic: str, message: Any) -> None:
+        self._latest[topic] = message
+        self._notify()
 
     def _notify(self, *_: Any) -> None:
         with self._changed:
             self._changed.notify_all()
 
-    def _has_come(self, topic: str, stamp: int) -> bool:
-        return topic in self._latest and stamp_ns(self._latest[topic].header) >= stamp
+    def _since(self, topic: str, stamp: int) -> Any:
+        self._wait(lambda: topic in self._latest and stamp_ns(self._latest[topic].header) >= stamp, topic)
+        return self._latest[topic]
 
-    def _call(self, service: str, request: Any) -> Any:
+    def _call(self, service: str, **request: Any) -> Any:
         client = self._clients[service]
         self._wait(client.service_is_ready, f"{service} service")
-        future = client.call_async(request)
+        future = client.call_async(client.srv_type.Request(**request))
         future.add_done_callback(self._notify)
         self._wait(future.done, f"reply to {service}")
         return future.result()

@@ -66,7 +66,7 @@ class ClosingSkill(ManagedNode):
     def _on_joints(self, reading: JointState) -> None:
         if (positions := self._joints.read(reading.name, reading.position)) is None:
             return
-        seconds = (stamp_ns(reading.header) or self.get_clock().now().nanoseconds) / NANOSECONDS
+        seconds = (stamp_ns(reading.header) or self.now_ns()) / NANOSECONDS
         message, stamp = self._message, self._message.header.stamp
         for moment, filtered, efforts in self._stream.feed(seconds, positions):
             stamp.sec, stamp.nanosec = divmod(max(round(moment * NANOSECONDS), 0), NANOSECONDS)

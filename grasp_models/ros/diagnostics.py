@@ -30,14 +30,16 @@ class Journal:
         self._last: dict[str, tuple[float, str]] = {}
         self.counts: dict[str, int] = {}
 
-    def refuse(self, subject: str, error: Exception) -> None:
-        expected = isinstance(error, GraspModelsError)
+    def refuse(self, subject: str, error: Exception) -> str:
+        """Returns the cause."""
+        expected = isinstance(error, GraspModelsError | OSError)
         cause = str(error) if expected else f"internal error: {type(error).__name__}: {error}"
         self.counts[subject] = self.counts.get(subject, 0) + 1
         self._last[subject] = (time.monotonic(), f"refused: {cause}")
         said = cause if cause.startswith(subject) else f"{subject}: {cause}"
         if self.warn(f"refused {said}") and not expected:
             self._log.error("".join(traceback.format_exception(error)))
+        return cause
 
     def warn(self, line: str) -> bool:
         """Whether the line was logged."""

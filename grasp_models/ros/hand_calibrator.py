@@ -17,9 +17,9 @@ from grasp_models.model import GraspModel
 from grasp_models.ros.base import ManagedNode
 from grasp_models.ros.diagnostics import Finding
 from grasp_models.ros.model_node import start_tf
-from grasp_models.ros.stamps import Stamps
 from grasp_models.serving.contents import ERROR, OK, WARN
 from grasp_models.serving.settings import FIELDS, split_settings
+from grasp_models.serving.stamps import Stamps
 
 # The filter's parameters that describe the robot.
 _ROBOT_PARAMETERS = (
@@ -53,7 +53,7 @@ class HandCalibrator(ManagedNode):
         super().__init__(
             "hand_calibrator", [*fields(CalibratorSettings), *(FIELDS[name] for name in _ROBOT_PARAMETERS)]
         )
-        self._stamps = Stamps(self.get_clock())
+        self._stamps = Stamps(self.now_ns)
         tf, _ = start_tf(self, self._stamps, lambda: None)
         self._lookup = tf.lookup if tf else None
         self.subscribe(JointState, "joint_states", self._on_joints, depth=2500)

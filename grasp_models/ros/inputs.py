@@ -30,7 +30,7 @@ class Input:
         kind: Any,
         name: str,
         callback: Callable[[Any], None],
-        refuse: Callable[[str, Exception], None],
+        refuse: Callable[[str, Exception], object],
         *,
         depth: int,
         raw: bool,
@@ -42,11 +42,11 @@ class Input:
         self.busy = 0.0  # seconds in the callback, in all
         self.mismatch = ""
         self._node, self._callback, self._refuse, self._raw = node, callback, refuse, raw
-        self._unpaired: tuple[deque[bytes], deque[bytes]] | None = None
+        self._unpaired: tuple[deque[int], deque[int]] | None = None  # hashes, by the way they came
         self._subscription = node.create_subscription(
             kind,
             name,
-            lambda data: self._receive(data, 0),
+            self._receive,
             QoSProfile(depth=depth),
             raw=True,
             event_callbacks=SubscriptionEventCallbacks(incompatible_qos=self._on_incompatible),
@@ -66,12 +66,12 @@ class Input:
             )
             self._node.get_logger().info(f"{self.topic} has a best-effort publisher: subscribed to it too")
 
-    def _receive(self, data: Any, way: int) -> None:
+    def _receive(self, data: bytes, way: int = 0) -> None:
         if self._unpaired is not None:
-            if data in (twins := self._unpaired[1 - way]):
-                twins.remove(data)
+            if (key := hash(data)) in (twins := self._unpaired[1 - way]):
+                twins.remove(key)
                 return
-            self._unpaired[way].append(data)
+            self._unpaired[way].append(key)
         self.received += 1
         self.last = time.monotonic()
         if self.enabled:

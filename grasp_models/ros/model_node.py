@@ -5,25 +5,26 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped
 from rclpy.clock import JumpThreshold
 from rclpy.duration import Duration
 from visualization_msgs.msg import MarkerArray
 
 from grasp_models import geometry
 from grasp_models.errors import ConfigError
-from grasp_models.estimation.frames import TIME_JUMP, FrameError, Frames, Lookup
+from grasp_models.estimation.frames import TIME_JUMP, Frames, Lookup
 from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.ros.base import ManagedNode
-from grasp_models.ros.convert import message_class
+from grasp_models.ros.convert import decode_poses, message_class
 from grasp_models.ros.diagnostics import Finding
 from grasp_models.ros.markers import Drawing, MarkerTopic
-from grasp_models.ros.stamps import Stamps
 from grasp_models.serving.contents import ERROR, OK, STALE, WARN, Fields
 from grasp_models.serving.detections import choose_detection
+from grasp_models.serving.object_frame import FrameFollower
 from grasp_models.serving.settings import FIELDS, NodeSettings, load_models, split_settings
+from grasp_models.serving.stamps import Stamps
 
 _MODEL_PARAMETERS = {"model", "other_models", "providers", "threads"}
 _OBJECT_INPUTS = ("object_pose", "object_pose_with_covariance", "detections")
@@ -51,17 +52,13 @@ class ModelNode(ManagedNode):
         self.options, self.settings = NodeSettings(), Settings()
         self.models: list[GraspModel] = []
         self.drawings: dict[GraspModel, Drawing] = {}
-        self.stamps = Stamps(self.get_clock())
+        self.stamps = Stamps(self.now_ns)
         self.markers = MarkerTopic(self.advertise(MarkerArray, "~/markers", depth=10), self.draw)
-        self._frame_stamp, self._frame_seen, self._frame_fault = -1.0, 0.0, ""
         self.tf, self._no_tf = start_tf(self, self.stamps, lambda: self.when_active(self._on_transforms))
         self.lookup: Lookup | None = self.tf.lookup if self.tf else None
-        self.subscribe(
-            PoseStamped, "object_pose", lambda data: self.on_object(*self.stamps.decode(data)), raw=True
-        )
-        self.subscribe(
-            PoseStamped, "palm_pose", lambda data: self.on_palm(*self.stamps.decode(data)), raw=True
-        )
+        self._follower = FrameFollower(lambda target, source: self.tf.newest_stamp(target, source))
+        self.subscribe_poses(PoseStamped, "object_pose", self.on_object)
+        self.subscribe_poses(PoseStamped, "palm_pose", self.on_palm)
         if find_spec("vision_msgs"):
             self.subscribe(
                 message_class("vision_msgs/msg/Detection3DArray"), "detections", self._on_detections
@@ -74,6 +71,16 @@ class ModelNode(ManagedNode):
         self._jumps = self.get_clock().create_jump_callback(
             back, post_callback=lambda _: self.when_active(self.on_clock_jump)
         )
+
+    def subscribe_poses(self, kind: Any, name: str, callback: Callable[[float, str, Array], None]) -> None:
+        """`callback` gets the stamp, frame and pose [7] of a `PoseStamped`, or [N, 7] of a `PoseArray`."""
+        many = kind is PoseArray
+
+        def receive(data: bytes) -> None:
+            exact, frame, poses = decode_poses(data, many=many)
+            callback(self.stamps.remember(exact), frame, poses)
+
+        self.subscribe(kind, name, receive, depth=10 if many else 1000, raw=True)
 
     def adopt(self, models: list[GraspModel], settings: Settings) -> None:
         """Use these from now on, or raise and keep the old ones."""
@@ -129,9 +136,9 @@ class ModelNode(ManagedNode):
             yield self.input_finding(name, needed=not heard and name == "object_pose")
         yield self.input_finding("palm_pose")
         if name := self.options.object_frame:
-            age = time.monotonic() - self._frame_seen
-            if self._frame_fault:
-                yield "object_frame", ERROR, self._frame_fault, {}
+            age = time.monotonic() - self._follower.seen_at
+            if self._follower.fault:
+                yield "object_frame", ERROR, self._follower.fault, {}
             elif age > _FRAME_STALE_AFTER:
                 yield "object_frame", STALE, f"stale: '{name}' has not been updated for {age:.0f} s", {}
             else:
@@ -147,20 +154,10 @@ class ModelNode(ManagedNode):
         return "model", WARN if fault else OK, fault or names, {"model": self.options.model}
 
     def _on_transforms(self) -> None:
-        if self.tf and self.options.object_frame:
-            self._follow_frame(self.options.object_frame.lstrip("/"))
-        self.retry()
-
-    def _follow_frame(self, name: str) -> None:
-        try:
-            stamp = self.tf.newest_stamp(name, [self.frames.fixed_frame, self.frames.palm_frame])
-        except FrameError as error:
-            self._frame_fault = str(error)
-            return
-        now = time.monotonic()
-        if stamp != self._frame_stamp or (not stamp and now > self._frame_seen + _TICK / 2):
-            self._frame_stamp, self._frame_seen, self._frame_fault = stamp, now, ""
+        name = self.options.object_frame.lstrip("/")
+        if name and (stamp := self._follower.poll(name, self.frames, time.monotonic())) is not None:
             self.on_object(stamp, name, geometry.IDENTITY)
+        self.retry()
 
     def _on_detections(self, message: Any) -> None:
         chosen = choose_detection(

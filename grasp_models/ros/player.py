@@ -7,10 +7,12 @@ import argparse
 import signal
 import sys
 import time
+from pathlib import PurePosixPath
 from typing import Any
 
 import rclpy
 from rclpy.duration import Duration
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -24,8 +26,10 @@ from grasp_models.io.messages import NANOSECONDS, header
 from grasp_models.ros.convert import build, message_class
 
 _NODES = ("grasp_predictor", "pose_filter")
+_NOT_PLAYED = ("/clock", "/diagnostics", "/rosout", "/parameter_events")
 _CLOCK_PERIOD = NANOSECONDS // 50
 _PATIENCE = 60.0  # s
+_BULKY = ("Image", "PointCloud2")
 
 
 def play(node: Node, bag: BagReader, rate: float = 1.0, loop: bool = False) -> None:
@@ -47,18 +51,20 @@ def play(node: Node, bag: BagReader, rate: float = 1.0, loop: bool = False) -> N
 
 
 def _publishers(node: Node, bag: BagReader) -> dict[str, Any]:
+    """Reliable and latched, which every kind of subscription matches."""
     publishers = {}
     for name, topic in bag.topics.items():
-        *owners, leaf = name.split("/")
-        if (owners[-1] in _NODES and leaf != "candidates") or name in ("/clock", "/diagnostics", "/rosout"):
+        path = PurePosixPath(name)
+        if (path.parent.name in _NODES and path.name != "candidates") or name in _NOT_PLAYED:
             continue
+        depth = 2 if topic.type.endswith(_BULKY) else 1000
+        qos = QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         try:
-            kind = message_class(topic.type)
+            publishers[name] = node.create_publisher(message_class(topic.type), name, qos)
         except (ImportError, AttributeError):
             node.get_logger().info(f"leaving out {name}: {topic.type} is not installed")
-            continue
-        durability = DurabilityPolicy.TRANSIENT_LOCAL if leaf == "tf_static" else DurabilityPolicy.VOLATILE
-        publishers[name] = node.create_publisher(kind, name, QoSProfile(depth=1000, durability=durability))
+        except InvalidTopicNameException:
+            node.get_logger().info(f"leaving out {name}: ROS 2 does not allow that name")
     if not publishers:
         raise bag.error("nothing in it can be played")
     return publishers

@@ -19,10 +19,10 @@ from grasp_models.model import GraspModel
 from grasp_models.ros.diagnostics import Finding
 from grasp_models.ros.filter_outputs import DeferredTrigger, FilterOutputs
 from grasp_models.ros.model_node import ModelNode
-from grasp_models.ros.stamps import CLOCKS_AGREE
 from grasp_models.ros.worker import Worker
 from grasp_models.serving.contents import ERROR, OK, WARN, Fields
 from grasp_models.serving.settings import FIELDS
+from grasp_models.serving.stamps import CLOCKS_AGREE
 
 _INACTIVE = "the node is not active"
 _MOSTLY_OUTSIDE = 0.5
@@ -37,14 +37,13 @@ class PoseFilter(ModelNode):
         self._outputs = FilterOutputs(self)
         self.subscribe(JointState, "joint_states", self._on_joints, depth=2500)
         self.subscribe(PoseWithCovarianceStamped, "object_pose_with_covariance", self._on_guess)
-        self.subscribe(PoseArray, "~/candidates", self._on_candidates, depth=10, raw=True)
+        self.subscribe_poses(PoseArray, "~/candidates", self._on_candidates)
         self._update = DeferredTrigger(self, "~/update", self._on_update)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self._verdicts = 0
         self._last: Verdict | None = None  # of this episode, withdrawn or not
         self._counted = self._latency = 0.0
         self._broadcast_at = 0
-        self._fingers_seen = False
 
     def adopt(self, models: list[GraspModel], settings: Settings) -> None:
         if self.configured:
@@ -70,10 +69,10 @@ class PoseFilter(ModelNode):
         super().unload()
 
     def on_object(self, stamp: float, frame: str, pose: Array, covariance: Array | None = None) -> None:
-        self._feed(self._tracker.on_object_pose, self._stamped(stamp), frame, pose, covariance)
+        self._feed(self._tracker.on_object_pose, self.stamps.or_now(stamp), frame, pose, covariance)
 
     def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
-        self._feed(self._tracker.on_palm_pose, self._stamped(stamp), frame, pose)
+        self._feed(self._tracker.on_palm_pose, self.stamps.or_now(stamp), frame, pose)
 
     def on_clock_jump(self) -> None:
         if self.stamps.followed > (now := self.stamps.clock()) + TIME_JUMP:  # else the joints showed it first
@@ -86,6 +85,7 @@ class PoseFilter(ModelNode):
 
     def tick(self) -> None:
         super().tick()
+        self._feed(self._tracker.on_silence, self.stamps.silence)
         self._broadcast()
 
     def touched(self) -> Array | None:
@@ -113,16 +113,8 @@ class PoseFilter(ModelNode):
         self._feed(self._tracker.reset, self.stamps.now() if self.stamps.followed else 0.0)
         self._worker.finish()
 
-    def _stamped(self, stamp: float) -> float:
-        if stamp and not self._fingers_seen:
-            self.stamps.follow(stamp)
-        return stamp or self.stamps.now()
-
     def _on_joints(self, message: JointState) -> None:
-        stamp = self.stamps.seconds(message.header) or self.stamps.clock()
-        if self._tracker.joints.names[0] in message.name:
-            self._fingers_seen = True
-            self.stamps.follow(stamp)
+        stamp = self.stamps.of_joints(message.header, self._tracker.joints.names[0] in message.name)
         if not self._tracker.detector.closed:
             self._counted = time.monotonic()
         self._feed(self._tracker.on_joints, stamp, message.name, message.position)
@@ -131,9 +123,8 @@ class PoseFilter(ModelNode):
         head, guess = message.header, message.pose
         self.on_object(self.stamps.seconds(head), head.frame_id, pose_of(guess.pose), guess.covariance)
 
-    def _on_candidates(self, data: bytes) -> None:
-        stamp, frame, palms = self.stamps.decode(data, many=True)
-        self._feed(self._tracker.on_candidates, self._stamped(stamp), frame, palms)
+    def _on_candidates(self, stamp: float, frame: str, palms: Array) -> None:
+        self._feed(self._tracker.on_candidates, self.stamps.or_now(stamp), frame, palms)
 
     def _on_update(self) -> str:
         if self.active:

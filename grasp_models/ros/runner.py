@@ -34,6 +34,7 @@ def run_node(module: str, name: str) -> int:
 
 def _run(module: str, name: str, caught: list[int]) -> None:
     import rclpy
+    from rclpy.exceptions import ParameterException
     from rclpy.experimental import EventsExecutor
     from rclpy.signals import SignalHandlerOptions
 
@@ -41,8 +42,8 @@ def _run(module: str, name: str, caught: list[int]) -> None:
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = kind()
-    except RuntimeError as error:  # a parameter file, remap or QoS override that ROS cannot read
-        raise GraspModelsError(f"bad ROS arguments: {' '.join(str(error).split())}") from None
+    except (RuntimeError, ParameterException) as error:  # of a parameter, its file, a remap or a QoS override
+        raise GraspModelsError(f"bad ROS arguments: {' '.join(str(error.args[0]).split())}") from None
     # It takes a quarter of the default executor's time per message, and keeps the order across topics.
     executor = EventsExecutor()
     executor.add_node(node)

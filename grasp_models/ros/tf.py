@@ -1,7 +1,8 @@
 """Frames through tf2_ros. Importing this module fails where tf2_ros or tf_transformations is missing."""
 
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from typing import Any
 
 import tf2_ros
@@ -14,16 +15,20 @@ from grasp_models.estimation.frames import TIME_JUMP, FrameError
 from grasp_models.geometry import Array
 from grasp_models.io.messages import NANOSECONDS, header, pose_fields, stamp_ns, transform_of
 from grasp_models.ros.convert import build
-from grasp_models.ros.stamps import Stamps
+from grasp_models.serving.stamps import Stamps
 
 _PAIRS_SHOWN = 8
 
 
 class _Listener(tf2_ros.TransformListener):
-    """Clears the buffer when a frame's time goes back, as when a bag loops: tf2 would drop the new data."""
+    """Clears the buffer when a frame's time goes back, as when a bag loops: tf2 would drop the new data.
+
+    A frame that keeps going back has two publishers on different clocks, and must not cost the others theirs.
+    """
 
     def __init__(self, buffer: Any, node: Node, on_data: Callable[[], None]) -> None:
         self._newest: dict[str, int] = {}
+        self._went_back: dict[str, float] = {}  # when, on the monotonic clock
         self._on_data = on_data
         super().__init__(buffer, node)
 
@@ -31,8 +36,7 @@ class _Listener(tf2_ros.TransformListener):
         for transform in data.transforms:
             stamp, child = stamp_ns(transform.header), transform.child_frame_id
             if stamp < self._newest.get(child, stamp) - TIME_JUMP * NANOSECONDS:
-                self.buffer.clear()
-                self._newest.clear()
+                self._on_jump(child)
             self._newest[child] = stamp
         super().callback(data)
         self._on_data()
@@ -40,6 +44,12 @@ class _Listener(tf2_ros.TransformListener):
     def static_callback(self, data: Any) -> None:
         super().static_callback(data)
         self._on_data()
+
+    def _on_jump(self, child: str) -> None:
+        before, self._went_back[child] = self._went_back.get(child, -math.inf), time.monotonic()
+        if self._went_back[child] > before + TIME_JUMP:
+            self.buffer.clear()
+            self._newest.clear()
 
     def __del__(self) -> None:
         """The node destroys the subscriptions."""
@@ -62,10 +72,9 @@ class Transforms:
             self._used[target, source] = pose
         return pose
 
-    def newest_stamp(self, frame: str, targets: Sequence[str]) -> float:
-        """When `frame` was last known in the first of `targets` that it is linked to; 0 if it is static."""
-        linked = (each for each in targets if self._buffer.can_transform_core(each, frame, Time())[0])
-        return self._stamps.seconds(self._find(next(linked, targets[0]), frame, math.inf).header)
+    def newest_stamp(self, target: str, source: str) -> float:
+        """When the two frames were last linked; 0 if they always are. Raises `FrameError`."""
+        return self._stamps.seconds(self._find(target, source, math.inf).header)
 
     def broadcast(self, stamp_ns: int, parent: str, child: str, pose: Array) -> None:
         self._broadcaster = self._broadcaster or tf2_ros.TransformBroadcaster(self._node)

@@ -38,7 +38,7 @@ FILTER_OUTPUTS = {
     "stable_probability": Output(messages.FLOAT),
     "verdict": Output(messages.DIAGNOSTICS, latched=True),
     "next_grasp": Output(messages.POSE_STAMPED),
-    "next_grasps": Output(messages.POSE_ARRAY),
+    "next_grasps": Output(messages.POSE_ARRAY, latched=True),
     "particles": Output(messages.CLOUD),
 }
 
@@ -70,10 +70,14 @@ class FilterContents:
             ]
         if isinstance(result, Verdict):
             self.verdict, self.plan = result, None
+            measured = (
+                self.estimate and self.estimate.stamp == result.stamp and self.estimate.cause == "grasp"
+            )
+            belief = self.belief_values(models) if measured else {}
             return [
                 ("stability", {"data": result.stability}),
                 ("stable_probability", {"data": result.stable_probability}),
-                ("verdict", _verdict(head, result, _LEVELS[result.word], self.belief_values(models))),
+                ("verdict", _verdict(head, result, _LEVELS[result.word], belief)),
             ]
         if isinstance(result, Plan):
             self.plan = result
