@@ -28,6 +28,13 @@ _ROUNDS = 6
 _FIRST_GRASPS = 200  # kept while there is no calibration yet
 _RECENT = 5  # contacts per finger that tell a moved fixture from drift
 _MAD_TO_STD = 1.4826
+_FAULTS = (
+    "",
+    "at poses outside the model's region (check the fixture's pose and the frames)",
+    "where the model expects a miss or is unsure",
+    "at the closed angle, as after a miss",
+    f"over {MAX_GAP} rad off the model's angle (check joint_signs and joint_offsets)",
+)
 
 
 class Contacts(NamedTuple):
@@ -36,7 +43,11 @@ class Contacts(NamedTuple):
     predicted: Array
     gaps: Array  # measured minus predicted
     variances: Array
-    usable: np.ndarray
+    faults: np.ndarray  # 0 for a usable contact, else the place of its first fault in `_FAULTS`
+
+    @property
+    def usable(self) -> np.ndarray:
+        return self.faults == 0
 
 
 class CalibrationFit(NamedTuple):
@@ -50,14 +61,13 @@ def find_contacts(model: GraspModel, fixture_in_palm: Array, readings: Array) ->
     prediction = model.predict(fixture_in_palm)
     predicted, spread = prediction.contact_angles.astype(float), prediction.contact_std.astype(float)
     gaps = readings - predicted
-    usable = (
-        (prediction.in_region[:, None] > 0.5)
-        & (prediction.miss_probability < _MAX_MISS_PROBABILITY)
-        & (spread < _MAX_MODEL_STD)
-        & (np.maximum(readings, predicted) < model.info.hand.closed_angle * (1 - _STOP_MARGIN))
-        & (np.abs(gaps) < MAX_GAP)
-    )
-    return Contacts(predicted, gaps, spread**2 + READING_NOISE**2, usable)
+    faults = [
+        np.broadcast_to(prediction.in_region[:, None] < 0.5, gaps.shape),
+        (prediction.miss_probability >= _MAX_MISS_PROBABILITY) | (spread >= _MAX_MODEL_STD),
+        np.maximum(readings, predicted) >= model.info.hand.closed_angle * (1 - _STOP_MARGIN),
+        ~(np.abs(gaps) < MAX_GAP),
+    ]
+    return Contacts(predicted, gaps, spread**2 + READING_NOISE**2, np.select(faults, range(1, len(_FAULTS))))
 
 
 def fit_calibration(model: GraspModel, fixture_in_palm: Array, readings: Array) -> CalibrationFit:
@@ -66,9 +76,11 @@ def fit_calibration(model: GraspModel, fixture_in_palm: Array, readings: Array) 
     try:
         return fit_contacts(Calibration(model.info.hand), contacts)
     except ConfigError as error:
-        outside = int((model.predict(fixture_in_palm).in_region < 0.5).sum())
-        where = f" ({outside} of the {len(readings)} poses are outside the model's region)" if outside else ""
-        raise ConfigError(f"{error}{where}") from None
+        counts = np.bincount(contacts.faults.ravel(), minlength=len(_FAULTS))
+        unused = ", ".join(f"{n} {why}" for n, why in zip(counts, _FAULTS, strict=True) if n and why)
+        raise ConfigError(
+            f"{error}. Of {counts.sum()} readings, unused are {unused}" if unused else str(error)
+        ) from None
 
 
 def fit_contacts(calibration: Calibration, contacts: Contacts) -> CalibrationFit:
@@ -128,7 +140,7 @@ class LiveCalibration:
         return int(contacts.usable.sum())
 
     def _follow(self, calibration: Calibration, contacts: Contacts) -> None:
-        x, gaps, variances, usable = (column[0] for column in contacts)
+        x, gaps, variances, usable = (column[0] for column in (*contacts[:3], contacts.usable))
         residuals = x + gaps - calibration.to_measured(x)
         for finger in np.flatnonzero(usable):
             self._recent[finger].append(abs(residuals[finger]))

@@ -49,6 +49,12 @@ def test_a_few_wild_readings_do_not_bend_the_curves():
     np.testing.assert_allclose(calibration.to_measured(PROBES), distort(PROBES), atol=0.008)
 
 
+def test_readings_with_a_wrong_offset_are_named_as_the_cause_of_too_few_contacts():
+    poses, readings = grasps(30, offset=-0.7)
+    with pytest.raises(ConfigError, match=r"0 usable.*Of 90 readings.* over 0\.5 rad off.*joint_offsets"):
+        fit_calibration(toy_model(), poses, readings)
+
+
 def test_nothing_is_learned_from_a_miss_or_outside_the_region():
     poses, readings = grasps(30)
     clean = fit_calibration(toy_model(), poses, readings).calibration
