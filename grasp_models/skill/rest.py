@@ -25,7 +25,8 @@ class OpenHand:
     def of(cls, recordings: Sequence[Array]) -> "OpenHand":
         """From recordings of positions [T, 3] that start with the hand open."""
         starts = np.median([positions[0] for positions in recordings], axis=0)
-        return cls(starts.tolist(), (_OPEN_SHARE * np.ptp(np.concatenate(recordings), axis=0)).tolist())
+        travels = np.ptp(np.concatenate(recordings), axis=0)  # only noise, for a finger that is not used
+        return cls(starts.tolist(), np.maximum(_OPEN_SHARE * travels, _STILL).tolist())
 
     def rests(self, windows: Array) -> np.ndarray:
         """For windows [..., 3, ticks] of the latest positions: is the hand open, and has it kept still?"""

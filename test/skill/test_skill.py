@@ -8,6 +8,7 @@ from benchmarks.demonstrations import JOINTS, simulate, write_recording
 from grasp_models.cli import main
 from grasp_models.errors import ModelError
 from grasp_models.skill.decimation import DELAY, decimate, ticks_until
+from grasp_models.skill.demonstrations import Demonstration, split_recordings
 from grasp_models.skill.model import SkillModel
 from grasp_models.skill.stream import SkillStream
 
@@ -87,6 +88,14 @@ def test_the_command_learns_from_one_bag_of_many_closings(tmp_path, capsys):
     assert "6 demonstrations" in capsys.readouterr().out
     assert SkillModel(tmp_path / "s.onnx").info.joint_names == JOINTS
     assert (tmp_path / "s.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_closings_are_told_apart_though_one_finger_never_moves():
+    positions, efforts = closings(5)
+    positions[:, 2] = np.random.default_rng(0).normal(0, 0.002, len(positions))
+    found, _ = split_recordings([Demonstration("pinch", positions[::2], efforts[::2])])
+    assert len(found) == 5
+    assert all(each.positions[0, 0] < 0.05 and len(each.positions) > 100 for each in found)
 
 
 def with_gap(positions, efforts):
