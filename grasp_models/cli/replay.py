@@ -86,7 +86,7 @@ def _wants_bag(args: argparse.Namespace) -> bool:
     if not args.output and not args.compare:
         raise ConfigError("give -o, --compare or both")
     ending = Path(args.output or "table.csv").suffix.lower()
-    if ending in (".mcap", ".db3", ".bag", ".txt", ".tsv", ".json", ".xlsx"):
+    if ending != ".csv" and ending[1:2].isalpha():  # run_1.5 is a folder's name
         raise ConfigError(
             f"{args.output}: name a .csv file, or a bag's folder without {ending}; see --storage"
         )

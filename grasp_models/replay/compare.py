@@ -32,7 +32,7 @@ class Tolerances(NamedTuple):
 
 def read_results(path: PathArg, node: str, prefix: str = "") -> Columns:
     """The columns that `differences` needs. `prefix` is the namespace of a bag's topics."""
-    if Path(path).is_file() and Path(path).suffix not in (*STORAGE_SUFFIXES, ".yaml"):
+    if not Path(path).is_dir() and Path(path).suffix not in ("", ".yaml", *STORAGE_SUFFIXES):
         return _table_results(path, node)
     with BagReader(path) as bag:
         return (_filter_results if node == "pose_filter" else _predictor_results)(bag, f"{prefix}/{node}")
@@ -40,8 +40,9 @@ def read_results(path: PathArg, node: str, prefix: str = "") -> Columns:
 
 def differences(now: Columns, earlier: Columns, tolerances: Tolerances) -> list[str]:
     """A line for each kind of difference; none if the results agree."""
-    if "candidate" in now and not earlier["candidate"].any():  # a bag's are not read
-        now = {name: column[now["candidate"] == 0] for name, column in now.items()}
+    if "candidate" not in earlier and "candidate" in now:  # a bag, whose predictor may have started late
+        kept = (now["candidate"] == 0) & (now["stamp"] >= earlier["stamp"].min() - _SAME_STAMP)
+        now = {name: column[kept] for name, column in now.items()}
     now, earlier = (_in_order(each) for each in (now, earlier))
     stamps, shared = now["stamp"], min(len(now["stamp"]), len(earlier["stamp"]))
     apart = ~(np.abs(stamps[:shared] - earlier["stamp"][:shared]) <= _SAME_STAMP)
@@ -138,7 +139,7 @@ def _predictor_results(bag: BagReader, node: str) -> Columns:
         if topic.endswith("/stability"):
             stability.append(message.data)
         elif len(message.position) == len(FINGERS):
-            joints.append([stamp_ns(message.header) / NANOSECONDS, 0, *message.position])
+            joints.append([stamp_ns(message.header) / NANOSECONDS, *message.position])
         else:
             raise bag.error(f"{topic} does not hold three joints")
-    return named_columns(_NUMBERS["grasp_predictor"], np.column_stack([joints, stability]))
+    return named_columns(("stamp", *FINGERS, "stability"), np.column_stack([joints, stability]))

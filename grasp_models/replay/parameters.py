@@ -24,6 +24,8 @@ def node_parameters(node: str, files: Sequence[PathArg], pairs: Sequence[str] = 
         values |= _from_file(path, node)
     for pair in pairs:
         name, text = split_pair(pair, "name:=value")
+        if name == "use_sim_time":  # a replay is always on the bag's time
+            continue
         if name not in FIELDS:
             raise ConfigError(f"there is no parameter {name}{_suggestion(name)}")
         try:

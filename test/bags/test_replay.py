@@ -192,6 +192,19 @@ def test_comparing_passes_on_the_same_bag_and_fails_on_another(run, earlier, nod
     assert (status, f"{named} differs" in text) == (3, True)
 
 
+def test_comparing_passes_over_the_poses_from_before_a_recorded_predictor_started(run):
+    record()
+    run("replay toy.onnx bag --node grasp_predictor -o whole")
+    with BagReader("whole") as whole, write_bag("late") as late:
+        for topic, time_ns, data in list(whole.raw(whole.topics))[6:]:
+            late.write_raw(topic, whole.topics[topic].type, time_ns, data)
+    assert run("replay toy.onnx bag --node grasp_predictor --compare late")[0] == 0
+
+
+def test_a_name_with_another_tables_ending_makes_no_bag(run):
+    assert "name a .csv file" in run("replay toy.onnx bag -o out.parquet")[1]
+
+
 def test_comparing_notices_a_changed_verdict_and_a_lost_grasp(run):
     record()
     record("short", angles=[ANGLES[0], [0, 0, 0]])
