@@ -7,17 +7,20 @@ and tested on the reference episodes of the mustard bottle; without, both are si
 import argparse
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.episodes import FIXTURED, REFERENCE, Scene, random_log, read_sensors
+from benchmarks.processes import cost
 from benchmarks.timing import best_times, print_table
-from grasp_models import geometry
+from grasp_models import GraspModel, geometry
+from grasp_models.estimation.calibration import Calibration
 from grasp_models.estimation.calibration_learning import fit_calibration
 from grasp_models.estimation.localize import localize
 from grasp_models.estimation.settings import Settings
-from grasp_models.io.tables import GraspLog, read_grasp_log, read_grasp_table
+from grasp_models.io.tables import GraspLog, GraspTable, read_grasp_log, read_grasp_table, write_grasp_table
 
 GRASPS = 30
 DISTORTIONS = {  # offset and gain of each finger
@@ -33,6 +36,26 @@ def median_errors(scene: Scene, log: GraspLog, calibration: str = "") -> np.ndar
     last = list({name: index for index, name in enumerate(log.episodes)}.values())
     poses = np.array([rows[index][0].pose for index in last])
     return np.median(geometry.distance(poses, log.truths[last]), axis=1) * [1000, 180 / np.pi]
+
+
+def print_speeds(model: GraspModel, grasps: GraspTable, calibration: Calibration) -> None:
+    """Fitting beside the model alone, and the command beside `predict` on the same table."""
+    rng, rows = np.random.default_rng(0), []
+    for count in (GRASPS, 3000, 100_000):
+        table = grasps[rng.integers(len(grasps), size=count)]
+        table.angles[:] += rng.normal(0.03, 0.005, (count, 3))
+        fit = partial(fit_calibration, model, table.poses, table.angles)
+        times = best_times(fit, partial(model.predict, table.poses), seconds=0.3)
+        with tempfile.TemporaryDirectory() as folder:
+            write_grasp_table(path := f"{folder}/table.csv", table)
+            ours, floor = (
+                cost("-m", "grasp_models", command, "barrett_mug1", path, "-o", f"{folder}/out", runs=2)
+                for command in ("calibrate", "predict")
+            )
+        rows.append((f"{count:,}", 1000 * times[0], 1000 * times[1], ours[0], floor[0], ours[1]))
+    print_table(["Grasps", "Fit, ms", "Model alone, ms", "`calibrate`, s", "`predict`, s", "Peak MB"], rows)
+    (one,) = best_times(partial(calibration.to_model, grasps.angles[0]), seconds=0.2)
+    print(f"Correcting one reading takes {1e6 * one:.0f} µs.\n")
 
 
 def main() -> None:
@@ -66,13 +89,8 @@ def main() -> None:
         rows.append((name, *("{:.2f} / {:.2f}".format(*pair) for pair in (before, after, after / clean))))
     print_table(["Distortion", "Uncalibrated, mm / deg", "Calibrated", "Times the undistorted error"], rows)
 
-    jobs = {
-        f"Fit to {GRASPS} grasps": lambda: fit_calibration(fixture.model, chosen.poses, readings),
-        "Correct one reading": lambda: calibration.to_model(readings[0]),
-        "Correct one prediction": lambda: calibration.to_measured(readings[:1]),
-    }
-    times = best_times(*jobs.values(), seconds=0.5)
-    print_table(["Job", "µs"], [(job, 1e6 * time) for job, time in zip(jobs, times, strict=True)])
+    if not args.models:
+        print_speeds(fixture.model, table, calibration)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.demonstrations import JOINTS, simulate, write_recording
+from benchmarks.processes import cost
+from benchmarks.replay import DECODE
 from benchmarks.timing import best_times, print_table
 from grasp_models.io.files import save_figure
 from grasp_models.skill.demonstrations import read_recording
@@ -46,15 +48,29 @@ def memoryless_errors(skill: TrainedSkill, columns: int) -> dict[str, float]:
     }
 
 
+def print_command_costs(bags: list[Path]) -> None:
+    """The command on the bags, and on ten times as many, beside its imports and rosbags only decoding."""
+    rows = []
+    for given in (bags, 10 * bags):
+        ours = cost("-m", "grasp_models", "skill", *given, "-o", bags[0].with_name("skill.onnx"))
+        rows.append(
+            (len(given), *ours, cost("-c", f"import jax, optax, matplotlib.figure{DECODE}", *given)[0])
+        )
+    print_table(["Demonstrations", "`skill`, CPU s", "Peak MB", "Importing and decoding alone, CPU s"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot", help="where to save the spectrograms")
+    parser.add_argument("--long", action="store_true", help="only time the command, on 50 and 500 bags")
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
     closings = [simulate(rng, RATE) for _ in range(50)]
     with tempfile.TemporaryDirectory() as folder:
         bags = [write_recording(Path(folder, f"d{n}"), *each, RATE) for n, each in enumerate(closings)]
+        if args.long:
+            return print_command_costs(bags)
         start = time.process_time()
         recordings = [read_recording(bag)[0] for bag in bags]
     read = time.process_time()
