@@ -11,8 +11,7 @@ from grasp_models.model import GraspModel, open_session
 from grasp_models.regressors import SharedSVR
 from grasp_models.simulation import built_in_region, load_hand
 from grasp_models.training.features import pose_features
-from grasp_models.training.kernel_converter import convert
-from grasp_models.training.methods import scaled_targets
+from grasp_models.training.methods import convert, scaled_targets
 from grasp_models.training.train import train
 
 BATCHES = (1, 2000, 20_000)

@@ -4,17 +4,24 @@ The methods differ only in how they choose the centres c and the weights w. All 
 centres, so the kernel is evaluated once for all of them, here and in the exported graph.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import blas
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import gen_batches
+from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from grasp_models.geometry import Array
+
+POSITIVE = [Interval(Real, 0, None, closed="neither")]
+NOT_NEGATIVE = [Interval(Real, 0, None, closed="left")]
+COUNT = [Interval(Integral, 1, None, closed="left")]
+GAMMA = [*POSITIVE, StrOptions({"scale"})]
 
 _BLOCK_ENTRIES = 1 << 22
 _SMALLEST_EXPONENT = -80.0  # products of smaller entries would be denormal, which is many times slower
@@ -36,6 +43,19 @@ def kernel_blocks(rows: Array, centres: Array, gamma: float) -> Iterator[tuple[s
         yield block, gaussian_kernel(rows[block], centres, gamma)
 
 
+def normal_equations(
+    blocks: Iterable[tuple[slice, Array]], width: int, targets: Array
+) -> tuple[Array, Array]:
+    """ΦᵀΦ [M, M] and Φᵀt [M, T], from Φ a few rows at a time."""
+    gram, products = np.zeros((width, width), order="F"), np.zeros((width, targets.shape[1]))
+    for block, basis in blocks:
+        gram = blas.dsyrk(1.0, basis.T, beta=1.0, c=gram, overwrite_c=True)  # the upper triangle, in place
+        products += basis.T @ targets[block]
+    for column in range(width):
+        gram[column:, column] = gram[column, column:]
+    return gram.T, products
+
+
 def candidate_rows(rows: int, most: int) -> np.ndarray:
     """The rows that may become centres: all of them, or a fixed random sample, as a stride could alias."""
     return np.sort(np.random.default_rng(0).permutation(rows)[:most])
@@ -44,6 +64,7 @@ def candidate_rows(rows: int, most: int) -> np.ndarray:
 class KernelModel(BaseEstimator):
     """A fitted model has `centres_` [M, F], `weights_` [M, T], `intercept_` [T] and `gamma_`."""
 
+    _parameter_constraints: ClassVar[dict[str, list[Any]]]
     gamma: float | str
     centres_: Array
     weights_: Array
@@ -51,19 +72,7 @@ class KernelModel(BaseEstimator):
     gamma_: float
 
     def _set_gamma(self, X: Array) -> None:
-        if self.gamma == "scale":
-            self.gamma_ = 1 / (float(X.var(axis=0).sum()) or 1.0)
-        else:
-            self._check_positive("gamma")
-            self.gamma_ = float(self.gamma)
-
-    def _check_positive(self, *names: str, whole: bool = False) -> None:
-        for name in names:
-            value = getattr(self, name)
-            if not (isinstance(value, Integral if whole else Real) and 0 < float(value) < np.inf):
-                raise ValueError(
-                    f"{name} must be a positive {'integer' if whole else 'number'}, not {value!r}"
-                )
+        self.gamma_ = 1 / (float(X.var(axis=0).sum()) or 1.0) if self.gamma == "scale" else float(self.gamma)
 
     def _share_centres(self, X: Array, rows: list[np.ndarray], weights: list[Array]) -> None:
         """Merge each output's own centres, given as rows of X, and their weights."""
@@ -89,6 +98,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, KernelModel):
 
     def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         """X [N, F] and y [N, T], in float64."""
+        self._validate_params()
         rows, targets = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
         self._flat_target = targets.ndim == 1
         return rows, np.asarray(targets, np.float64).reshape(len(rows), -1)

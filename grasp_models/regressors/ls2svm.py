@@ -1,21 +1,24 @@
 """Valyon's LS²-SVM: a sparse, weighted and optionally robust least-squares support vector machine."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.preprocessing import label_binarize
 from sklearn.utils import check_array
+from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from grasp_models.geometry import Array
 from grasp_models.regressors.column_choice import CHOICES
-from grasp_models.regressors.kernel import KernelModel, KernelRegressor
+from grasp_models.regressors.kernel import COUNT, GAMMA, POSITIVE, KernelModel, KernelRegressor
 from grasp_models.regressors.lssvm_system import System
 
 _ROBUST_ROUNDS = 30
+_CUBIC, _MOST_CUBIC_ROWS = (None, "pruning", "inverse_pruning"), 10_000  # these solve the whole system
 
 
 class _LS2SVM(KernelModel):
@@ -26,6 +29,15 @@ class _LS2SVM(KernelModel):
     tol: larger keeps fewer columns, for `row_echelon` and `feature_vectors`.
     robust: fit by Tukey's bisquare, which ignores a row in any output that it misses by far.
     """
+
+    _parameter_constraints: ClassVar = {
+        "gamma": GAMMA,
+        "C": POSITIVE,
+        "selection": [StrOptions(set(CHOICES)), None],
+        "max_vectors": COUNT,
+        "tol": POSITIVE,
+        "robust": ["boolean"],
+    }
 
     def __init__(
         self,
@@ -45,11 +57,12 @@ class _LS2SVM(KernelModel):
         self.robust = robust
 
     def _fit(self, rows: Array, targets: Array, sample_weight: ArrayLike | None) -> None:
-        self._check_positive("C", "tol")
-        self._check_positive("max_vectors", whole=True)
-        if self.selection is not None and self.selection not in CHOICES:
-            raise ValueError(f"selection must be None or one of {', '.join(CHOICES)}, not {self.selection!r}")
         rows, targets, weights = _distinct_examples(rows, targets, sample_weight)
+        if self.selection in _CUBIC and len(rows) > _MOST_CUBIC_ROWS:
+            raise ValueError(
+                f"{len(rows):,} rows are too many for selection={self.selection!r}, whose limit is "
+                f"{_MOST_CUBIC_ROWS:,}; the default has none"
+            )
         self._set_gamma(rows)
         system = System(rows, targets, weights, self.gamma_, self.C)
         columns = np.arange(len(rows))
@@ -81,6 +94,7 @@ class LS2SVMClassifier(ClassifierMixin, _LS2SVM):
     )
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "LS2SVMClassifier":
+        self._validate_params()
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_ = np.unique(labels)

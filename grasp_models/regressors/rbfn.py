@@ -4,12 +4,23 @@ Each step adds the training row whose unit most lowers the squared error of all 
 weights are refitted. That is a Cholesky factorisation of the units' Gram matrix, pivoted by that gain.
 """
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
 from grasp_models.geometry import Array
-from grasp_models.regressors.kernel import KernelRegressor, candidate_rows, kernel_blocks
+from grasp_models.regressors.kernel import (
+    COUNT,
+    GAMMA,
+    NOT_NEGATIVE,
+    POSITIVE,
+    KernelRegressor,
+    candidate_rows,
+    kernel_blocks,
+    normal_equations,
+)
 
 
 def gamma_from_spread(spread: float) -> float:
@@ -23,8 +34,16 @@ class RBFN(KernelRegressor):
     gamma: of the kernel exp(-gamma d²); "scale" is one over the rows' total variance.
     max_units, goal: growth ends at this many units, or at this mean squared error on the training rows.
     alpha: the penalty on the squared weights.
-    max_candidates: the most rows considered as centres. Memory is 16 bytes × candidates².
+    max_candidates: the most rows considered as centres. Memory is 8 bytes × candidates².
     """
+
+    _parameter_constraints: ClassVar = {
+        "gamma": GAMMA,
+        "max_units": COUNT,
+        "goal": NOT_NEGATIVE,
+        "alpha": POSITIVE,
+        "max_candidates": COUNT,
+    }
 
     def __init__(
         self,
@@ -33,7 +52,7 @@ class RBFN(KernelRegressor):
         max_units: int = 200,
         goal: float = 0.0,
         alpha: float = 1e-6,
-        max_candidates: int = 5000,
+        max_candidates: int = 2000,
     ) -> None:
         self.gamma = gamma
         self.max_units = max_units
@@ -42,8 +61,6 @@ class RBFN(KernelRegressor):
         self.max_candidates = max_candidates
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "RBFN":
-        self._check_positive("alpha")
-        self._check_positive("max_units", "max_candidates", whole=True)
         rows, targets = self._training_data(X, y)
         self._set_gamma(rows)
         candidates = rows[candidate_rows(len(rows), self.max_candidates)]
@@ -57,11 +74,9 @@ class RBFN(KernelRegressor):
     def _moments(self, rows: Array, candidates: Array, targets: Array) -> tuple[Array, Array, Array]:
         """Each unit's mean, and the centred units' products with each other and with the targets."""
         means = sum(k.sum(axis=0) for _, k in kernel_blocks(rows, candidates, self.gamma_)) / len(rows)
-        gram, products = self.alpha * np.eye(len(candidates)), np.zeros((len(candidates), targets.shape[1]))
-        for block, kernel in kernel_blocks(rows, candidates, self.gamma_):
-            kernel -= means
-            gram += kernel.T @ kernel
-            products += kernel.T @ targets[block]
+        centred = ((block, k - means) for block, k in kernel_blocks(rows, candidates, self.gamma_))
+        gram, products = normal_equations(centred, len(candidates), targets)
+        gram[np.diag_indices_from(gram)] += self.alpha
         return np.asarray(means), gram, products
 
     def _grow(self, gram: Array, products: Array, excess_error: float) -> tuple[list[int], Array]:

@@ -1,14 +1,22 @@
 """Relevance vector regression (Tipping, 2001): a sparse kernel model with a predictive variance."""
 
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from grasp_models.geometry import Array
-from grasp_models.regressors.kernel import KernelRegressor, candidate_rows, gaussian_kernel, kernel_blocks
+from grasp_models.regressors.kernel import (
+    COUNT,
+    GAMMA,
+    POSITIVE,
+    KernelRegressor,
+    candidate_rows,
+    kernel_blocks,
+    normal_equations,
+)
 from grasp_models.regressors.sparse_bayes import Posterior, fit_sparse_bayes
 
 
@@ -18,10 +26,17 @@ class RVR(KernelRegressor):
     gamma: of the kernel exp(-gamma d²); "scale" is one over the rows' total variance.
     tol: the fit ends when no single change gains this much log marginal likelihood.
     max_iter: the most rounds of changes.
-    max_candidates: the most rows considered as vectors. Memory is 8 bytes × rows × candidates.
+    max_candidates: the most rows considered as vectors. Memory is 8 bytes × candidates².
 
     Besides those of every kernel model, a fit sets `noise_std_` [T], `n_vectors_` [T] and `n_iter_`.
     """
+
+    _parameter_constraints: ClassVar = {
+        "gamma": GAMMA,
+        "tol": POSITIVE,
+        "max_iter": COUNT,
+        "max_candidates": COUNT,
+    }
 
     def __init__(
         self,
@@ -37,18 +52,22 @@ class RVR(KernelRegressor):
         self.max_candidates = max_candidates
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "RVR":
-        self._check_positive("tol")
-        self._check_positive("max_iter", "max_candidates", whole=True)
         rows, targets = self._training_data(X, y)
         self._set_gamma(rows)
         candidates = rows[candidate_rows(len(rows), self.max_candidates)]
-        basis = gaussian_kernel(np.vstack([candidates, candidates[:1]]), rows, self.gamma_)
-        basis[-1] = 1  # the intercept is one more basis function
-        means = targets.mean(axis=0)
-        fits = [fit_sparse_bayes(basis, target, self.tol, self.max_iter) for target in (targets - means).T]
+        centred = targets - targets.mean(axis=0)
+        basis = (  # the intercept is one more basis function
+            (block, np.column_stack([kernel, np.ones(len(kernel))]))
+            for block, kernel in kernel_blocks(rows, candidates, self.gamma_)
+        )
+        gram, products = normal_equations(basis, len(candidates) + 1, centred)
+        fits = [
+            fit_sparse_bayes(gram, projection, target, self.tol, self.max_iter)
+            for projection, target in zip(products.T, centred.T, strict=True)
+        ]
         if not all(fit.converged for fit in fits):
             warnings.warn(f"RVR did not converge in {self.max_iter} rounds", ConvergenceWarning, stacklevel=2)
-        self._keep(candidates, fits, means)
+        self._keep(candidates, fits, targets.mean(axis=0))
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:

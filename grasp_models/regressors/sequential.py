@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from grasp_models.geometry import Array
+from grasp_models.regressors.kernel import COUNT, NOT_NEGATIVE
 from grasp_models.smoothing import BASES, METHODS, STEPPED_METHODS, Basis, Smoother
 
 MAX_WEIGHTS = 2000  # the running sums are a square of this side
@@ -51,9 +52,9 @@ class SequentialSmoother(RegressorMixin, BaseEstimator):
         "n_bases": [Interval(Integral, 2, None, closed="left")],
         "interval": ["array-like", None],
         "forgetting": [Interval(Real, 0, 1, closed="right")],
-        "stiffness": [Interval(Real, 0, None, closed="left")],
-        "preset_steps": [Interval(Integral, 1, None, closed="left"), None],
-        "passes": [Interval(Integral, 1, None, closed="left")],
+        "stiffness": NOT_NEGATIVE,
+        "preset_steps": [*COUNT, None],
+        "passes": COUNT,
     }
 
     def __init__(

@@ -31,12 +31,12 @@ class Posterior(NamedTuple):
     converged: bool
 
 
-def fit_sparse_bayes(basis: Array, target: Array, tol: float, max_rounds: int) -> Posterior:
-    """Fit basis [functions, rows] to a centred target, until no move gains `tol` in log likelihood."""
+def fit_sparse_bayes(gram: Array, projection: Array, target: Array, tol: float, max_rounds: int) -> Posterior:
+    """Fit a centred target t, given ΦᵀΦ and Φᵀt, until no move gains `tol` in log likelihood."""
     spread = float(target.std())
     if spread == 0:
         return Posterior(np.zeros(0, int), np.zeros(0), np.zeros((0, 0)), 0.0, 0, True)
-    state = _State(basis, target / spread)
+    state = _State(gram, projection / spread, len(target))
     rounds, converged = 0, False
     while rounds < max_rounds and not converged:
         rounds += 1
@@ -63,11 +63,11 @@ def _best_moves(s: Array, q: Array, variance: Array, least_s: Array) -> tuple[Ar
 class _State:
     """The functions in use, their prior variances, and the posterior of their weights."""
 
-    def __init__(self, basis: Array, target: Array) -> None:
-        self.basis, self.target = basis, target
-        self.energy, self.projection = np.einsum("ij,ij->i", basis, basis), basis @ target
+    def __init__(self, gram: Array, projection: Array, rows: int) -> None:
+        """Of a target with unit variance, so that tᵀt is `rows`."""
+        self.gram, self.projection, self.rows = gram, projection, rows
+        self.energy = np.diag(gram).copy()
         self.used, self.variance = np.zeros(0, int), np.zeros(0)
-        self.gram = np.zeros((0, len(basis)))  # the rows of ΦᵀΦ for the functions in use
         self.beta = 1 / _FIRST_NOISE  # the noise's precision
         self._solve()
 
@@ -77,8 +77,9 @@ class _State:
 
     def improve(self, tol: float) -> int:
         """One round of moves. Returns how many were made."""
-        whitened = blas.dtrmm(self.beta, self.whitener, self.gram.T, side=1, lower=1, trans_a=1)
-        q = self.beta * (self.projection - self.mean @ self.gram)
+        cross = self.gram[self.used]
+        q = self.beta * (self.projection - self.mean @ cross)
+        whitened = blas.dtrmm(self.beta, self.whitener, cross.T, side=1, lower=1, trans_a=1, overwrite_b=1)
         least_s = _LEAST_NOVELTY * self.beta * self.energy
         s = self.beta * self.energy - np.einsum("ij,ij->i", whitened, whitened)
         gain = _best_moves(s, q, np.zeros(len(s)), least_s)[1]
@@ -88,34 +89,33 @@ class _State:
         variance = np.concatenate([self.variance, np.zeros(len(new))])
         q[self.used] = self.mean / self.variance
         moves = _make_moves(self._working_s(new, whitened[new]), q[working], variance, least_s[working], tol)
-        kept, added = np.split(variance > 0, [len(self.used)])
-        self.gram = np.concatenate([self.gram[kept], self.basis[new[added]] @ self.basis.T])
         self.used, self.variance = working[variance > 0], variance[variance > 0]
         self._solve()
         return moves
 
     def update_noise(self) -> float:
         """Re-estimate the noise. Returns about how much log likelihood that gained."""
-        residual = self.target - self.mean @ self.basis[self.used]
+        fitted = self.gram[np.ix_(self.used, self.used)] @ self.mean
+        squared_error = self.rows - self.mean @ (2 * self.projection[self.used] - fitted)
         determined = np.sum(1 - np.einsum("ij,ij->j", self.whitener, self.whitener) / self.variance)
-        freedom = max(len(self.target) - determined, 1e-6)
-        before, self.beta = self.beta, 1 / max(residual @ residual / freedom, _LEAST_NOISE)
+        freedom = max(self.rows - determined, 1e-6)
+        before, self.beta = self.beta, 1 / max(squared_error / freedom, _LEAST_NOISE)
         self.variance = np.minimum(self.variance, 1 / (_LEAST_NOVELTY * self.beta * self.energy[self.used]))
         self._solve()
         return float(freedom / 4 * np.log(self.beta / before) ** 2)
 
     def _solve(self) -> None:
-        precision = self.beta * self.gram[:, self.used] + np.diag(1 / self.variance)
+        precision = self.beta * self.gram[np.ix_(self.used, self.used)] + np.diag(1 / self.variance)
         factor = cholesky(precision, lower=True, check_finite=False) if len(self.used) else precision
         self.whitener = lapack.dtrtri(factor, lower=1)[0] if len(self.used) else precision
         self.mean = self.whitener.T @ (self.whitener @ (self.beta * self.projection[self.used]))
 
     def _working_s(self, new: np.ndarray, whitened: Array) -> Array:
         """S over the used and the new functions, each block in the form that cancels least."""
-        alpha, functions = 1 / self.variance, self.basis[new]
+        alpha = 1 / self.variance
         used = np.diag(alpha) - alpha[:, None] * self.covariance * alpha
         cross = whitened @ self.whitener * alpha
-        unused = self.beta * (functions @ functions.T) - whitened @ whitened.T
+        unused = self.beta * self.gram[np.ix_(new, new)] - whitened @ whitened.T
         return np.block([[used, cross.T], [cross, unused]])
 
 

@@ -1,16 +1,29 @@
 """scikit-learn's support vector regression for several outputs, with their support vectors merged."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.svm import SVR
 
-from grasp_models.regressors.kernel import KernelRegressor, gaussian_kernel
+from grasp_models.regressors.kernel import GAMMA, NOT_NEGATIVE, POSITIVE, KernelRegressor, gaussian_kernel
 
 _MOST_PRECOMPUTED_ROWS = 6000  # a kernel matrix of 290 MB
 
 
 class SharedSVR(KernelRegressor):
-    """One `sklearn.svm.SVR` per output, with a Gaussian kernel. The parameters are those of `SVR`."""
+    """One `sklearn.svm.SVR` per output, with a Gaussian kernel. `C`, `epsilon` and `tol` are `SVR`'s.
+
+    gamma: of the kernel exp(-gamma d²). "scale" is one over the rows' total variance, which is `SVR`'s own
+        "scale" only where all features have the same mean.
+    """
+
+    _parameter_constraints: ClassVar = {
+        "gamma": GAMMA,
+        "C": POSITIVE,
+        "epsilon": NOT_NEGATIVE,
+        "tol": POSITIVE,
+    }
 
     def __init__(
         self, *, gamma: float | str = "scale", C: float = 1.0, epsilon: float = 0.1, tol: float = 1e-3

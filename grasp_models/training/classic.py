@@ -14,8 +14,7 @@ from grasp_models.training.error_model import ErrorModel, fit_error_model
 from grasp_models.training.export import TOLERANCE, largest_gap
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
 from grasp_models.training.graph import GraphBuilder, to_model
-from grasp_models.training.kernel_converter import convert
-from grasp_models.training.methods import Settings, check_size, fit_estimator, scaled_targets
+from grasp_models.training.methods import Settings, check_size, convert, fit_estimator, scaled_targets
 from grasp_models.training.search import Split, folds, search
 
 _FOLDS = 5

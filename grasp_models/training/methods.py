@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import onnx
+from skl2onnx import to_onnx
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
@@ -15,6 +17,7 @@ from grasp_models.errors import ModelError
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
 from grasp_models.regressors import RBFN, RVR, LS2SVMRegressor, SharedSVR
+from grasp_models.training.graph import OPSET
 
 Settings = dict[str, Any]
 
@@ -87,3 +90,9 @@ def fit_estimator(method: str, settings: Settings, inputs: Array, targets: Array
     with _THREADS.limit(limits=1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the MLP is meant to stop at `max_iter`
         return estimator.fit(inputs.astype(np.float64), targets)
+
+
+def convert(estimator: BaseEstimator, dtype: type = np.float32) -> onnx.ModelProto:
+    """A fitted regressor as a model with the input `X`, that computes in `dtype`."""
+    example = np.zeros((1, estimator.n_features_in_), dtype)
+    return to_onnx(estimator, example, target_opset={"": OPSET})

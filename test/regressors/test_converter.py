@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from skl2onnx import to_onnx
@@ -7,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from grasp_models.model import open_session
 from grasp_models.regressors import RBFN, RVR, LS2SVMClassifier, LS2SVMRegressor, SharedSVR
-from grasp_models.training.kernel_converter import convert
+from grasp_models.training.methods import convert
 
 X = np.random.default_rng(0).uniform(-1, 1, (120, 3)).astype(np.float32)
 Y = np.sin(2 * X[:, :2]) + np.random.default_rng(1).normal(0, 0.05, (120, 2))
@@ -47,14 +50,23 @@ def test_no_rows_give_no_rows():
     assert run(convert(RVR().fit(X, Y)), X[:0])[0].shape == (0, 2)
 
 
-def test_a_pipeline_converts():
-    pipeline = make_pipeline(StandardScaler(), RVR()).fit(X, Y)
-    np.testing.assert_allclose(run(to_onnx(pipeline, X[:1]), X)[0], pipeline.predict(X), atol=1e-3)
+@pytest.mark.parametrize(("dtype", "opset"), [(np.float32, None), (np.int64, None), (np.float32, 11)])
+def test_a_pipeline_converts(dtype, opset):
+    inputs = (10 * X).astype(dtype)
+    for pipeline in (make_pipeline(StandardScaler(), RVR()), make_pipeline(SharedSVR(gamma=0.5))):
+        model = to_onnx(pipeline.fit(inputs, Y), inputs[:1], target_opset=opset)
+        np.testing.assert_allclose(run(model, inputs)[0], pipeline.predict(inputs), atol=1e-3)
+
+
+def test_plain_skl2onnx_needs_no_import_but_the_estimators():
+    code = "to_onnx(RVR().fit(np.eye(3), np.arange(3)), np.eye(3))"
+    imports = "import numpy as np; from skl2onnx import to_onnx; from grasp_models.regressors import RVR"
+    assert subprocess.run([sys.executable, "-c", f"{imports}; {code}"], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("classes", [[3, 7], ["left", "middle", "right"]])
 def test_a_classifier_gives_its_labels_and_scores(classes):
     fit = LS2SVMClassifier(C=10).fit(X, np.array(classes)[((X[:, 0] + 1) / 2 * len(classes)).astype(int)])
-    labels, scores = run(convert(fit), X)
+    labels, scores = run(to_onnx(fit, X[:1], options={"zipmap": False}), X)
     np.testing.assert_array_equal(labels, fit.predict(X))
     np.testing.assert_allclose(scores.squeeze(), fit.decision_function(X), atol=1e-4)

@@ -97,5 +97,12 @@ def test_a_sparse_classifier_separates_two_moons():
 
 
 def test_an_unknown_selection_lists_the_valid_ones():
-    with pytest.raises(ValueError, match="row_echelon, pruning"):
+    with pytest.raises(ValueError, match=r"selection.*row_echelon"):
         LS2SVMRegressor(selection="best").fit(*noisy_sinc(0))
+
+
+@pytest.mark.parametrize("selection", [None, "pruning"])
+def test_too_many_rows_for_the_whole_system_are_refused(selection):
+    x = np.arange(10_001.0)
+    with pytest.raises(ValueError, match="10,001 rows are too many"):
+        LS2SVMRegressor(selection=selection).fit(x[:, None], x)

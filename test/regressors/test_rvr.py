@@ -18,7 +18,7 @@ def test_on_a_noisy_sinc_it_keeps_under_a_quarter_of_the_vectors_of_svr_at_no_wo
 def test_no_change_of_one_prior_variance_raises_the_marginal_likelihood():
     x, y = (values[:40] for values in noisy_sinc(0))
     basis, target = rbf_kernel(x, gamma=0.2), y - y.mean()
-    fit = fit_sparse_bayes(basis, target, tol=1e-6, max_rounds=1000)
+    fit = fit_sparse_bayes(basis @ basis.T, basis @ target, target, tol=1e-6, max_rounds=1000)
     used = basis[fit.used]
     variances = np.zeros(len(basis))
     variances[fit.used] = 1 / np.diag(np.linalg.inv(fit.covariance) - used @ used.T / fit.noise)

@@ -11,8 +11,7 @@ from grasp_models.metadata import HandInfo
 from grasp_models.model import GraspModel, open_session
 from grasp_models.regressors.rbfn import gamma_from_spread
 from grasp_models.training.features import pose_features
-from grasp_models.training.kernel_converter import convert
-from grasp_models.training.methods import Settings, fit_estimator, scaled_targets
+from grasp_models.training.methods import Settings, convert, fit_estimator, scaled_targets
 from grasp_models.training.search import Split
 from grasp_models.training.study.costs import best_seconds, fit_costs
 from grasp_models.training.study.subjects import Subject
@@ -24,7 +23,12 @@ THESIS_SETTINGS: dict[str, Settings] = {
     "svr": {"C": 3.0, "gamma": 5.0, "epsilon": 0.1, "tol": 0.02525},
     "rvr": {"gamma": 3.0, "tol": 0.02},
     "mlp": {"units": 95, "alpha": 0.01, "max_iter": 1000},
-    "rbfn": {"gamma": round(gamma_from_spread(0.7), 4), "max_units": 200, "goal": 0.001},
+    "rbfn": {
+        "gamma": round(gamma_from_spread(0.7), 4),
+        "max_units": 200,
+        "goal": 0.001,
+        "max_candidates": 5000,
+    },
 }
 ERROR_BINS = np.linspace(-1, 1, 102)  # of an output's range; the middle bin is centred on 0
 _THESIS_LEAST_STABILITY = 0.1  # of its range: smaller predictions became 0

@@ -1,4 +1,4 @@
-"""The skl2onnx converter of every kernel model. Importing this module registers it.
+"""The skl2onnx converter of every kernel model.
 
 The stock converter gives each output its own SVMRegressor node, which visits one support vector at a time.
 Here all outputs share three dense steps, exp([x, |x|², 1] A) W, as -γ|x - c|² is linear in that row. For one
@@ -8,29 +8,35 @@ pose each node costs as much as a thousand centres, so the 1 is left out where W
 from typing import Any
 
 import numpy as np
-import onnx
-from skl2onnx import to_onnx, update_registered_converter
+from skl2onnx import update_registered_converter
 from skl2onnx.algebra import onnx_ops
-from skl2onnx.common.data_types import Int64TensorType, StringTensorType, guess_numpy_type
-from sklearn.base import BaseEstimator, is_classifier
+from skl2onnx.common.data_types import (
+    DoubleTensorType,
+    FloatTensorType,
+    Int64TensorType,
+    StringTensorType,
+    guess_numpy_type,
+    guess_proto_type,
+)
+from sklearn.base import is_classifier
 
 from grasp_models.geometry import Array
 from grasp_models.regressors.kernel import KernelModel
-from grasp_models.regressors.ls2svm import LS2SVMClassifier, LS2SVMRegressor
-from grasp_models.regressors.rbfn import RBFN
-from grasp_models.regressors.rvr import RVR
-from grasp_models.regressors.svr import SharedSVR
-from grasp_models.training.graph import OPSET
 
-KERNEL_MODELS = (SharedSVR, RVR, RBFN, LS2SVMRegressor, LS2SVMClassifier)
 _NEAR_ZERO = 0.25  # γ|mean|² of centres that lose no digits by staying where they are
 _LARGEST_EXPONENT = 50.0  # float32 overflows at exp(88)
 
 
-def convert(estimator: BaseEstimator, dtype: type = np.float32) -> onnx.ModelProto:
-    """A fitted regressor as a model with the input `X`, that computes in `dtype`."""
-    example = np.zeros((1, estimator.n_features_in_), dtype)
-    return to_onnx(estimator, example, target_opset={"": OPSET})
+def register(*models: type[KernelModel]) -> None:
+    for model in models:
+        update_registered_converter(
+            model,
+            f"GraspModels{model.__name__}",
+            _set_shapes,
+            _add_nodes,
+            parser=_declare_outputs,
+            options={"zipmap": [True, False]},  # scores are a plain tensor either way
+        )
 
 
 def _declare_outputs(scope: Any, model: KernelModel, inputs: list[Any], custom_parsers: Any = None) -> Any:
@@ -40,7 +46,10 @@ def _declare_outputs(scope: Any, model: KernelModel, inputs: list[Any], custom_p
         labels = StringTensorType() if model.classes_.dtype.kind in "OUS" else Int64TensorType()
         operator.outputs.append(scope.declare_local_variable("label", labels))
     name = "scores" if is_classifier(model) else "variable"
-    operator.outputs.append(scope.declare_local_variable(name, type(inputs[0].type)()))
+    double = isinstance(inputs[0].type, DoubleTensorType)
+    operator.outputs.append(
+        scope.declare_local_variable(name, DoubleTensorType() if double else FloatTensorType())
+    )
     return operator.outputs
 
 
@@ -51,21 +60,22 @@ def _set_shapes(operator: Any) -> None:
 
 
 def _add_nodes(scope: Any, operator: Any, container: Any) -> None:
-    model, dtype = operator.raw_operator, guess_numpy_type(operator.inputs[0].type)
+    model, x, result = operator.raw_operator, operator.inputs[0], operator.outputs[-1].type
+    dtype = guess_numpy_type(result)
 
     def op(kind: str, *inputs: Any, **attributes: Any) -> Any:
         typed = [x.astype(dtype) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x for x in inputs]
         return getattr(onnx_ops, f"Onnx{kind}")(*typed, op_version=container.target_opset, **attributes)
 
     origin, exponents, weights = _matrices(model)
-    x = op("Sub", operator.inputs[0], origin) if origin.any() else operator.inputs[0]
-    square = onnx_ops.OnnxReduceSumSquareApi18(x, axes=[1], keepdims=1, op_version=container.target_opset)
-    lifted = op("Concat", x, square, axis=1)
+    x = x if guess_numpy_type(x.type) == dtype else op("Cast", x, to=guess_proto_type(result))
+    x = op("Sub", x, origin) if origin.any() else x
+    lifted = op("Concat", x, op("ReduceSumSquareApi18", x, axes=[1], keepdims=1), axis=1)
     if len(exponents) > len(origin) + 1:
         lifted = op("Pad", lifted, np.array([0, 0, 0, 1]), np.array(1.0))
     kernel = op("Exp", op("MatMul", lifted, exponents))
     # As matrix times vector: ONNX Runtime would pad a right-hand matrix of a few columns to sixteen.
-    sums = op("MatMul", weights.T, op("Unsqueeze", kernel, np.array([2])))
+    sums = op("MatMul", weights.T, op("UnsqueezeApi11", kernel, axes=[2]))
     scores = op("Flatten", sums, output_names=operator.outputs[-1:])
     scores.add_to(scope, container)
     if is_classifier(model):
@@ -88,9 +98,3 @@ def _matrices(model: KernelModel) -> tuple[Array, Array, Array]:
     else:
         exponents = np.vstack([exponents, offsets])
     return origin, np.pad(exponents, [(0, 0), (0, 1)]), np.vstack([weights, model.intercept_])
-
-
-for _model in KERNEL_MODELS:
-    update_registered_converter(
-        _model, f"GraspModels{_model.__name__}", _set_shapes, _add_nodes, parser=_declare_outputs
-    )
