@@ -12,8 +12,10 @@ from sklearn.svm import SVR
 from support.smooth_grasps import CLOSED, REGION, smooth_table
 
 from grasp_models.cli import main
-from grasp_models.io.tables import write_grasp_table
+from grasp_models.errors import ConfigError, TableError
+from grasp_models.io.tables import GraspTable, write_grasp_table
 from grasp_models.model import GraspModel
+from grasp_models.training.study import store
 from grasp_models.training.study.protocol import Protocol, run_study
 from grasp_models.training.study.subjects import Subject
 
@@ -107,6 +109,38 @@ def test_a_changed_table_is_not_answered_from_the_earlier_fits(tmp_path):
     subjects = [Subject("a", smooth_table(300, misses=misses), REGION, CLOSED) for misses in (True, False)]
     first, second = (run_study([s], Protocol(["rbfn"], "thesis", folds=1), tmp_path)[0] for s in subjects)
     assert first["finger_mse"] > 2 * second["finger_mse"]
+
+
+def test_fits_of_other_code_or_libraries_are_not_reused(tmp_path, monkeypatch):
+    source = tmp_path / "training/gated/fit.py"
+    source.parent.mkdir(parents=True)
+    for code, release in (("steps = 1", "1.0"), ("steps = 2", "1.0"), ("steps = 2", "1.1")):
+        source.write_text(code)
+        monkeypatch.setattr(store, "version", lambda _, release=release: release)
+        monkeypatch.setattr(store, "_SOFTWARE", store.software_digest(tmp_path))
+        before = len(list(tmp_path.glob("*.json")))
+        subject = Subject("a", smooth_table(200), REGION, CLOSED)
+        results = run_study([subject], Protocol(["svr"], "thesis", folds=1), tmp_path)
+        assert len(list(tmp_path.glob("*.json"))) == before + len(results)
+
+
+def test_a_worker_with_other_code_is_refused(tmp_path):
+    with pytest.raises(ConfigError, match="a worker has another version"):
+        store._run(None, None, tmp_path, "the client's digest")
+
+
+def test_no_fold_is_tested_on_a_pose_that_it_fitted():
+    table = GraspTable.concatenate([smooth_table(200)] * 3)
+    fit, test = Subject("a", table, REGION, CLOSED).test_fold(0, seed=0)
+    assert not set(fit % 200) & set(test % 200)
+    assert len(fit) == pytest.approx(0.9 * 300, abs=6)
+
+
+def test_a_table_without_stability_is_refused():
+    table = smooth_table(200)
+    table.stability[:] = np.nan
+    with pytest.raises(TableError, match="have no stability"):
+        Subject("a", table, REGION, CLOSED)
 
 
 def test_a_strangers_results_are_not_overwritten(tables, tmp_path, capsys):

@@ -23,12 +23,15 @@ class Subject:
     closed_angle: float
 
     def __post_init__(self) -> None:
-        even, odd = self.table.valid[::2].sum(), self.table.valid[1::2].sum()
+        poses, valid = self.table.poses, self.table.valid
+        even, odd = (len(np.unique(poses[half::2][valid[half::2]], axis=0)) for half in (0, 1))
         if min(even, odd) < LEAST_VALID_ROWS:
             raise TableError(
-                f"{self.name}: {even} even and {odd} odd rows are valid; "
+                f"{self.name}: {even} even and {odd} odd rows are valid and differ in pose; "
                 f"a study needs {LEAST_VALID_ROWS} of each"
             )
+        if unknown := np.isnan(self.table.stability[valid]).sum():
+            raise TableError(f"{self.name}: {unknown:,} valid rows have no stability, which a study needs")
 
     def sample(self, rows: int | None, seed: int) -> "Subject":
         """At most that many random rows, in their order."""
@@ -36,11 +39,16 @@ class Subject:
         return Subject(self.name, self.table[kept], self.region, self.closed_angle)
 
     def test_fold(self, index: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Rows to fit, in random order, and valid rows to test on. Folds alternate between the two halves."""
+        """Rows to fit, in random order, and valid rows to test on.
+
+        Folds alternate between the two halves. Repeats of a pose stay together.
+        """
         rows = np.random.default_rng(seed).permutation(np.arange(index % 2, len(self.table), 2))
-        tested = rows[self.table.valid[rows]][index // 2 :: TEST_FOLDS // 2]
-        colliding = rows[~self.table.valid[rows]][index // 2 :: TEST_FOLDS // 2]
-        return rows[~np.isin(rows, [*tested, *colliding])], tested
+        _, first, pose = np.unique(self.table.poses[rows], axis=0, return_index=True, return_inverse=True)
+        first, pose, valid = np.sort(first), pose.ravel(), self.table.valid[rows]
+        chosen = [first[valid[first] == kind][index // 2 :: TEST_FOLDS // 2] for kind in (True, False)]
+        left_out = np.isin(pose, pose[np.concatenate(chosen)])
+        return rows[~left_out], rows[left_out & valid]
 
 
 def built_in_subjects(names: Sequence[str] | None = None) -> list[Subject]:
