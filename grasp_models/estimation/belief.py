@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grasp_models import geometry
 from grasp_models.estimation.likelihood import Grasp
-from grasp_models.estimation.prior import Guess, nudge_covariances, on_support, placed_alike
+from grasp_models.estimation.prior import Guess, on_support, placed_alike
+from grasp_models.estimation.pushes import nudge_covariances
 from grasp_models.estimation.sampler import resample
 from grasp_models.estimation.settings import Settings, per_axis
 from grasp_models.estimation.track import Track
@@ -85,8 +85,7 @@ class Belief:
 
     def _moved(self, settings: Settings, rng: np.random.Generator) -> list[Account]:
         best = self.accounts[0]
-        mean, covariance = best.track.beliefs[-1]
-        guess = Guess(geometry.perturb(best.track.anchor, mean), covariance + _SEARCH)
+        guess = Guess(best.track.pose, best.track.beliefs[-1].covariance + _SEARCH)
         accounts = _new_accounts(self.models, best.object, guess, np.log(_MOVED), settings, rng)
         return [replace(account, probation=_CONFIRMING_GRASPS) for account in accounts]
 

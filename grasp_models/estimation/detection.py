@@ -43,8 +43,8 @@ def _least_closing(model: GraspModel) -> float:
     unit = np.random.default_rng(0).uniform(-1, 1, (1000, 6))
     seen = model.predict(np.concatenate([region.from_unit(unit) for region in model.info.regions]))
     free = seen.collision_probability <= max(0.5, seen.collision_probability.min())
-    lowest, travel = np.quantile(seen.joint_angles[free].mean(axis=1), 0.002), model.info.hand.closed_angle
-    return float(max(lowest - 0.02 * travel, 0.05 * travel))
+    means, travel = np.sort(seen.joint_angles[free].mean(axis=1)), model.info.hand.closed_angle
+    return float(max(means[len(means) // 500] - 0.02 * travel, 0.05 * travel))
 
 
 def _mean(angles: Angles) -> float:

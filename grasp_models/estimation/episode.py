@@ -45,7 +45,7 @@ class Episode:
         grasp = Grasp(geometry.relative(self._carried, palm), angles)
         self._belief = self._before.update(grasp, settings, self._random(settings, _UPDATE))
         estimate = _moved(self._summary(self._belief, stamp, settings), self._carried)
-        self._estimate = replace(estimate, cause="grasp", palm=palm, angles=angles)
+        self._estimate = replace(estimate, palm=palm, angles=angles)
         yield self._estimate
         yield judge(self._belief, angles, settings, stamp, number)
 
@@ -73,9 +73,19 @@ class Episode:
 
     def _first_estimate(self, stamp: float, settings: Settings) -> Estimate:
         belief = self._started(settings)
-        track = belief.accounts[0].track
-        exact = replace(self._summary(belief, stamp, settings), pose=track.anchor)
-        return replace(exact, covariance=track.beliefs[0].covariance, mass=float(belief.objects[0]))
+        track, objects = belief.accounts[0].track, belief.objects.tolist()
+        return Estimate(
+            stamp=stamp,
+            cause="guess",
+            grasp=0,
+            model=track.model,
+            pose=track.anchor,
+            covariance=track.beliefs[0].covariance,
+            mass=objects[0],
+            outside=0.0,
+            objects=tuple(objects),
+            particles=track.poses(),
+        )
 
     def _started(self, settings: Settings) -> Belief:
         if self._belief is None:
@@ -93,7 +103,7 @@ class Episode:
         pose, mass, covariance, particles = summarise(clouds, rng)
         return Estimate(
             stamp=stamp,
-            cause="guess",
+            cause="grasp",
             grasp=self._number,
             model=self.models[likeliest],
             pose=pose,

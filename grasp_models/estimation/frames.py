@@ -22,10 +22,15 @@ class Frames:
     """The palm's pose is the last `add_palm` at or before a stamp; until there is one, the look-up's."""
 
     def __init__(self, fixed_frame: str, palm_frame: str, lookup: Lookup | None = None) -> None:
-        self.fixed_frame, self.palm_frame = fixed_frame.lstrip("/"), palm_frame.lstrip("/")
         self._lookup = lookup
         self._stamps: list[float] = []
         self._palms: list[tuple[str, Array]] = []
+        self.rename(fixed_frame, palm_frame)
+
+    def rename(self, fixed_frame: str, palm_frame: str) -> None:
+        """Use other frames, and forget the palm's poses."""
+        self.fixed_frame, self.palm_frame = fixed_frame.lstrip("/"), palm_frame.lstrip("/")
+        self.clear()
 
     def add_palm(self, stamp: float, frame: str, pose: Array) -> None:
         """Raises `PoseError` or `FrameError` for a pose that can never be used."""

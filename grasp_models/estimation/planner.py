@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grasp_models.estimation import likelihood as rows
-from grasp_models.estimation.likelihood import predict_states
+from grasp_models.estimation.prediction import ANGLE, COLLISION, INSIDE, MISS, STD, Views, predict
 from grasp_models.estimation.reach import clear_of_support, nearby_palms, within_move
 from grasp_models.estimation.results import Plan
 from grasp_models.estimation.settings import Settings
@@ -38,7 +37,7 @@ class Planner:
             return _no_plan(stamp, "no candidate is within max_move_mm and max_move_deg of the last grasp")
         if not len(palms := palms[clear_of_support(palms, self.model.info.hand, self.settings)]):
             return _no_plan(stamp, "no candidate keeps the hand clear of support_plane")
-        at_pose = predict_states(self.model, self.pose, palms, np.zeros((1, 6, 1)))[..., 0]
+        at_pose = self._predict(palms, np.zeros((1, 6)))[..., 0]
         first = self._holding(at_pose) if self.settings.plan_goal == "hold" else np.zeros(len(palms))
         risk = _risk(at_pose)
         palms = palms[np.argsort((risk > _SAFE) * (1 + risk) - first, kind="stable")]
@@ -53,11 +52,14 @@ class Planner:
         order = np.argsort(-scores[usable], kind="stable")
         return Plan(stamp, palms[usable][order], scores[usable][order])
 
+    def _predict(self, palms: Array, deviations: Array) -> Array:
+        return predict(self.model, Views(self.pose, palms).poses(deviations.T[None]))
+
     def _holding(self, predicted: Array) -> Array:
         return hold_probability(self.model, predicted, lift_margin(self.settings))
 
     def _score(self, palms: Array, deviations: Array) -> tuple[Array, Array]:
-        predicted = predict_states(self.model, self.pose, palms, deviations.T[None])
+        predicted = self._predict(palms, deviations)
         risk = _risk(predicted)
         score = self._learning(predicted, deviations) * (1 - risk.mean(axis=1))
         if self.settings.plan_goal == "hold":
@@ -69,14 +71,12 @@ class Planner:
     def _learning(self, predicted: Array, deviations: Array) -> Array:
         """The share of variance removed, as a geometric mean over position and angle."""
         covariance = np.cov(self.deviations.T) + 1e-14 * np.eye(6)
-        miss = predicted[rows.MISS]
-        angles = ((1 - miss) * predicted[rows.ANGLE] + miss * self.model.info.hand.closed_angle).swapaxes(
-            0, 1
-        )
+        miss = predicted[MISS]
+        angles = ((1 - miss) * predicted[ANGLE] + miss * self.model.info.hand.closed_angle).swapaxes(0, 1)
         design = np.column_stack([deviations, np.ones(len(deviations))])
         line = angles @ np.linalg.pinv(design).T  # [M, 3, 7]
         misfit = ((angles - line @ design.T) ** 2).sum(axis=2) / (len(deviations) - 7)
-        noise = self.settings.reading_std**2 + (predicted[rows.STD] ** 2).mean(axis=2).T + misfit
+        noise = self.settings.reading_std**2 + (predicted[STD] ** 2).mean(axis=2).T + misfit
         cross = line[..., :6] @ covariance
         innovation = cross @ line[..., :6].swapaxes(1, 2) + noise[..., None] * np.eye(3)
         removed = (cross * np.linalg.solve(innovation, cross)).sum(axis=1)
@@ -85,7 +85,7 @@ class Planner:
 
 
 def _risk(predicted: Array) -> Array:
-    return 1 - predicted[rows.INSIDE] * (1 - predicted[rows.COLLISION])
+    return 1 - predicted[INSIDE] * (1 - predicted[COLLISION])
 
 
 def _no_plan(stamp: float, reason: str) -> Plan:

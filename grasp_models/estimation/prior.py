@@ -1,4 +1,4 @@
-"""What is known before touch: the camera's guess, and how grasps push the object."""
+"""What is known before touch: the camera's guess, and the table that the object may lie on."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ from grasp_models.model import GraspModel
 
 _UNKNOWN_ABOVE = per_axis(1000, 180) ** 2
 _UNKNOWN = per_axis(30, 20) ** 2  # a hand cannot search farther than about its own region
-_GENTLE, _SHOVE = per_axis(2, 1.5), per_axis(4.5, 3)
 _JITTER = np.diag(per_axis(1, 0.5) ** 2)  # from frame to frame, whatever a camera claims
 _ON_TABLE = per_axis(0.5, 0.3) ** 2  # error of the table's plane and of the model's coarse shape
 
@@ -51,21 +50,6 @@ def check_covariance(covariance: ArrayLike | None, settings: Settings) -> Array:
         raise PoseError("object_pose: the covariance is not symmetric")
     values, vectors = np.linalg.eigh(matrix)
     return (vectors * np.maximum(values, 0)) @ vectors.T + np.diag(_UNKNOWN * unknown)
-
-
-def nudge_covariances(settings: Settings) -> list[Array]:
-    """How a grasp may push the object, each [6, 6]: as set, and if that is a shove, also only gently.
-
-    Fingers shove a light part to the middle of the hand, but hardly move a heavy one or a well-aimed one.
-    """
-    nudge = per_axis(settings.nudge_mm, settings.nudge_deg)
-    levels = [nudge, np.minimum(nudge, _GENTLE)] if is_shove(np.diag(nudge**2)) else [nudge]
-    free = _sliding(settings.plane[:3]) if settings.on_table and settings.plane is not None else np.eye(6)
-    return [np.diag(level**2) @ free for level in levels]
-
-
-def is_shove(nudge: Array) -> bool:
-    return bool((np.diag(nudge) > _SHOVE**2).any())
 
 
 def separation(pose: Array, guess: Guess, model: GraspModel) -> float:
@@ -108,13 +92,19 @@ def on_support(guess: Guess, model: GraspModel, settings: Settings) -> Guess:
     tilt = axis / max(np.linalg.norm(axis), 1e-12) * np.arccos(np.clip(-down @ up, -1, 1))
     pose = geometry.perturb(guess.pose, np.r_[0, 0, 0, tilt])
     pose[:3] += up * (height - (geometry.transform(pose, vertices) @ up).min())
-    free = _sliding(up)
+    free = freedom(settings)
     return Guess(pose, free @ guess.covariance @ free + _ON_TABLE * (np.eye(6) - free))
 
 
-def _sliding(up: Array) -> Array:
-    """The projection [6, 6] onto shifts in a plane and turns about its normal."""
-    along = np.outer(up, up)
+def freedom(settings: Settings) -> Array:
+    """The projection [6, 6] onto the ways that the object can move."""
+    if not settings.on_table or (plane := settings.plane) is None:
+        return np.eye(6)
+    return planar(np.outer(plane[:3], plane[:3]))
+
+
+def planar(along: Array) -> Array:
+    """[6, 6]: shifts in a plane and turns about its normal n, from n nᵀ."""
     return np.block([[np.eye(3) - along, np.zeros((3, 3))], [np.zeros((3, 3)), along]])
 
 

@@ -11,7 +11,7 @@ from grasp_models.model import GraspModel
 
 _CANDIDATES = 1000
 _SWEEP = 9  # finger angles at which the hand's shape is checked
-_CHUNK = 256
+_CHUNK = 1 << 18  # multiplications: a larger product wakes the threads of BLAS, which then spin
 
 
 def nearby_palms(
@@ -53,9 +53,8 @@ def clear_of_support(palms: Array, hand: HandInfo, settings: Settings) -> np.nda
         return np.ones(len(palms), bool)
     points = _swept_points(hand)
     ups = geometry.rotate(geometry.invert(palms)[:, 3:], plane[:3])
-    lowest = np.concatenate(
-        [(ups[at : at + _CHUNK] @ points.T).min(axis=1) for at in range(0, len(ups), _CHUNK)]
-    )
+    rows = max(1, _CHUNK // points.size)
+    lowest = np.concatenate([(ups[at : at + rows] @ points.T).min(axis=1) for at in range(0, len(ups), rows)])
     return palms[:, :3] @ plane[:3] + lowest - plane[3] >= settings.support_clearance_mm / 1000
 
 

@@ -66,13 +66,13 @@ class Settings:
     prior_mm: float = setting(8.0, "Position error of a first guess that has no covariance", 0.01, 100)
     prior_deg: float = setting(5.0, "Angle error of a first guess that has no covariance", 0.01, 45)
     nudge_mm: float = setting(
-        15.0,
-        "How far a grasp pushes the object; 0 in a fixture. Above 4.5, also 2 if that fits better",
+        5.0,
+        "How far a grasp pushes the object any way; 0 in a fixture. Above 4.5 it is loose, and may be shoved",
         0,
         50,
     )
     nudge_deg: float = setting(
-        12.0, "How far a grasp turns the object; 0 in a fixture. Above 3, also 1.5 if that fits better", 0, 30
+        6.0, "How far a grasp turns the object any way; 0 in a fixture. Above 3 it is loose", 0, 30
     )
     palm_mm: float = setting(0.1, "Position error of the palm, new at each grasp", 0, 50)
     palm_deg: float = setting(0.03, "Angle error of the palm, new at each grasp", 0, 30)
@@ -160,6 +160,10 @@ def _checked(name: str, value: Any, kind: type, rules: dict[str, Any]) -> Any:
         if len(value) not in (0, rules.get("count", len(value))):
             raise ConfigError(f"{name} must have {rules['count']} values, not {len(value)}")
         return tuple(_checked(name, item, rules["items"], {}) for item in value)
+    if kind is str and value is False and "off" in rules.get("choices", ()):  # as YAML reads that word
+        return "off"
+    if kind is str and type(value) is int:  # a name made of digits
+        value = str(value)
     if kind in (str, bool):
         if not isinstance(value, kind) or value not in rules.get("choices", [value]):
             wanted = " or ".join(rules.get("choices", ["text" if kind is str else "true or false"]))

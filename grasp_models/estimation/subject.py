@@ -7,7 +7,8 @@ from itertools import chain
 
 from grasp_models.estimation.episode import Episode
 from grasp_models.estimation.jobs import Jobs
-from grasp_models.estimation.prior import Guess, nudge_covariances, separation
+from grasp_models.estimation.prior import Guess, separation
+from grasp_models.estimation.pushes import nudge_covariances
 from grasp_models.estimation.results import Result, Verdict, Withdrawal
 from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array

@@ -1,5 +1,6 @@
 """The particle filter for one account of an episode: one object, and one place where it started."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -7,18 +8,17 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.estimation.likelihood import Fit, Grasp, GraspMeasurements
-from grasp_models.estimation.prior import is_shove
+from grasp_models.estimation.pushes import is_loose, shove_covariance
 from grasp_models.estimation.sampler import Chain, Particles, assimilate, resample
 from grasp_models.estimation.settings import Settings, per_axis
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 
-HISTORY = 8  # grasps that the moves revisit; older ones live on as a Gaussian
+# Grasps that the moves revisit; older ones live on as a Gaussian. Pushes blur what they said.
+_FIXTURED_HISTORY, _NUDGED_HISTORY = 8, 4
 _JITTER = np.diag(per_axis(0.002, 0.001) ** 2)  # keeps the chain's covariance positive definite
 _SAME_PALM = per_axis(0.5, 0.3)
-_CHILDREN = 5  # candidates for the new state, for each particle
-# rad. A shoved object ends up jammed where contacts change, which is where a model is at its worst.
-_JAMMED_STD = 0.02
+_CHILDREN = 3  # candidates for the new state, for each particle
 _WIDE = per_axis(8, 5)  # a belief of this spread takes all the particles
 
 
@@ -59,7 +59,12 @@ class Track:
 
     @property
     def shoved(self) -> bool:
-        return is_shove(self.nudge)
+        return is_loose(self.nudge)
+
+    @property
+    def pose(self) -> Array:
+        """The mean."""
+        return geometry.perturb(self.anchor, self.beliefs[-1].mean)
 
     def poses(self) -> Array:
         """[N, 7]."""
@@ -70,26 +75,28 @@ class Track:
     ) -> tuple["Track", float, float]:
         """The track after a grasp; the log density of its readings; and that if the pose were unknown."""
         if settings.fixtured and self.history and (index := self._repeated(grasp, settings)) is not None:
-            measurements = GraspMeasurements(
-                self.model, self.anchor, [self.grasps[index]], settings.reading_std
+            measurements = self._measurements([self.grasps[index]], settings)
+            return (
+                replace(self, latest=measurements.explain(self.history.predicted[:, [index]])),
+                0.0,
+                -np.inf,
             )
-            fit = measurements.explain(self.history.predicted[:, [index]])
-            return replace(self, latest=fit), 0.0, -np.inf
-        remembered = 1 if self.shoved else HISTORY  # a shove leaves little of the last grasp to revisit
+        grasp = grasp.expecting(self.model, self.pose)
+        remembered = _FIXTURED_HISTORY if settings.fixtured else 1 if self.shoved else _NUDGED_HISTORY
         grasps, beliefs = (*self.grasps, grasp)[-remembered:], self.beliefs[-remembered:]
-        reading_std = np.hypot(settings.reading_std, _JAMMED_STD * self.shoved)
         chain, with_object = self._chains(beliefs[0], grasps, settings)
-        measurements = GraspMeasurements(self.model, self.anchor, grasps, reading_std)
-        count = self._count(settings)
-        particles = self._extend(
-            chain, measurements, count * (1 if settings.fixtured and self.history else _CHILDREN), rng
-        )
+        measurements, count = self._measurements(grasps, settings), self._count(settings)
+        children = 1 if settings.fixtured and self.history else _CHILDREN
+        particles = self._extend(chain, measurements, len(grasps) - 1, count * children, rng)
         particles, log_evidence = assimilate(particles, chain, measurements, count, rng)
         deviations = with_object.draw_last(particles.states, rng)
         beliefs = (*beliefs, Gaussian(deviations.mean(axis=1), np.cov(deviations)))
         latest = measurements.explain(particles.predicted)
         track = Track(self.model, self.anchor, self.nudge, deviations, beliefs, grasps, particles, latest)
         return track, log_evidence, np.log(measurements.unexplained)
+
+    def _measurements(self, grasps: Sequence[Grasp], settings: Settings) -> GraspMeasurements:
+        return GraspMeasurements(self.model, self.anchor, grasps, settings.reading_std, self.shoved)
 
     def _repeated(self, grasp: Grasp, settings: Settings) -> int | None:
         """A remembered grasp that this one repeats. It has the same model error and rounding: no news."""
@@ -102,16 +109,19 @@ class Track:
 
     def _count(self, settings: Settings) -> int:
         """Fewer particles for a narrower belief, by the geometric mean of its spread."""
-        narrowing = np.linalg.det((self.beliefs[-1].covariance + _JITTER) / np.outer(_WIDE, _WIDE)) ** (
-            1 / 12
-        )
-        return round(settings.max_particles * float(np.clip(narrowing, 1 / 4, 1)))
+        if self.shoved:  # only its mean and covariance reach the next grasp
+            return settings.max_particles // 3
+        volume = np.linalg.det((self.beliefs[-1].covariance + _JITTER) / np.outer(_WIDE, _WIDE))
+        return round(settings.max_particles * float(np.clip(volume ** (1 / 12), 1 / 4, 1)))
 
     def _chains(self, first: Gaussian, grasps: tuple[Grasp, ...], settings: Settings) -> tuple[Chain, Chain]:
         """The prior of what the grasps see, and the same followed by the object's own present pose."""
         count = len(grasps)
         pushes = np.minimum(np.arange(1, count + 2), count)
-        covariance = np.kron(np.minimum.outer(pushes, pushes), self.nudge)
+        push = self.nudge
+        if self.shoved:
+            push = push + shove_covariance(self.model.info.hand, grasps[-1].palm, settings)
+        covariance = np.kron(np.minimum.outer(pushes, pushes), push)
         covariance += np.tile(first.covariance, (count + 1, count + 1)) + np.kron(np.eye(count + 1), _JITTER)
         palm_error = per_axis(settings.palm_mm, settings.palm_deg)
         for index, grasp in enumerate(grasps):
@@ -122,15 +132,19 @@ class Track:
         return Chain(whole.mean[:-6], whole.factor[:-6, :-6], whole.inverse[:-6, :-6]), whole
 
     def _extend(
-        self, chain: Chain, measurements: GraspMeasurements, count: int, rng: np.random.Generator
+        self,
+        chain: Chain,
+        measurements: GraspMeasurements,
+        earlier: int,
+        count: int,
+        rng: np.random.Generator,
     ) -> Particles:
-        """Histories with a state for the new grasp. Many, as only that state needs the model."""
-        if self.history is None or self.shoved:
+        """Histories of `earlier` grasps and the new one. Many, as only the new state needs the model."""
+        if self.history is None or not earlier:
             states = chain.draw_last(np.empty((0, 6, count)), rng)[None]
             return Particles(states, measurements.predict(states))
-        kept = Particles(self.history.states[1 - HISTORY :], self.history.predicted[:, 1 - HISTORY :])
-        parents = kept.states.shape[-1]
-        kept = kept.take(resample(np.ones(parents), count, rng))
+        kept = Particles(self.history.states[-earlier:], self.history.predicted[:, -earlier:])
+        kept = kept.take(resample(np.ones(kept.states.shape[-1]), count, rng))
         new = chain.draw_last(kept.states, rng)[None]
         predicted = np.concatenate([kept.predicted, measurements.predict(new)], axis=1)
         return Particles(np.concatenate([kept.states, new]), predicted)

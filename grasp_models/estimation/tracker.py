@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from grasp_models import geometry
 from grasp_models.errors import ConfigError, GraspModelsError, PoseError
 from grasp_models.estimation.calibration import CalibrationFile
+from grasp_models.estimation.camera import Camera
 from grasp_models.estimation.detection import FingerEvent, GraspDetector, StallDetector, closing_threshold
 from grasp_models.estimation.frames import TIME_JUMP, Frames, Lookup
 from grasp_models.estimation.grasping import NO_GUESS, Grasping
@@ -47,19 +48,19 @@ class Tracker:
         self, models: Sequence[GraspModel], settings: Settings | None = None, lookup: Lookup | None = None
     ) -> None:
         self.time_jumps = 0
-        self._lookup, self._jobs = lookup, Jobs()
+        self._jobs = Jobs()
         self._subject = Subject(models, settings or Settings(), self._jobs)
         self._adopt(models, self.settings)
         self.frames = Frames(self.settings.fixed_frame, self.settings.palm_frame, lookup)
         self.detector = GraspDetector(self.settings, closing_threshold(models))
         self._stall = StallDetector()
         self._inbox = Inbox(self.settings.transform_timeout)
-        self._now = self._not_before = -math.inf  # stamps: of the fingers, and the earliest for the camera
-        self._ignored: tuple[float, str, Guess] | None = None  # a camera pose that may have come early
+        self._now = -math.inf  # the stamp of the fingers
         self._asked_at: float | None = None  # on `tick`'s clock; infinite until it ticks
         self._ask_waits = False  # in the inbox
         self._frame_problems: dict[str, str] = {}
-        self._grasping = Grasping(self._subject, self.frames, self._inbox, self._frame_problems)
+        shared = (self._subject, self.frames, self._inbox, self._frame_problems)
+        self._grasping, self._camera = Grasping(*shared), Camera(*shared, self.detector)
 
     @property
     def models(self) -> list[GraspModel]:
@@ -91,7 +92,7 @@ class Tracker:
         self, stamp: float, frame: str, pose: ArrayLike, covariance: ArrayLike | None = None
     ) -> None:
         guess = Guess(_one_pose(pose, "object_pose"), check_covariance(covariance, self.settings))
-        self._on_camera(_finite(stamp), self.frames.named(frame, "object_pose"), guess)
+        self._camera.see(_finite(stamp), self.frames.named(frame, "object_pose"), guess)
 
     def on_palm_pose(self, stamp: float, frame: str, pose: ArrayLike) -> None:
         self.frames.add_palm(_finite(stamp), frame, _one_pose(pose, "palm_pose"))
@@ -152,7 +153,8 @@ class Tracker:
         """Forget the object. A grasp that is being held does not count again."""
         self._restart(stamp, "reset")
         # A caller on another clock than the drivers' would otherwise shut the camera out for good.
-        self._not_before = stamp if abs(stamp - self._now) < 60 or self._now == -math.inf else self._now
+        same_clock = abs(stamp - self._now) < 60 or self._now == -math.inf
+        self._camera.not_before = stamp if same_clock else self._now
 
     def on_time_jump(self, stamp: float = -math.inf) -> None:
         """Time began again, at `stamp` if that is known."""
@@ -161,10 +163,8 @@ class Tracker:
         self.detector.restart()
         self._stall = StallDetector()
         self.frames.clear(stamp + TIME_JUMP)
-        ignored, self._ignored = self._ignored, None
-        self._now = self._not_before = -math.inf
-        if ignored and abs(ignored[0] - stamp) < TIME_JUMP:
-            self._on_camera(*ignored)
+        self._now = -math.inf
+        self._camera.resume(stamp, -math.inf)
 
     def configure(self, models: Sequence[GraspModel], settings: Settings) -> None:
         """Swap models or settings. That ends the episode, unless only the verdict's or planner's changed."""
@@ -177,8 +177,7 @@ class Tracker:
             self._adopt(models, settings)
             self._restart(max(self._now, 0.0), "the model or the settings changed")
             if (old.fixed_frame, old.palm_frame) != (settings.fixed_frame, settings.palm_frame):
-                self.frames = Frames(settings.fixed_frame, settings.palm_frame, self._lookup)
-                self._grasping = Grasping(self._subject, self.frames, self._inbox, self._frame_problems)
+                self.frames.rename(settings.fixed_frame, settings.palm_frame)
                 self._subject.offered = None
         self.detector.configure(settings, threshold)
         self._inbox.timeout = settings.transform_timeout
@@ -230,19 +229,6 @@ class Tracker:
             self._ask()
         self._jobs.give_up(Verdict(stamp, 0, "unknown", reason))
 
-    def _on_camera(self, stamp: float, frame: str, guess: Guess) -> None:
-        closing = self.detector.closing_since
-        if stamp < self._not_before or (self.detector.closed and self._subject.episode):
-            self._ignored = (stamp, frame, guess)
-        elif closing is None or stamp <= closing or not (self.detector.closed or self._subject.episode):
-            overtaken = self.detector.closed  # by its own grasp, which waits for it
-            give_up = partial(self._frame_problems.__setitem__, "object_pose")
-            self._inbox.add(partial(self._see, stamp, frame, guess), give_up, first=overtaken)
-
-    def _see(self, stamp: float, frame: str, seen: Guess) -> None:
-        self._subject.see(stamp, seen.moved(self.frames.frame_in_fixed(stamp, frame)))
-        self._frame_problems.pop("object_pose", None)
-
     def _on_stall(self) -> None:
         if self._stall.stalled:
             self._grasping.stalled(self._now)
@@ -251,11 +237,9 @@ class Tracker:
 
     def _on_fingers(self, event: FingerEvent) -> None:
         if event.kind == "opened":
-            self._not_before = event.stamp
             self._grasping.opened(event.stamp)
-            self._stall, ignored, self._ignored = StallDetector(), self._ignored, None
-            if ignored and event.stamp <= ignored[0] < event.stamp + TIME_JUMP:  # it overtook this reading
-                self._on_camera(*ignored)
+            self._camera.resume(event.stamp, event.stamp)
+            self._stall = StallDetector()
         elif event.kind == "slipped":
             self._grasping.withdraw(event.stamp, "the fingers closed further")
         else:

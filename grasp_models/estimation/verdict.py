@@ -3,7 +3,7 @@
 import numpy as np
 
 from grasp_models.estimation.belief import Belief
-from grasp_models.estimation.likelihood import INSIDE, STABILITY, STABLE
+from grasp_models.estimation.prediction import INSIDE, STABILITY, STABLE
 from grasp_models.estimation.results import Verdict, Word
 from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array
@@ -31,7 +31,7 @@ def is_empty(angles: Array, model: GraspModel) -> bool:
 
 
 def outside_mass(belief: Belief) -> float:
-    """Of the last grasp; 0 before the first."""
+    """Of the last grasp."""
     fits = [account.track.latest for account in belief.accounts]
     return float(belief.weights @ [1 - fit.predicted[INSIDE].mean() if fit else 0.0 for fit in fits])
 

@@ -112,6 +112,20 @@ def test_a_reading_does_not_pull_the_belief_across_the_edge_of_the_region():
     assert rig.estimate.outside == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.parametrize("y", [-0.06, -0.078])
+def test_an_object_outside_the_region_is_not_drawn_towards_it(y):
+    """The region ends at -50 mm, and a noisy sensor can hardly see y: it keeps its prior."""
+    offset = np.array([0, y, 0, 0, 0, 0])
+    rig = Rig(guess=UPRIGHT, joint_noise=0.03, max_particles=1500)
+    for step in range(4):
+        offset[0] = 0.002 * step
+        rig.move(palm_for(UPRIGHT, offset))
+        rig.tracker.on_grasp(rig.now + 0.01, 1.4 + SLOPES @ offset)
+    rig.run()
+    assert abs(rig.estimate.pose[1]) < 0.003
+    assert rig.estimate.covariance[1, 1] > 0.006**2
+
+
 def test_a_grasp_outside_the_region_is_reported_and_promises_nothing():
     rig = upright_grasps([1.4] * 3, offset=[0.2, 0, 0, 0, 0, 0], max_particles=600)
     assert rig.estimate.outside > 0.99

@@ -8,7 +8,6 @@ from support.toy_model import palm_for, toy_model_bytes
 from support.tracker_rig import AIMS, GUESS, Rig, shifted
 
 from grasp_models import GraspModel
-from grasp_models.estimation.track import HISTORY
 
 
 def held_bytes(root):
@@ -40,8 +39,8 @@ def test_the_fortieth_grasp_costs_no_more_than_the_tenth_could():
         rig.grasp(AIMS[index % 6])
         work.append(Counting.poses)
         memory.append(held_bytes(rig.tracker))
-    assert np.median(work[30:]) < 1.3 * np.median(work[HISTORY : HISTORY + 10])
-    assert np.median(memory[30:]) < 1.3 * np.median(memory[HISTORY : HISTORY + 10])
+    assert np.median(work[30:]) < 1.3 * np.median(work[8:18])
+    assert np.median(memory[30:]) < 1.3 * np.median(memory[8:18])
 
 
 def test_memory_stays_flat_over_pick_and_place_cycles_and_no_part_inherits_a_belief():

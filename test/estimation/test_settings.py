@@ -9,6 +9,11 @@ def test_whole_numbers_are_accepted_for_floating_point_settings():
     assert [type(value) for value in (settings.nudge_mm, *settings.joint_offsets)] == [float] * 4
 
 
+def test_words_that_yaml_takes_for_other_things_keep_their_meaning():
+    settings = Settings(plan_goal=False, fixed_frame=7)
+    assert (settings.plan_goal, settings.fixed_frame) == ("off", "7")
+
+
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
