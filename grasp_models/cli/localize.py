@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="another object that it may be",
     )
-    parser.add_argument("--jobs", type=options.bounded(int, 1, 256), help="threads (default: up to 4)")
+    parser.add_argument("--jobs", type=options.bounded(int, 1, 256), help="processes (default: one a core)")
     described = {item.name: item for item in fields(Settings)}
     for name in _OPTIONS:
         default, about = described[name].default, described[name].metadata
@@ -46,23 +46,27 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
 
     from grasp_models import geometry
-    from grasp_models.estimation.localize import localize, result_columns
+    from grasp_models.estimation.localize import localize_table
     from grasp_models.io.csv_file import write_csv
     from grasp_models.io.files import check_writable
-    from grasp_models.io.tables import read_grasp_log
-    from grasp_models.model import GraspModel
+    from grasp_models.io.tables import POSE, read_grasp_log
 
     settings = Settings(**{name: getattr(args, name) for name in _OPTIONS})
-    check_writable(args.output)
-    models, log = [GraspModel(name) for name in (args.model, *args.others)], read_grasp_log(args.log)
-    rows = localize(models, log, settings, threads=args.jobs or min(4, os.cpu_count() or 1))
-    write_csv(args.output, {"episode": log.episodes, **result_columns(rows)})
+    sources = [args.model, *args.others]
+    check_writable(args.output, [*sources, args.log, args.calibration])
+    log = read_grasp_log(args.log)
+    columns = localize_table(sources, log, settings, args.jobs or _cores())
+    write_csv(args.output, {"episode": log.episodes, **columns})
 
     last = list({name: index for index, name in enumerate(log.episodes)}.values())
-    words = ", ".join(f"{count} {word}" for word, count in Counter(v.word for _, v in rows).most_common())
-    print(f"{args.output}: {len(rows)} grasps in {len(last)} episodes: {words}")
+    words = ", ".join(f"{count} {word}" for word, count in Counter(columns["verdict"]).most_common())
+    print(f"{args.output}: {len(log.episodes)} grasps in {len(last)} episodes: {words}")
     if log.truths is not None:
-        estimates = np.array([rows[index][0].pose for index in last])
+        estimates = np.column_stack([columns[name][last] for name in POSE])
         for label, poses in (("first guess", log.guesses[last]), ("last grasp", estimates)):
             metres, radians = np.median(geometry.distance(poses, log.truths[last]), axis=1)
             print(f"median error, {label}: {metres * 1000:.2f} mm, {np.degrees(radians):.2f} deg")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -42,7 +42,7 @@ def localize(tmp_path):
 
 
 def test_each_episode_ends_where_a_live_tracker_does_wherever_its_rows_stand(localize):
-    rows = localize([row(episode, aim) for aim in AIMS[:3] for episode in ("b", "a")], "--jobs", "2")
+    rows = localize([row(episode, aim) for aim in AIMS[:3] for episode in ("b", "a")])
     live = Rig(plan_goal="hold").grasp(*AIMS[:3])
     assert list(rows[0])[:48] == [
         "episode",
@@ -60,6 +60,17 @@ def test_each_episode_ends_where_a_live_tracker_does_wherever_its_rows_stand(loc
             live.covariance.ravel(), abs=1e-10
         )
         assert (result["lost"], result["verdict"]) == ("0", "lift")
+
+
+def test_the_number_of_processes_changes_no_result(localize, monkeypatch):
+    monkeypatch.setattr("grasp_models.estimation.localize._PART", 1)
+    rows = [row(episode, AIMS[episode + turn]) for turn in (0, 1) for episode in range(4)]
+    assert localize(rows, "--jobs", "2") == localize(rows, "--jobs", "1")
+
+
+def test_the_log_is_not_overwritten_by_its_own_results(localize, tmp_path):
+    assert localize([row(0, AIMS[0])], "-o", str(tmp_path / "log.csv")) is None
+    assert (tmp_path / "log.csv").read_text().startswith("episode,guess_x")
 
 
 def test_a_row_beyond_the_hands_travel_is_unknown_and_keeps_the_estimate(localize):
