@@ -2,7 +2,13 @@
 
 from pathlib import Path
 
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, SetEnvironmentVariable, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    IncludeLaunchDescription,
+    SetEnvironmentVariable,
+    Shutdown,
+    UnsetEnvironmentVariable,
+)
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
@@ -20,6 +26,7 @@ def generate_launch_description() -> LaunchDescription:
             # A robot's bag may hold its commands, which must never reach the robot again.
             SetEnvironmentVariable("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST"),
             SetEnvironmentVariable("ROS_DOMAIN_ID", LaunchConfiguration("domain_id")),
+            *map(UnsetEnvironmentVariable, ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")),
             IncludeLaunchDescription(
                 str(Path(__file__).parent / "robot.launch.py"),
                 launch_arguments={"use_sim_time": "true"}.items(),

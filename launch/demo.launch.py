@@ -8,6 +8,7 @@ from launch.actions import (
     IncludeLaunchDescription,
     SetEnvironmentVariable,
     Shutdown,
+    UnsetEnvironmentVariable,
 )
 from launch.substitutions import LaunchConfiguration
 from launch_ros.substitutions import ExecutableInPackage
@@ -34,6 +35,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("domain_id", default_value="87", description="Apart from any real robot's"),
             SetEnvironmentVariable("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST"),
             SetEnvironmentVariable("ROS_DOMAIN_ID", LaunchConfiguration("domain_id")),
+            *map(UnsetEnvironmentVariable, ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")),
             IncludeLaunchDescription(
                 str(SHARE / "launch" / "robot.launch.py"),
                 launch_arguments={

@@ -16,6 +16,7 @@ from grasp_models.geometry import Array
 from grasp_models.io.messages import NANOSECONDS
 
 _PREFIX = 4  # bytes of a serialised message that give its byte order
+_BYTE_ORDERS = [(struct.Struct(f"{o}iII"), struct.Struct(f"{o}I"), np.dtype(f"{o}f8")) for o in "><"]
 
 
 @cache
@@ -61,15 +62,15 @@ def decode_poses(data: bytes, *, many: bool) -> tuple[int, str, Array]:
 
     rclpy makes three Python objects for each pose, which takes longer than the model does.
     """
-    order = "<" if data[1] & 1 else ">"
-    seconds, nanoseconds, length = struct.unpack_from(order + "iII", data, _PREFIX)
+    head, size, double = _BYTE_ORDERS[data[1] & 1]
+    seconds, nanoseconds, length = head.unpack_from(data, _PREFIX)
     end = 12 + length  # CDR aligns each number to its size, counting from the end of the prefix
     frame = data[_PREFIX + 12 : _PREFIX + end - 1].decode(errors="replace")
     count = 1
     if many:
         end += -end % 4 + 4
-        (count,) = struct.unpack_from(order + "I", data, _PREFIX + end - 4)
-    values = np.frombuffer(data, order + "f8", 7 * count, _PREFIX + end + (-end % 8 if count else 0))
+        (count,) = size.unpack_from(data, _PREFIX + end - 4)
+    values = np.frombuffer(data, double, 7 * count, _PREFIX + end + (-end % 8 if count else 0))
     return seconds * NANOSECONDS + nanoseconds, frame, values.reshape(-1, 7) if many else values
 
 

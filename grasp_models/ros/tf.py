@@ -1,19 +1,18 @@
 """Frames through tf2_ros. Importing this module fails where tf2_ros or tf_transformations is missing."""
 
 import math
-import time
 from collections.abc import Callable
 from typing import Any
 
 import tf2_ros
 from geometry_msgs.msg import TransformStamped
-from rclpy.node import Node
 from rclpy.time import Time
 from tf_transformations import euler_from_quaternion
 
 from grasp_models.estimation.frames import TIME_JUMP, FrameError
 from grasp_models.geometry import Array
 from grasp_models.io.messages import NANOSECONDS, header, pose_fields, stamp_ns, transform_of
+from grasp_models.ros.base import ManagedNode
 from grasp_models.ros.convert import build
 from grasp_models.serving.stamps import Stamps
 
@@ -21,14 +20,10 @@ _PAIRS_SHOWN = 8
 
 
 class _Listener(tf2_ros.TransformListener):
-    """Clears the buffer when a frame's time goes back, as when a bag loops: tf2 would drop the new data.
+    """Clears the buffer when a frame's time goes back, as when a bag loops: tf2 would drop the new data."""
 
-    A frame that keeps going back has two publishers on different clocks, and must not cost the others theirs.
-    """
-
-    def __init__(self, buffer: Any, node: Node, on_data: Callable[[], None]) -> None:
+    def __init__(self, buffer: Any, node: ManagedNode, on_data: Callable[[], None]) -> None:
         self._newest: dict[str, int] = {}
-        self._went_back: dict[str, float] = {}  # when, on the monotonic clock
         self._on_data = on_data
         super().__init__(buffer, node)
 
@@ -36,7 +31,9 @@ class _Listener(tf2_ros.TransformListener):
         for transform in data.transforms:
             stamp, child = stamp_ns(transform.header), transform.child_frame_id
             if stamp < self._newest.get(child, stamp) - TIME_JUMP * NANOSECONDS:
-                self._on_jump(child)
+                self.buffer.clear()
+                self._newest.clear()
+                self.node.journal.warn(f"tf: the stamps of '{child}' went back, so the history was dropped")
             self._newest[child] = stamp
         super().callback(data)
         self._on_data()
@@ -45,12 +42,6 @@ class _Listener(tf2_ros.TransformListener):
         super().static_callback(data)
         self._on_data()
 
-    def _on_jump(self, child: str) -> None:
-        before, self._went_back[child] = self._went_back.get(child, -math.inf), time.monotonic()
-        if self._went_back[child] > before + TIME_JUMP:
-            self.buffer.clear()
-            self._newest.clear()
-
     def __del__(self) -> None:
         """The node destroys the subscriptions."""
 
@@ -58,7 +49,7 @@ class _Listener(tf2_ros.TransformListener):
 class Transforms:
     """Look-ups that never wait. `on_data` is called after each tf message."""
 
-    def __init__(self, node: Node, stamps: Stamps, on_data: Callable[[], None]) -> None:
+    def __init__(self, node: ManagedNode, stamps: Stamps, on_data: Callable[[], None]) -> None:
         self._node, self._stamps = node, stamps
         self._buffer = tf2_ros.Buffer()
         self._listener = _Listener(self._buffer, node, on_data)

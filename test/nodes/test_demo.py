@@ -8,7 +8,7 @@ import pytest
 from support.ros import ROOT, Peer, Process, stamped
 
 # isort: split
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from sensor_msgs.msg import JointState
 
 from grasp_models import geometry
@@ -57,6 +57,13 @@ def test_the_demo_prints_a_falling_error_lifts_and_draws_the_belief(demo):
     assert (folder / "demo_belief.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_demo_fails_when_it_cannot_lift(peer_at_root, tmp_path):
+    peer_at_root.start(PREDICTOR, model="barrett_mug1")
+    peer_at_root.start(FILTER, model="barrett_mug1", object_mass=100, grip_force=1, max_particles=300)
+    with Process([*COMMAND, "demo", "--attach", "--grasps", 1], cwd=tmp_path) as process:
+        assert process.wait() == 1 and "No grasp was sure enough" in process.log
+
+
 def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo, peer_at_root, tmp_path):
     bag = demo[0] / "bag"
     peer = peer_at_root
@@ -64,6 +71,7 @@ def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo
         peer.start(module, model="barrett_mug1", use_sim_time=True)
     poses = peer.listen(PoseWithCovarianceStamped, "/pose_filter/pose", LATCHED)
     predicted = peer.listen(JointState, "/grasp_predictor/joint_states")
+    peer.node.create_subscription(PoseStamped, "/palm_pose", lambda _: None, LATCHED)  # must not hold it up
     with Process([sys.executable, "-m", "grasp_models.ros.player", bag, "--rate", 3]) as player:
         peer.until(lambda: player.popen.poll() is not None, "the end of the bag")
     assert player.popen.returncode == 0

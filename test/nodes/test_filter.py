@@ -14,7 +14,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from grasp_models import geometry
 from grasp_models.demo.processes import FILTER
 from grasp_models.io.messages import header, pose_fields, pose_of
-from grasp_models.ros.client import LATCHED
+from grasp_models.ros.client import LATCHED, FilterClient, spinning_node
 from grasp_models.ros.convert import build, cloud_values
 
 NODE = "pose_filter"
@@ -30,6 +30,7 @@ def running(toy):
         peer.start(
             FILTER,
             model=toy,
+            use_sim_time=True,  # a clock that stands still, so that the pauses of the script are no silence
             prior_deg=1,
             nudge_mm=1.5,
             nudge_deg=1,
@@ -141,6 +142,20 @@ def test_the_pose_is_latched_until_a_reset(rig):
     rig.see(GUESS)
     stamp = rig.grasp(PALM, ANGLES)["stamp"]
     assert rig.peer.until(lambda: stamped(later, stamp)) is later[0]
+
+
+def test_a_client_that_comes_after_the_grasp_gets_its_pose_and_plan(rig):
+    pose, _ = first_estimate(rig)
+    with spinning_node("late") as node:
+        client = FilterClient(node, f"{rig.peer.namespace}/{NODE}")
+        outcome = client.update()
+        assert outcome.verdict == "lift" and outcome.pose == pytest.approx(pose)
+        assert geometry.distance(outcome.next_grasp, PALM)[0] <= 0.0201
+
+        client.set_parameters(plan_goal=False)  # as ROS reads `plan_goal:=off`
+        rig.grasp(PALM, ANGLES)
+        assert client.update().next_grasp is None
+        client.set_parameters(plan_goal="hold")
 
 
 def test_a_carried_part_moves_with_the_palm_and_the_next_inherits_nothing(rig):

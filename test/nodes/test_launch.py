@@ -93,6 +93,19 @@ def test_the_robot_launch_answers_topic_param_and_lifecycle(peer, toy):
     assert launch.log.count("process has finished cleanly") == 2 and "Traceback" not in launch.log
 
 
+def test_the_model_argument_overrides_a_nodes_own_section_of_the_file(toy, tmp_path):
+    (file := tmp_path / "robot.yaml").write_text("pose_filter: {ros__parameters: {model: absent.onnx}}")
+    arguments = [f"params_file:={file}", "driver:=kinova", f"model:={toy}"]
+    with Peer("/") as peer, Process([*LAUNCH, "robot.launch.py", *arguments]):
+        assert peer.state("pose_filter") == "active"
+
+
+def test_a_missing_bag_stops_the_launch(toy):
+    with Process([*LAUNCH, "bag.launch.py", "bag:=absent", f"model:={toy}"]) as launch:
+        launch.wait()
+    assert "bag_player: absent" in launch.log
+
+
 def test_a_missing_parameter_file_stops_the_launch():
     with Process([*LAUNCH, "robot.launch.py", "params_file:=absent.yaml"]) as launch:
         assert launch.wait() != 0 and "no such file: absent.yaml" in launch.log

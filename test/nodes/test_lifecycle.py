@@ -6,6 +6,7 @@ from support.ros import ROOT, Peer, Process
 
 # isort: split
 from lifecycle_msgs.msg import Transition
+from rcl_interfaces.msg import ParameterType
 from rcl_interfaces.srv import DescribeParameters, GetParameters
 from rclpy.qos import ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
@@ -78,6 +79,15 @@ def test_parameters_are_described_and_range_checked(managed):
     assert kept.values[0].integer_value == 4
 
 
+def test_a_deleted_parameter_and_an_empty_list_stand_for_the_default(managed):
+    assert managed.peer.set(NODE, lift_probability=0.7).successful
+    assert managed.peer.set(NODE, lift_probability=None).successful
+    request = GetParameters.Request(names=["lift_probability", "spread_joints"])
+    deleted, empty = managed.peer.call(GetParameters, f"{NODE}/get_parameters", request).values
+    assert deleted.double_value == Settings().lift_probability
+    assert empty.type != ParameterType.PARAMETER_NOT_SET  # which `ros2 param dump` would write as null
+
+
 def test_qos_can_be_overridden(managed):
     topic = f"{managed.peer.namespace}/object_pose_with_covariance"
     (found,) = managed.peer.until(lambda: managed.peer.node.get_subscriptions_info_by_topic(topic))
@@ -90,20 +100,26 @@ def test_a_misspelt_parameter_and_a_missing_clock_are_reported(managed, toy):
     assert "nothing has come on /clock" in status.message
 
 
-def test_a_clock_that_jumps_back_withdraws_the_verdict(managed, toy):
-    def set_clock(nanoseconds):
-        return lambda: managed.peer.send(Clock, "/clock", {"clock": header(nanoseconds)["stamp"]})
+def test_a_verdict_outlasts_a_paused_clock_but_not_silent_joints_or_a_jump_back(managed, toy):
+    def set_clock(seconds_ahead):
+        stamp = header(managed.now + seconds_ahead * 1_000_000_000)["stamp"]
+        managed.peer.send(Clock, "/clock", {"clock": stamp})
+
+    def said():
+        return managed.said(managed.verdicts[-1])
 
     activate(managed, toy)
+    peer = managed.peer
+    peer.diagnosis(NODE, "hand", "no grasp", repeat=lambda: (set_clock(0), managed.open()))
     managed.see(geometry.IDENTITY)
-    managed.grasp(PALM, ANGLES)
-    managed.peer.diagnosis(
-        NODE, "hand", "closed", repeat=lambda: (set_clock(managed.now)(), managed.joints(ANGLES))
-    )
-    managed.peer.until(
-        lambda: managed.said(managed.verdicts[-1])["reason"] == "time jumped back",
-        repeat=set_clock(managed.now - 60_000_000_000),
-    )
+    first = managed.grasp(PALM, ANGLES)
+    peer.diagnosis(NODE, "joint_states", "stale")  # by the wall clock
+    assert said() == first
+
+    peer.until(lambda: "no joint reading" in said()["reason"], repeat=lambda: set_clock(3))
+    peer.until(lambda: said()["withdrawn"] == "false", repeat=lambda: managed.joints(ANGLES))
+    assert (said()["grasp"], said()["verdict"]) == (first["grasp"], first["verdict"])
+    peer.until(lambda: said()["reason"] == "time jumped back", repeat=lambda: set_clock(-60))
 
 
 def test_it_goes_through_the_whole_lifecycle_and_works_only_while_active(managed, toy):
@@ -135,6 +151,7 @@ def test_sigterm_ends_a_node_with_status_0(peer, toy):
     [
         ({"model": str(ROOT / "LICENSE")}, "LICENSE: not a whole ONNX file"),
         ({"model": "barrett_mug1", "nudge_mm": -1.0}, "nudge_mm"),
+        ({"model": "barrett_mug1", "use_sim_time": 1}, "use_sim_time"),
     ],
 )
 def test_a_node_that_cannot_start_says_why_in_one_line(parameters, cause):

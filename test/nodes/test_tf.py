@@ -90,6 +90,7 @@ def test_after_time_goes_back_a_moving_palm_is_taken_at_the_poses_stamp(rig):
     send_tf(rig.peer, rig.tick(), "world", "palm", matrix([0.02, 0, 0]) @ PALM)
     rig.peer.send_pose("object_pose", stamp, "camera", pose(SEEN))
     assert prediction(rig, stamp) == pytest.approx(ANGLES, abs=1e-5)
+    rig.peer.logged("the stamps of 'palm' went back")
 
 
 def test_the_filter_finds_the_object_through_tf_and_broadcasts_it(rig):
