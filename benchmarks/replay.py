@@ -1,4 +1,4 @@
-"""`replay` and `dataset` as commands, on bags of 250 Hz, beside real time and beside rosbags only decoding."""
+"""`replay` and `dataset` as commands, on bags of 250 Hz, beside real time and rosbags' decoding."""
 
 import argparse
 import struct
@@ -43,8 +43,8 @@ def write_part(path: Path, model: GraspModel, seconds: int, whole_robot: bool) -
         robot.seen = geometry.perturb(truth, np.eye(6)[0])  # taken away, which ends the episode
         robot.wait(seconds - (robot.now - start) / messages.NANOSECONDS)
         image = {"data": np.zeros(80_000, np.uint8)}
-        for robot.now in range(start, robot.now, 40_000_000) if whole_robot else ():
-            robot.send("/image", IMAGE, image, "camera")
+        for now in range(start, robot.now, 40_000_000) if whole_robot else ():
+            bag.write("/image", IMAGE, now, {"header": messages.header(now), **image})
 
 
 def repeat(part: Path, path: Path, seconds: int, times: int, storage: str) -> None:

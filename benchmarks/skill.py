@@ -1,6 +1,7 @@
 """The closing skill on 50 simulated demonstrations: its error beside memoryless models', and its speed."""
 
 import argparse
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -51,7 +52,8 @@ def memoryless_errors(skill: TrainedSkill, columns: int) -> dict[str, float]:
 def print_command_costs(bags: list[Path]) -> None:
     """The command on the bags, and on ten times as many, beside its imports and rosbags only decoding."""
     rows = []
-    for given in (bags, 10 * bags):
+    copies = [shutil.copytree(bag, f"{bag}-{copy}") for bag in bags for copy in range(10)]
+    for given in (bags, copies):
         ours = cost("-m", "grasp_models", "skill", *given, "-o", bags[0].with_name("skill.onnx"))
         rows.append(
             (len(given), *ours, cost("-c", f"import jax, optax, matplotlib.figure{DECODE}", *given)[0])

@@ -47,6 +47,8 @@ def run(args: argparse.Namespace) -> None:
         )
     if len(set(args.joints)) < len(args.joints):
         raise ConfigError("--joints must be three different names")
+    if len({Path(bag).resolve() for bag in args.bags}) < len(args.bags):
+        raise ConfigError("a bag is given twice, and would be both trained on and held out")
     recordings, names = [], args.joints
     for path in progress_bar(len(args.bags), "reading", "bag", args.bags):
         recording, names = read_recording(path, names, "/" + args.topic.lstrip("/"))

@@ -54,7 +54,8 @@ def typestore(message_type: str) -> Typestore:
 
 @cache
 def _input_types() -> Typestore:
-    store, types = get_typestore(Stores.EMPTY), {}
+    store = get_typestore(Stores.EMPTY)
+    types: dict[str, Any] = {}
     for name, fields in INPUT_TYPES.items():
         types |= get_types_from_msg(fields.replace(", ", "\n"), name)
     store.register(types)

@@ -120,12 +120,13 @@ def with_gap(positions, efforts):
         ),
         (lambda p, e: (p, e), ["--topic", "hand"], "no messages on /hand. Its topics: /joint_states"),
         (lambda p, e: (p, e), ["--plot", "picture.docx"], "must end in"),
+        (lambda p, e: (p, e), ["./bag/"], "a bag is given twice"),
     ],
 )
 def test_bad_demonstrations_are_refused_by_name(tmp_path, capsys, monkeypatch, spoil, options, cause):
     monkeypatch.chdir(tmp_path)
     write_recording(tmp_path / "bag", *spoil(*closings(1)), RATE)
-    assert main(["skill", "bag", "-o", "s.onnx", *options]) == 1
+    assert main(["skill", "-o", "s.onnx", "bag", *options]) == 1
     assert cause in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["bag"]
 
