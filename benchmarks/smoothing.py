@@ -47,13 +47,14 @@ def error(curve: np.ndarray, w: float = 1.0) -> float:
 
 
 def static_error(method: str, preset: bool, noise: float, passes: int, basis: str) -> float:
-    """The mean of eight tests on 50 points in rising order, with uniform noise."""
-    x = np.linspace(0, 1, 50)
+    """The mean of eight tests, each on 50 random points with uniform noise."""
+    rng, steps = np.random.default_rng(0), 50 * passes if preset else None
     smoother = SequentialSmoother(
-        method, basis, stiffness=0, preset_steps=50 * passes if preset else None, passes=passes
+        method, basis, interval=(0, 1), stiffness=0, preset_steps=steps, passes=passes
     )
-    targets = np.sin(np.pi * x) + np.random.default_rng(0).uniform(-noise, noise, (8, 50))
-    return float(np.mean([error(smoother.fit(x[:, None], y).predict(GRID)) for y in targets]))
+    x = rng.random((8, 50, 1))
+    y = np.sin(np.pi * x[..., 0]) + rng.uniform(-noise, noise, (8, 50))
+    return float(np.mean([error(smoother.fit(*test).predict(GRID)) for test in zip(x, y, strict=True)]))
 
 
 def drifting_data(passes: int, points: int, last: float) -> tuple[np.ndarray, np.ndarray]:

@@ -84,6 +84,13 @@ def test_ten_passes_over_the_sine_are_as_good_as_the_papers(key):
     assert paper.static_error(*key, "triangle") < 1.2 * paper.STATIC[key][0]
 
 
+@pytest.mark.parametrize(
+    "key", [key for key in paper.STATIC if key[0] in ("nearest", "shared") and key[3] == 1]
+)
+def test_one_pass_over_the_sine_is_as_good_as_the_papers(key):
+    assert paper.static_error(*key, "triangle") < paper.STATIC[key][0]
+
+
 def test_the_pair_method_tracks_a_drifting_sine_best_as_in_the_paper():
     nearest, pair, shared = (paper.drifting_errors(method, 50, 100, 2.0, "cubic") for method in METHODS[:3])
     assert pair[0] < min(nearest[0], shared[0])
