@@ -166,8 +166,16 @@ def mean_pose(poses: Array, weights: Array | None = None) -> Array:
     return join(weights @ poses[:, :3], quaternion * np.copysign(1, quaternion[3]))
 
 
+def _plainly_real(x: float, y: float, z: float, *quaternion: float) -> bool:
+    """A quick test of one pose in plain floats."""
+    shortest, longest = _QUATERNION_LENGTHS
+    return abs(x) + abs(y) + abs(z) <= MAX_COORDINATE and shortest <= math.hypot(*quaternion) <= longest
+
+
 def first_fault(poses: Array) -> tuple[int, str] | None:
     """The index of the first of poses [N, 7] that cannot be real, and why."""
+    if len(poses) == 1 and _plainly_real(*poses[0].tolist()):
+        return None
     with np.errstate(all="ignore"):
         lengths = _length(poses[:, 3:])[:, 0]
     shortest, longest = _QUATERNION_LENGTHS
@@ -200,11 +208,11 @@ def check_poses(poses: ArrayLike, name: str = "pose") -> Array:
 
 def as_poses(poses: ArrayLike, name: str = "pose") -> Array:
     """A checked copy with unit quaternions: the way in for poses from outside."""
-    if type(poses) is np.ndarray and poses.shape == (7,) and poses.dtype == np.float64:  # one message's
-        x, y, z, i, j, k, w = poses.tolist()
-        length, (shortest, longest) = math.hypot(i, j, k, w), _QUATERNION_LENGTHS
-        if abs(x) + abs(y) + abs(z) <= MAX_COORDINATE and shortest <= length <= longest:
-            return np.array([x, y, z, i / length, j / length, k / length, w / length])
-    array = check_poses(poses, name).copy()
-    array[..., 3:] /= _length(array[..., 3:])
+    array = check_poses(poses, name)
+    if array.ndim == 1:
+        x, y, z, i, j, k, w = array.tolist()
+        length = math.hypot(i, j, k, w)
+        return np.array([x, y, z, i / length, j / length, k / length, w / length])
+    array = array.copy()
+    array[:, 3:] /= _length(array[:, 3:])
     return array

@@ -21,8 +21,10 @@ from grasp_models.training.export import export
 from grasp_models.training.features import locate
 from grasp_models.training.fitted import Examples, Fitted
 from grasp_models.training.gated import fit_gated
-from grasp_models.training.gated.ensemble import Ensemble, fit_ensemble
+from grasp_models.training.gated.ensemble import Ensemble
+from grasp_models.training.gated.labels import measured_labels
 from grasp_models.training.gated.recipe import choose_recipe
+from grasp_models.training.gated.teaching import fit_ensemble
 from grasp_models.training.train import split_by_region
 
 log = logging.getLogger(__name__)
@@ -51,13 +53,13 @@ def build(
         for round_number, count in enumerate(AIMED_GRASPS):
             log.info("finding where the model is worst, round %d of %d", round_number + 1, len(AIMED_GRASPS))
             recipe = choose_recipe(int(examples.table.valid.sum()), _SCOUT_EFFORT)
-            scout = fit_ensemble(examples, np.ones(len(examples.table), bool), recipe.for_angles(), seed)
+            scout = fit_ensemble(measured_labels(examples), recipe.for_angles(), seed)
             pick = partial(_pick, scout, regions, symmetries, index)
             features, poses = _aim(pick, int(effort * count), [seed, round_number])
             table = GraspTable.concatenate([examples.table, _simulate(simulator, poses, False)])
             examples = Examples(np.concatenate([examples.features, features]), table, hand.closed_angle)
         log.info("training region %d of %d", index + 1, len(regions))
-        fits.append(fit_gated(examples, seed, fair=len(fair[index].table)))
+        fits.append(fit_gated(examples, regions[index], seed, fair=len(fair[index].table)))
         fair[index] = examples
     return export("gated", regions, hand, object_info, fits, fair)
 

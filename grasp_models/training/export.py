@@ -32,7 +32,7 @@ def export(
     g = GraphBuilder({"pose": 7})
     front = add_front(g, info.regions, info.object.symmetries)
     outputs = _add_routed_heads(g, front, fits) if front.region else g.include(fits[0].head, [front.features])
-    inside = g.op("GreaterOrEqual", front.depth, 0.0)
+    inside = g.op("GreaterOrEqual", front.depth, [[0.0]])  # a bare scalar is broadcast row by row
     outputs["in_region"] = g.op("Cast", inside, to=onnx.TensorProto.FLOAT)
     for name in ("stability", "stable_probability"):
         outputs[name] = g.op("Mul", outputs["in_region"], outputs[name])

@@ -43,7 +43,7 @@ def train(
         )
     regions, object = regions or [Region.around(table.poses)], object or ObjectInfo()
     examples = split_by_region(table, regions, object, hand.closed_angle)
-    fits = [_fit(method, rows, seed) for rows in examples]
+    fits = [_fit(method, rows, region, seed) for rows, region in zip(examples, regions, strict=True)]
     return export(method, regions, hand, object, fits, examples)
 
 
@@ -76,11 +76,11 @@ def split_by_region(
     return examples
 
 
-def _fit(method: str, examples: Examples, seed: int) -> Fitted:
+def _fit(method: str, examples: Examples, region: Region, seed: int) -> Fitted:
     if method == "gated":  # each branch imports its own training library
         from grasp_models.training.gated import fit_gated
 
-        return fit_gated(examples, seed)
+        return fit_gated(examples, region, seed)
     from grasp_models.training.classic import fit_classic
 
     return fit_classic(method, examples, seed)

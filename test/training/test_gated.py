@@ -98,3 +98,7 @@ def test_without_a_miss_no_contact_is_taken_for_one():
 def test_a_table_that_cannot_be_fitted_is_refused_with_the_cause(rows, options, cause):
     with pytest.raises(ModelError, match=cause):
         train(formula_table(TOP, rows, 0), **options)
+
+
+def test_no_poses_give_no_rows(two_regions):
+    assert two_regions.predict(np.empty((0, 7))).joint_angles.shape == (0, 3)

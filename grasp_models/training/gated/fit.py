@@ -4,47 +4,50 @@ from dataclasses import replace
 
 import numpy as np
 
+from grasp_models.region import Region
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
-from grasp_models.training.gated.ensemble import fit_ensemble
-from grasp_models.training.gated.head import ensemble_graph
-from grasp_models.training.gated.recipe import SMALL_TABLE, choose_recipe
+from grasp_models.training.gated.head import ensemble_graph, widest_layer
+from grasp_models.training.gated.labels import measured_labels, taught_labels
+from grasp_models.training.gated.recipe import SMALL_TABLE, choose_recipe, pupil_recipe
+from grasp_models.training.gated.teaching import fit_ensemble
 from grasp_models.training.metrics import INTERVAL_90
 
 _FOLDS = 6
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 200, 30_000  # rows
+_REFIT_GAIN = 0.92  # errors shrink at least this much, against their intervals, from a fold's fit to the last
 
 
-def fit_gated(examples: Examples, seed: int = 0, *, fair: int | None = None) -> Fitted:
+def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | None = None) -> Fitted:
     """With `fair`, only that many first rows are a fair sample.
 
-    A large table spares the held-out rows for good. A small one is fitted again with them, and a very small
-    one holds out several folds in turn, to have enough rows to set the intervals by.
+    A large table spares the held-out rows for good. A small one is fitted again with them, and that ensemble
+    teaches the networks that are exported. A very small one holds out several folds in turn, to have enough
+    rows to set the intervals by.
     """
     table = examples.table
     valid_rows = int(table.valid.sum())
     recipe = choose_recipe(valid_rows)
+    settings = {"members": recipe.angle.members, "steps": recipe.angle.schedule.steps}
     folds = _folds(examples, fair or len(table), seed)
     if valid_rows >= SMALL_TABLE:
         folds = [folds[0][: min(_MOST_HELD_OUT, len(table) // 10)]]
-    rows = np.concatenate(folds)
     parts = []
     for fold in folds:
-        used = np.ones(len(table), bool)
-        used[fold] = False
-        ensemble = fit_ensemble(examples, used, recipe, seed)
+        ensemble = fit_ensemble(
+            measured_labels(examples, np.delete(np.arange(len(table)), fold)), recipe, seed
+        )
         parts.append(ensemble.predict(examples.features[fold]))
+    rows = np.concatenate(folds)
     held_out = {name: np.concatenate([part[name] for part in parts]) for name in HEAD_OUTPUTS}
+    widening = _widening(held_out, examples, rows)
+    held_out["contact_std"] *= widening
     if valid_rows < SMALL_TABLE:
-        ensemble = fit_ensemble(examples, np.ones(len(table), bool), recipe, seed)
-    ensemble = replace(ensemble, widening=_widening(held_out, examples, rows))
-    held_out["contact_std"] *= ensemble.widening
-    settings = {
-        "members": recipe.angle.members,
-        "hidden": list(recipe.angle.hidden),
-        "sheets": recipe.sheets,
-        "steps": recipe.angle.schedule.steps,
-        "width": 64 if recipe.angle.members == 1 else 128,
-    }
+        widening *= _REFIT_GAIN
+        teacher = fit_ensemble(measured_labels(examples), recipe, seed)
+        labels = taught_labels(teacher, region, examples.features, seed)
+        ensemble = fit_ensemble(labels, pupil_recipe(valid_rows), seed)
+    ensemble = replace(ensemble, widening=widening)
+    settings["width"] = widest_layer(ensemble)
     return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings)
 
 

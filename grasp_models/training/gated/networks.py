@@ -5,6 +5,7 @@ A layer is one matrix whose last row is the bias.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import jax
@@ -19,23 +20,46 @@ INPUT_GAIN = 2.0  # brings the features to about unit variance
 SHEET_GAIN = 6.0  # on the logits that choose a sheet, which must switch within a fraction of a millimetre
 LEAST_SCALE, FIRST_LOG_SCALE = 0.002, -2.0  # of a sheet's error, in standard deviations of the angle
 SCALE_TO_VARIANCE = 2.3  # of the density in `_sheets_loss`
-POINTS, PLANES = 12, 4
+_POINTS, _PLANES = 12, 4
 MOST_LOG_ODDS = 60.0
+_CHUNK = 2048  # rows; one fixed shape, so that each network is compiled once
 
 
 @dataclass(frozen=True)
 class Kind:
-    """`forward(weights, features)` gives outputs [N, M], which the other two read."""
+    """`forward(weights, features)` gives outputs [N, M], which `error` and `doubt` read."""
 
+    start: Callable[[Sequence[int], int, np.random.Generator], list[Array]]  # hidden, outputs -> weights
     forward: Callable[[Weights, jax.Array], jax.Array]
-    error: Callable[[jax.Array, jax.Array], jax.Array]  # outputs, targets [N] -> mean loss
+    error: Callable[[jax.Array, jax.Array], jax.Array]  # outputs, targets [N, K] -> mean loss
     doubt: Callable[[jax.Array], jax.Array] | None = None  # outputs -> [N], how much a row has to teach
 
     def __call__(self, weights: Weights, features: jax.Array, targets: jax.Array) -> jax.Array:
         return self.error(self.forward(weights, features), targets)
 
 
-def new_layers(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
+@dataclass(frozen=True, eq=False)
+class Network:
+    kind: Kind
+    weights: list[Array]
+
+    def __call__(self, features: Array, *, doubt: bool = False) -> Array:
+        """The outputs [N, M], or the doubt [N]."""
+        parts = []
+        for start in range(0, max(len(features), 1), _CHUNK):
+            rows = features[start : start + _CHUNK].astype(np.float32)
+            padded = np.pad(rows, ((0, _CHUNK - len(rows)), (0, 0)))
+            parts.append(np.asarray(_forward(self.kind, doubt, self.weights, padded))[: len(rows)])
+        return np.concatenate(parts)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _forward(kind: Kind, doubt: bool, weights: list[Array], features: jax.Array) -> jax.Array:
+    outputs = kind.forward(weights, features)
+    return kind.doubt(outputs) if doubt and kind.doubt else outputs
+
+
+def _new_layers(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
     layers = [rng.normal(size=(a + 1, b)) * np.sqrt(2 / a) for a, b in pairwise([FEATURES, *hidden, outputs])]
     for layer in layers[1:]:
         layer[-1] = 0
@@ -43,11 +67,19 @@ def new_layers(hidden: Sequence[int], outputs: int, rng: np.random.Generator) ->
     return [layer.astype(np.float32) for layer in layers]
 
 
-def constant_layers(outputs: Sequence[float]) -> list[Array]:
-    return [np.vstack([np.zeros((FEATURES, len(outputs))), outputs]).astype(np.float32)]
+def _new_sheets(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
+    layers = _new_layers(hidden, outputs, rng)
+    layers[-1][-1, : outputs // 3] = np.linspace(-1, 1, outputs // 3)  # sheets that start apart do not merge
+    return layers
 
 
-def perceptron(layers: Weights, features: jax.Array) -> jax.Array:
+def constant_layers(hidden: Sequence[int], outputs: Sequence[float]) -> list[Array]:
+    layers = [np.zeros((a + 1, b), np.float32) for a, b in pairwise([FEATURES, *hidden, len(outputs)])]
+    layers[-1][-1] = outputs
+    return layers
+
+
+def _perceptron(layers: Weights, features: jax.Array) -> jax.Array:
     x = INPUT_GAIN * features
     for layer in layers[:-1]:
         x = jax.nn.silu(x @ layer[:-1] + layer[-1])
@@ -59,31 +91,25 @@ def perceptron(layers: Weights, features: jax.Array) -> jax.Array:
 # sixth of a perceptron's weights.
 
 
-def new_sweep(rng: np.random.Generator) -> list[Array]:
-    planes = np.vstack([rng.normal(size=(3, PLANES)), np.full(PLANES, 0.3)])
-    return [part.astype(np.float32) for part in (rng.normal(0, 0.7, (POINTS, 3)), planes, np.zeros((1, 7)))]
+def _new_sweep(_hidden: Sequence[int], _outputs: int, rng: np.random.Generator) -> list[Array]:
+    planes = np.vstack([rng.normal(size=(3, _PLANES)), np.full(_PLANES, 0.3)])
+    return [part.astype(np.float32) for part in (rng.normal(0, 0.7, (_POINTS, 3)), planes, np.zeros((1, 7)))]
 
 
-def sweep_layer(weights: Weights) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """The layer that gives how far each point is outside each plane, and the logit's gain and offset."""
+def _sweep(weights: Weights, features: jax.Array) -> jax.Array:
     points, planes, (dials,) = weights
     normals, scales = planes[:3] / jnp.linalg.norm(planes[:3], axis=0), jnp.exp(dials)
-    shift = jnp.tile(0.6 * scales[:3, None] * normals, POINTS)
+    shift = jnp.tile(0.6 * scales[:3, None] * normals, _POINTS)
     turn = 0.5 * jnp.einsum("ip,kj->ijkp", normals, points).reshape(9, -1)
     rest = (scales[3] * points @ normals + planes[3]).reshape(1, -1)
-    layer = jnp.vstack([shift, turn, jnp.zeros((3, POINTS * PLANES)), rest])
-    return -10 * scales[4] * layer, -2 * scales[5], dials[6]
+    depth = features[:, :12] @ jnp.vstack([shift, turn]) + rest  # of each point behind each plane
+    outside = (-10 * scales[4] * depth).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)
+    inside = -jax.nn.logsumexp(outside.reshape(-1, _POINTS, _PLANES), axis=2)
+    return dials[6] - 2 * scales[5] * jax.nn.logsumexp(inside, axis=1, keepdims=True)
 
 
-def sweep(weights: Weights, features: jax.Array) -> jax.Array:
-    layer, gain, offset = sweep_layer(weights)
-    outside = (features @ layer[:-1] + layer[-1]).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)
-    inside = -jax.nn.logsumexp(outside.reshape(-1, POINTS, PLANES), axis=2)
-    return gain * jax.nn.logsumexp(inside, axis=1, keepdims=True) + offset
-
-
-def _event_loss(logits: jax.Array, happened: jax.Array) -> jax.Array:
-    return jnp.mean(jax.nn.softplus(logits[:, 0]) - happened * logits[:, 0])
+def _event_loss(logits: jax.Array, chances: jax.Array) -> jax.Array:
+    return jnp.mean(jax.nn.softplus(logits) - chances * logits)
 
 
 def _event_doubt(logits: jax.Array) -> jax.Array:
@@ -91,7 +117,7 @@ def _event_doubt(logits: jax.Array) -> jax.Array:
     return probability * (1 - probability)
 
 
-def sheets(outputs: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+def _sheets(outputs: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Means, error scales and log shares [N, K] of a mixture."""
     means, log_scales, logits = jnp.split(outputs, 3, axis=1)
     scales = jnp.exp(jnp.minimum(log_scales + FIRST_LOG_SCALE, 1)) + LEAST_SCALE
@@ -100,7 +126,7 @@ def sheets(outputs: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
 
 def moments(outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The mean and variance [N] of a mixture."""
-    means, scales, log_shares = sheets(outputs)
+    means, scales, log_shares = _sheets(outputs)
     shares = jnp.exp(log_shares)
     mean = (shares * means).sum(axis=1)
     return mean, (shares * ((means - mean[:, None]) ** 2 + SCALE_TO_VARIANCE * scales**2)).sum(axis=1)
@@ -112,11 +138,18 @@ def _sheets_loss(outputs: jax.Array, angles: jax.Array) -> jax.Array:
     The likelihood alone gives up on hard rows by widening their scale. Weighting rows by a power of that
     scale (Seitzer et al. 2022) and the squared error both work against that.
     """
-    means, scales, log_shares = sheets(outputs)
-    shares, errors = jnp.exp(log_shares), means - angles[:, None]
+    means, scales, log_shares = _sheets(outputs)
+    shares, errors = jnp.exp(log_shares), means - angles
     fit = jax.nn.logsumexp(log_shares - jnp.log(scales) - jnp.sqrt((errors / scales) ** 2 + 0.25), axis=1)
     weights = jax.lax.stop_gradient((shares * scales).sum(axis=1)) ** 0.4
     return -(weights @ fit) / weights.sum() + 5 * jnp.mean((shares * errors).sum(axis=1) ** 2)
+
+
+def _pupil_loss(outputs: jax.Array, taught: jax.Array) -> jax.Array:
+    """Matches a teacher's mean, the more closely the surer that is, and its standard deviation."""
+    (mean, variance), (angle, std) = moments(outputs), taught.T
+    gap, spread = (mean - angle) ** 2, jnp.log(variance / std**2) ** 2
+    return jnp.mean(jnp.sqrt(gap / std + 0.1 * std) + 5 * gap + 0.005 * spread)
 
 
 def _sheets_doubt(outputs: jax.Array) -> jax.Array:
@@ -129,11 +162,13 @@ def stability(outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
     return probability * jax.nn.softplus(outputs[:, 1]), probability
 
 
-def _stability_loss(outputs: jax.Array, true: jax.Array) -> jax.Array:
-    return jnp.mean((stability(outputs)[0] - true) ** 2) + 0.5 * _event_loss(outputs, true > 0)
+def _stability_loss(outputs: jax.Array, targets: jax.Array) -> jax.Array:
+    size, chance = targets.T
+    return jnp.mean((stability(outputs)[0] - size) ** 2) + 0.5 * _event_loss(outputs[:, 0], chance)
 
 
-GATE = Kind(perceptron, _event_loss, _event_doubt)
-SWEEP = Kind(sweep, _event_loss)
-SHEETS = Kind(perceptron, _sheets_loss, _sheets_doubt)
-STABILITY = Kind(perceptron, _stability_loss)
+GATE = Kind(_new_layers, _perceptron, _event_loss, _event_doubt)
+SWEEP = Kind(_new_sweep, _sweep, _event_loss)
+SHEETS = Kind(_new_sheets, _perceptron, _sheets_loss, _sheets_doubt)
+PUPIL_SHEETS = Kind(_new_sheets, _perceptron, _pupil_loss)
+STABILITY = Kind(_new_layers, _perceptron, _stability_loss)

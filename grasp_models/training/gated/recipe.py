@@ -1,13 +1,15 @@
 """The sizes and schedules of the networks, which follow from the number of rows.
 
-A small table gets an ensemble of narrow networks under a weight prior. A large one gets one wider network
-for each job, sized so that the whole model stays under a microsecond a pose.
+A large table gets one network for each job, sized so that the whole model stays under a microsecond a pose.
+A small one gets an ensemble of narrow networks under a weight prior, and then one network for each job that
+imitates it.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from grasp_models.training.gated.networks import GATE, PUPIL_SHEETS, SHEETS, STABILITY, SWEEP, Kind
 from grasp_models.training.gated.soap import Schedule
 
 SMALL_TABLE = 20_000  # valid rows
@@ -15,23 +17,25 @@ SMALL_TABLE = 20_000  # valid rows
 
 @dataclass(frozen=True)
 class Design:
-    """One kind of network."""
+    """Networks that differ only in their seeds."""
 
-    members: int
+    kind: Kind
     hidden: tuple[int, ...]
     schedule: Schedule
+    members: int = 1
     batch: int = 256
     focus: float = 0.0  # the share of each batch that is drawn by doubt
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """To be exported, it needs one member for each job, and the same layers for misses and collision."""
+
     sheets: int
     angle: Design
-    miss: Design
-    sweep: Design
-    stability: Design
+    miss: tuple[Design, ...]
     collision: Design
+    stability: Design
 
     def for_angles(self) -> "Recipe":
         """The same without stability."""
@@ -39,27 +43,39 @@ class Recipe:
 
 
 def choose_recipe(rows: int, effort: float = 1.0) -> Recipe:
-    """`effort` multiplies the number of steps."""
+    """For measured rows. `effort` multiplies the number of steps."""
     if rows < SMALL_TABLE:
         steps = int(effort * np.clip(rows, 500, 4000))
-        gate = Schedule(steps // 2, 0.03, prior=0.1 / rows)
+        gate = Design(GATE, (24,), Schedule(steps // 2, 0.03, prior=0.1 / rows), members=2)
         return Recipe(
             sheets=2,
-            angle=Design(4, (32, 32, 32), Schedule(steps, 0.01, decay=0.1)),
-            miss=Design(2, (24,), gate),
-            sweep=Design(3, (), Schedule(steps // 2, 0.03)),
-            stability=Design(6, (32, 32), Schedule(steps // 2, 0.01, prior=1.5 / rows)),
-            collision=Design(2, (24,), gate),
+            angle=Design(SHEETS, (32, 32, 32), Schedule(steps, 0.01, decay=0.1), members=4),
+            miss=(gate, Design(SWEEP, (), Schedule(steps // 2, 0.03), members=3)),
+            collision=gate,
+            stability=Design(STABILITY, (32, 32), Schedule(steps // 2, 0.01, prior=1.5 / rows), members=6),
         )
     steps = int(effort * np.clip(rows / 40, 4000, 40_000))
     plenty = min(1.0, rows / 400_000)  # at 1, no network can overfit its rows
-    focus, decay = 0.5 * plenty, 0.02 - 0.015 * plenty
-    gate = Schedule(steps, 0.005, decay=0.02, prior=0.1 / rows)
+    focus, decay, prior = 0.5 * plenty, 0.02 - 0.015 * plenty, 1.5 * (1 - plenty) / rows
+    gate = Design(GATE, (32, 32, 32), Schedule(steps, 0.005, decay=0.02, prior=0.1 / rows), batch=512)
     return Recipe(
         sheets=3,
-        angle=Design(1, (48, 32, 32, 32), Schedule(steps, 0.006, decay), 512, focus),
-        miss=Design(1, (32, 32, 32), gate, 512, 1.4 * focus),
-        sweep=Design(0, (), gate),
-        stability=Design(1, (48,) * 4, Schedule(steps, 0.006, decay, prior=1.5 * (1 - plenty) / rows), 512),
-        collision=Design(1, (32, 32), gate._replace(steps=steps // 2), 512, focus),
+        angle=Design(SHEETS, (48, 32, 32, 32), Schedule(steps, 0.006, decay), batch=512, focus=focus),
+        miss=(replace(gate, focus=1.4 * focus),),
+        collision=replace(gate, schedule=gate.schedule._replace(steps=steps // 2), focus=focus),
+        stability=Design(STABILITY, (48,) * 4, Schedule(steps, 0.006, decay, prior), batch=512),
+    )
+
+
+def pupil_recipe(rows: int) -> Recipe:
+    """For imitating an ensemble, which has the more detail the more rows it saw."""
+    steps = int(np.clip(1.25 * rows, 1000, 8000))
+    schedule = Schedule(steps, 0.01, decay=0.005)
+    gate = Design(GATE, (32, 32, 32), schedule._replace(steps=steps // 3), focus=0.5)
+    return Recipe(
+        sheets=3,
+        angle=Design(PUPIL_SHEETS, (32,) * 4, schedule),
+        miss=(gate,),
+        collision=gate,
+        stability=Design(STABILITY, (32, 32, 32), schedule._replace(steps=steps // 2)),
     )

@@ -1,6 +1,7 @@
 """SOAP (Vyas et al. 2024): Adam, run in the eigenbasis of each weight matrix's gradient covariances.
 
 On networks this small a step costs little more than Adam's, and far fewer are needed. Optax does not have it.
+A network's matrices are padded to one size and stacked, which about halves the time to compile.
 """
 
 from collections.abc import Callable
@@ -14,6 +15,7 @@ import numpy as np
 from grasp_models.geometry import Array
 
 Weights = list[jax.Array] | list[Array]  # matrices
+Shapes = tuple[tuple[int, ...], ...]
 Loss = Callable[[Weights, jax.Array, jax.Array], jax.Array]
 
 ROUND = 25  # steps between updates of the bases
@@ -28,69 +30,87 @@ class Schedule(NamedTuple):
     prior: float = 0.0  # factor of the squared weights, biases left out, in the loss
 
 
-class Matrix(NamedTuple):
-    """The optimiser's state for one weight matrix."""
+class State(NamedTuple):
+    """Each field is a stack with one matrix for each of the network's."""
 
-    weights: jax.Array | Array
-    momentum: jax.Array | Array
-    power: jax.Array | Array  # mean squared gradient, in the bases
-    left: jax.Array | Array  # mean of G Gᵀ
-    right: jax.Array | Array  # mean of Gᵀ G
-    left_basis: jax.Array | Array
-    right_basis: jax.Array | Array
-
-
-def start(weights: Weights) -> list[Matrix]:
-    state = []
-    for matrix in weights:
-        zeros, bases = np.zeros(matrix.shape, np.float32), [np.eye(n, dtype=np.float32) for n in matrix.shape]
-        state.append(Matrix(np.float32(1) * matrix, zeros, zeros, 0 * bases[0], 0 * bases[1], *bases))
-    return state
+    weights: jax.Array
+    momentum: jax.Array
+    power: jax.Array  # mean squared gradient, in the bases
+    left: jax.Array  # mean of G Gᵀ
+    right: jax.Array  # mean of Gᵀ G
+    left_basis: jax.Array
+    right_basis: jax.Array
 
 
-@partial(jax.jit, static_argnames="loss")
-def advance(
-    state: list[Matrix], loss: Loss, inputs: Array, targets: Array, done: int, schedule: Schedule
-) -> list[Matrix]:
-    """One round of steps, on batches [ROUND, B, ...]."""
+class Soap:
+    """Trains a network's matrices, one round of steps at a time."""
 
-    def objective(weights: Weights, x: jax.Array, y: jax.Array) -> jax.Array:
-        return loss(weights, x, y) + schedule.prior * sum(jnp.sum(w[:-1] ** 2) for w in weights)
+    def __init__(self, weights: list[Array], loss: Loss, schedule: Schedule) -> None:
+        self._loss, self._schedule, self._done = loss, schedule, 0
+        self._shapes = tuple(matrix.shape for matrix in weights)
+        size = np.max(self._shapes, axis=0)
+        stack = np.array([np.pad(w, [(0, spare) for spare in size - w.shape]) for w in weights], np.float32)
+        bases = [np.tile(np.eye(n, dtype=np.float32), (len(stack), 1, 1)) for n in size]
+        self._state = State(
+            *jax.device_put([stack, 0 * stack, 0 * stack, 0 * bases[0], 0 * bases[1], *bases])
+        )
 
-    def step(state: list[Matrix], batch: tuple[Any, ...]) -> tuple[list[Matrix], None]:
+    @property
+    def weights(self) -> list[Array]:
+        return _unstack(np.asarray(self._state.weights), self._shapes)
+
+    def advance(self, inputs: Array, targets: Array) -> None:
+        """One round, on batches [ROUND, B, ...]."""
+        jax.block_until_ready(self._state)  # or batches would queue up, and Ctrl-C would wait for them
+        state = _steps(self._state, self._loss, self._shapes, inputs, targets, self._done, self._schedule)
+        self._state, self._done = _turn_bases(state), self._done + len(inputs)
+
+
+def _unstack(stack: Any, shapes: Shapes) -> list[Any]:
+    return [stack[index, :rows, :columns] for index, (rows, columns) in enumerate(shapes)]
+
+
+@partial(jax.jit, static_argnames=("loss", "shapes"))
+def _steps(
+    state: State, loss: Loss, shapes: Shapes, inputs: Array, targets: Array, done: int, schedule: Schedule
+) -> State:
+    not_bias = np.arange(state.weights.shape[1])[:, None] < np.array(shapes)[:, :1, None] - 1
+
+    def step(state: State, batch: tuple[Any, ...]) -> tuple[State, None]:
         x, y, count = batch
-        gradients = jax.grad(objective)([matrix.weights for matrix in state], x, y)
-        length = jnp.maximum(jnp.sqrt(sum(jnp.sum(g**2) for g in gradients)), 1)
+        gradient = jax.grad(lambda stack: loss(_unstack(stack, shapes), x, y))(state.weights)
+        gradient += 2 * schedule.prior * not_bias * state.weights
+        gradient /= jnp.maximum(jnp.sqrt(jnp.sum(gradient**2)), 1)
         share = count / (schedule.steps + 1)
         rate = schedule.rate * jnp.minimum(jnp.minimum(share / _WARM_UP, 1), (1 - share) / _COOL_DOWN)
-        pairs = zip(state, gradients, strict=True)
-        return [_update(matrix, g / length, count, rate, schedule.decay) for matrix, g in pairs], None
+        return _update(state, gradient, count, rate, schedule.decay), None
 
-    counts = done + 1.0 + jnp.arange(len(inputs))
-    return [_turn_bases(matrix) for matrix in jax.lax.scan(step, state, (inputs, targets, counts))[0]]
+    return jax.lax.scan(step, state, (inputs, targets, done + 1.0 + jnp.arange(len(inputs))))[0]
 
 
-def _update(m: Matrix, gradient: jax.Array, count: jax.Array, rate: jax.Array, decay: float) -> Matrix:
-    momentum = m.momentum + (1 - _MOMENTUM) * (gradient - m.momentum)
-    power = m.power + (1 - _MEMORY) * ((m.left_basis.T @ gradient @ m.right_basis) ** 2 - m.power)
-    turned = m.left_basis.T @ momentum @ m.right_basis / (1 - _MOMENTUM**count)
-    change = m.left_basis @ (turned / (jnp.sqrt(power / (1 - _MEMORY**count)) + 1e-8)) @ m.right_basis.T
-    return m._replace(
-        weights=m.weights - rate * (change + decay * m.weights),
+def _update(s: State, gradient: jax.Array, count: jax.Array, rate: jax.Array, decay: float) -> State:
+    momentum = s.momentum + (1 - _MOMENTUM) * (gradient - s.momentum)
+    power = s.power + (1 - _MEMORY) * ((s.left_basis.mT @ gradient @ s.right_basis) ** 2 - s.power)
+    turned = s.left_basis.mT @ momentum @ s.right_basis / (1 - _MOMENTUM**count)
+    change = s.left_basis @ (turned / (jnp.sqrt(power / (1 - _MEMORY**count)) + 1e-8)) @ s.right_basis.mT
+    return s._replace(
+        weights=s.weights - rate * (change + decay * s.weights),
         momentum=momentum,
         power=power,
-        left=m.left + (1 - _MEMORY) * (gradient @ gradient.T - m.left),
-        right=m.right + (1 - _MEMORY) * (gradient.T @ gradient - m.right),
+        left=s.left + (1 - _MEMORY) * (gradient @ gradient.mT - s.left),
+        right=s.right + (1 - _MEMORY) * (gradient.mT @ gradient - s.right),
     )
 
 
-def _turn_bases(m: Matrix) -> Matrix:
+@jax.jit
+@jax.vmap
+def _turn_bases(s: State) -> State:
     """One step of orthogonal iteration towards the eigenvectors, the strongest first."""
 
-    def turn(covariance: jax.Array | Array, basis: jax.Array | Array) -> tuple[jax.Array, jax.Array]:
+    def turn(covariance: jax.Array, basis: jax.Array) -> tuple[jax.Array, jax.Array]:
         image = covariance @ basis
         order = jnp.argsort(-(basis * image).sum(axis=0))
         return jnp.linalg.qr((image + 1e-20 * basis)[:, order])[0], order
 
-    (left, rows), (right, columns) = turn(m.left, m.left_basis), turn(m.right, m.right_basis)
-    return m._replace(power=m.power[rows][:, columns], left_basis=left, right_basis=right)
+    (left, rows), (right, columns) = turn(s.left, s.left_basis), turn(s.right, s.right_basis)
+    return s._replace(power=s.power[rows][:, columns], left_basis=left, right_basis=right)

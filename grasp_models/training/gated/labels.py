@@ -1,0 +1,61 @@
+"""What the networks are taught: measured rows, or an ensemble's answers at made-up poses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grasp_models.geometry import Array
+from grasp_models.region import Region
+from grasp_models.training.features import pose_features
+from grasp_models.training.fitted import Examples
+from grasp_models.training.gated.ensemble import Ensemble
+
+_ASKED = 50_000  # poses of each of the two kinds
+_JITTER = 0.2  # of the difference between two rows
+_RULED_OUT = 0.995  # the chance of a miss or collision beyond which a pose teaches no angle
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """NaN marks what a row does not teach."""
+
+    features: Array  # [N, F]
+    angles: Array  # [N, 3] rad, on contact
+    angle_std: Array | None  # [N, 3] rad, where the angles are a teacher's
+    events: Array  # [N, 4] the chance of each finger's miss, then of collision
+    stability: Array  # [N, 2] the stability, and the chance of force closure
+    closed_angle: float
+
+
+def measured_labels(examples: Examples, rows: np.ndarray | slice = slice(None)) -> Labels:
+    table, missed = examples.table[rows], examples.missed[rows]
+    misses = np.where(table.valid[:, None], missed, np.nan)
+    return Labels(
+        features=examples.features[rows],
+        angles=np.where(misses == 0, table.angles, np.nan),
+        angle_std=None,
+        events=np.column_stack([misses, ~table.valid]),
+        stability=np.column_stack([table.stability, table.stability > 0]),
+        closed_angle=examples.closed_angle,
+    )
+
+
+def taught_labels(teacher: Ensemble, region: Region, seen: Array, seed: int) -> Labels:
+    """Half of the poses fill the region, and half lie near the `seen` features, which may crowd in a corner."""
+    rng = np.random.default_rng(seed)
+    row, one, other = seen[rng.integers(len(seen), size=(3, _ASKED))]
+    even = pose_features(region, region.from_unit(rng.uniform(-1, 1, (_ASKED, 6))))
+    features = np.concatenate([even, row + _JITTER * (one - other)])
+    answers = teacher.predict(features)
+    collision, misses = answers["collision_probability"], answers["miss_probability"]
+    collides, no_contact = collision > _RULED_OUT, 1 - (1 - collision) * (1 - misses) > _RULED_OUT
+    return Labels(
+        features=features,
+        angles=np.where(no_contact, np.nan, answers["contact_angles"]),
+        angle_std=answers["contact_std"],
+        events=np.hstack([np.where(collides, np.nan, misses), collision]),
+        stability=np.where(
+            collides, np.nan, np.hstack([answers["stability"], answers["stable_probability"]])
+        ),
+        closed_angle=teacher.closed_angle,
+    )

@@ -1,0 +1,101 @@
+"""From labels to an ensemble: one job for each network, all run side by side."""
+
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+from scipy.special import logit
+
+from grasp_models.geometry import Array
+from grasp_models.progress import progress_bar
+from grasp_models.training.gated import networks
+from grasp_models.training.gated.ensemble import Ensemble
+from grasp_models.training.gated.labels import Labels
+from grasp_models.training.gated.learning import learn
+from grasp_models.training.gated.networks import Network
+from grasp_models.training.gated.recipe import Design, Recipe
+
+_LEAST_ANGLE_SPREAD = 0.02  # rad
+
+
+class _Job(NamedTuple):
+    start: Network
+    design: Design
+    targets: Array  # [N, K]
+    rows: np.ndarray  # with none, the network stays as it starts
+
+
+def fit_ensemble(labels: Labels, recipe: Recipe, seed: int) -> Ensemble:
+    rng = np.random.default_rng(seed)
+    centres, units = np.transpose([_angle_scale(angles, labels.closed_angle) for angles in labels.angles.T])
+    stability_unit = _stability_unit(labels.stability[:, 0])
+    scaled = [(labels.angles - centres) / units]
+    if labels.angle_std is not None:
+        scaled.append(labels.angle_std / units)
+    stability, *groups = _run(
+        labels.features,
+        [
+            _stability_jobs(recipe.stability, labels.stability, stability_unit, rng),
+            *(_angle_jobs(recipe, targets, rng) for targets in np.transpose(scaled)),
+            *(_event_jobs(recipe.miss, labels.events[:, finger], rng) for finger in range(3)),
+            _event_jobs((recipe.collision,), labels.events[:, 3], rng),
+        ],
+        rng,
+    )
+    return Ensemble(groups[:3], groups[3:], stability, centres, units, stability_unit, labels.closed_angle)
+
+
+def _angle_scale(angles: Array, closed_angle: float) -> tuple[float, float]:
+    """A centre and a unit. A finger that never touched may do so anywhere."""
+    if np.isnan(angles).all():
+        return closed_angle / 2, closed_angle / 2
+    return float(np.nanmean(angles)), max(float(np.nanstd(angles)), _LEAST_ANGLE_SPREAD)
+
+
+def _stability_unit(stability: Array) -> float:
+    stable = stability[stability > 0]
+    return float(max(np.nanstd(stability), 0.3 * stable.mean())) if len(stable) else 0.0
+
+
+def _angle_jobs(recipe: Recipe, targets: Array, rng: np.random.Generator) -> list[_Job]:
+    if np.isnan(targets[:, 0]).all():
+        return _constant(recipe.angle, [0.0] * 3 * recipe.sheets)
+    return _jobs(recipe.angle, 3 * recipe.sheets, targets, rng)
+
+
+def _event_jobs(designs: tuple[Design, ...], chances: Array, rng: np.random.Generator) -> list[_Job]:
+    known = chances[~np.isnan(chances)]
+    if (known == known[:1]).all():
+        return _constant(designs[0], [logit((known.sum() + 0.5) / (len(known) + 1))])
+    return [job for design in designs for job in _jobs(design, 1, chances[:, None], rng)]
+
+
+def _stability_jobs(design: Design, labels: Array, unit: float, rng: np.random.Generator) -> list[_Job]:
+    if not unit:
+        return _constant(design, [logit(0.5 / (np.isfinite(labels[:, 0]).sum() + 2)), 0.0])
+    return _jobs(design, 2, labels / np.array([unit, 1]), rng)
+
+
+def _jobs(design: Design, outputs: int, targets: Array, rng: np.random.Generator) -> list[_Job]:
+    targets, rows = targets.astype(np.float32, order="C"), np.flatnonzero(~np.isnan(targets[:, 0]))
+    starts = [design.kind.start(design.hidden, outputs, rng) for _ in range(design.members)]
+    return [_Job(Network(design.kind, weights), design, targets, rows) for weights in starts]
+
+
+def _constant(design: Design, outputs: list[float]) -> list[_Job]:
+    network = Network(design.kind, networks.constant_layers(design.hidden, outputs))
+    return [_Job(network, design, np.empty((0, 1)), np.empty(0, int))] * design.members
+
+
+def _run(features: Array, groups: list[list[_Job]], rng: np.random.Generator) -> list[list[Network]]:
+    """The trained networks, grouped as their jobs are."""
+    jobs = [job for group in groups for job in group]
+    seeds, designs = rng.integers(2**31, size=len(jobs)), [job.design for job in jobs]
+    # One job of each design goes first, so that no core waits for another to compile.
+    order = sorted(range(len(jobs)), key=lambda index: designs.index(designs[index]) < index)
+    results = joblib.Parallel(prefer="threads", return_as="generator")(
+        joblib.delayed(learn)(features, *jobs[index], seeds[index]) for index in order
+    )
+    done = dict(zip(order, progress_bar(len(jobs), "training", "network", results), strict=True))
+    trained = (done[index] for index in range(len(jobs)))
+    return [[next(trained) for _ in group] for group in groups]
