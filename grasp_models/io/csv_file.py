@@ -97,22 +97,28 @@ class CsvFile:
             except csv.Error as error:
                 raise TableError(f"{self.path}, line {reader.line_num + self._header + 1}: {error}") from None
 
-    def _parse(self, types: Mapping[str, pa.DataType]) -> pa.Table:
+    def _parse(self, types: Mapping[str, pa.DataType], *, ragged: bool = False) -> pa.Table:
+        """`ragged` skips empty rows of any length, on one thread: Arrow's own may outlive the interpreter."""
+
         def skip_if_empty(row: arrow_csv.InvalidRow) -> str:
             return "error" if row.text.strip(f' \t"{self._separator}') else "skip"
 
         return arrow_csv.read_csv(
             pa.OSFile(str(self.path)),
-            arrow_csv.ReadOptions(skip_rows=self._header + 1, column_names=self.names),
+            arrow_csv.ReadOptions(
+                skip_rows=self._header + 1, column_names=self.names, use_threads=not ragged
+            ),
             arrow_csv.ParseOptions(
-                delimiter=self._separator, newlines_in_values=True, invalid_row_handler=skip_if_empty
+                delimiter=self._separator,
+                newlines_in_values=True,
+                invalid_row_handler=skip_if_empty if ragged else None,
             ),
             arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
         )
 
     def _parse_as_text(self, names: Sequence[str]) -> pa.Table:
         try:
-            return self._parse(dict.fromkeys(names, pa.string()))
+            return self._parse(dict.fromkeys(names, pa.string()), ragged=True)
         except pa.ArrowInvalid as error:
             for line, cells in self._records():
                 if any(cells) and len(cells) != len(self.names):
