@@ -71,8 +71,19 @@ def _plain_obj(text: str) -> str:
     text = re.sub(r"(?m)^o .*", lambda name: f"o {name.start()}", text)
     if re.search(r"(?m)^f.* 0", text):
         raise ValueError("a face names vertex 0, but they count from 1")
-    if not re.search(r"(?m)^f.* -", text):
-        return text
+    if re.search(r"(?m)^f.* -", text):
+        text = _counted_forward(text)
+    if text.rpartition("\n")[2].startswith("f") and _has_unused_vertices(text):
+        raise ValueError("cut short: it ends inside a line, and some vertices have no face")
+    return text
+
+
+def _has_unused_vertices(text: str) -> bool:
+    used = set(re.findall(r" (\d+)", " ".join(re.findall(r"(?m)^f .*", text))))
+    return len(used) < len(re.findall(r"(?m)^v ", text))
+
+
+def _counted_forward(text: str) -> str:
     lines, count = text.split("\n"), 0
     for number, line in enumerate(lines):
         count += line.startswith("v ")

@@ -37,8 +37,7 @@ class SupportPlane:
         if not heights.min() - 1 < offset < heights.max():
             raise ConfigError(
                 f"the support plane at {offset:g} is not under the object, which spans {heights.min():.4f} "
-                "to "
-                f"{heights.max():.4f} m along its normal; use metres in the mesh's frame, or leave the "
+                f"to {heights.max():.4f} m along its normal; use metres in the mesh's frame, or leave the "
                 "offset out"
             )
         return cls(normal, float(offset))

@@ -66,6 +66,7 @@ def test_obj_indices_may_count_back_from_each_part(tmp_path):
     [
         ("comma.obj", b"v 0 0 0\nv 0,1 0 0\nv 0 0,1 0\nf 1 2 3\n", "decimal commas"),
         ("zero.obj", b"v 0 0 0\nv .1 0 0\nv 0 .1 0\nf 0 1 2\n", "count from 1"),
+        ("cut.obj", b"v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 2 3\nf 1 2", "cut short"),
         ("line.obj", b"v 0 0 0\nv .1 0 0\nf 1 2 2\n", "no triangle has any area"),
         ("short.ply", cone().export(file_type="ply", encoding="ascii")[:-50], "promises 128 faces"),
         ("part.step", b"ISO-10303-21;", "export it as one of .obj"),
