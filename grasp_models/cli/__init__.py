@@ -5,6 +5,8 @@ imported, and it imports its heavy libraries inside `run`, so that help and smal
 """
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -34,6 +36,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin; joblib shares out the cores
+    atexit.register(gc.freeze)  # spares the last sweep over every object, which takes 50 ms
     argv = list(sys.argv[1:] if argv is None else argv)
     args = _parser(argv[0] if argv else "").parse_args(argv)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed

@@ -5,7 +5,7 @@ import logging
 
 from grasp_models.arguments import bounded
 from grasp_models.cli.options import add_seed, add_symmetry, add_workers
-from grasp_models.cli.simulate import add_scene_arguments, load_scene, save_region
+from grasp_models.cli.scene import add_scene_arguments, load_scene, save_region, scene_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.parallel import workers
     from grasp_models.symmetry import parse_symmetries
 
-    check_writable(args.output, inputs=[args.hand, args.object, *(args.region or ())])
+    check_writable(args.output, inputs=scene_files(args))
     symmetries = parse_symmetries(args.symmetry or [])
     with workers(args.jobs, args.dask):
         simulator, regions = load_scene(args)

@@ -1,6 +1,7 @@
 """`grasp-models predict`."""
 
 import argparse
+import sys
 from typing import Any
 
 from grasp_models.cli.options import add_model
@@ -36,6 +37,5 @@ def run(args: argparse.Namespace) -> None:
     columns["in_region"] = columns["in_region"] > 0
     write_csv(args.output, columns)
     if outside := len(columns["in_region"]) - int(columns["in_region"].sum()):
-        print(
-            f"{outside:,} of {len(columns['in_region']):,} poses are outside the trained region (in_region 0)"
-        )
+        total = len(columns["in_region"])
+        print(f"{outside:,} of {total:,} poses are outside the trained region (in_region 0)", file=sys.stderr)

@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.symmetry import parse_symmetries
     from grasp_models.training.train import train
 
-    check_writable(args.output, inputs=args.table)
+    check_writable(args.output, inputs=[*args.table, args.hand, args.object, *(args.region or ())])
     table = GraspTable.concatenate([read_grasp_table(path) for path in args.table])
     regions = [read_region(path) for path in args.region or ()]
     hand, object_info = None, ObjectInfo()

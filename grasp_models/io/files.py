@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 PathArg = str | PathLike[str]
 
 
-def check_writable(path: PathArg, inputs: Iterable[PathArg] = ()) -> None:
+def check_writable(path: PathArg, inputs: Iterable[PathArg | None] = ()) -> None:
     """Refuse an output that cannot be written, so that a long job fails before it starts."""
     target = Path(path)
-    if target.is_file() and any(Path(source).is_file() and target.samefile(source) for source in inputs):
+    sources = [Path(source) for source in inputs if source]
+    if target.is_file() and any(source.is_file() and target.samefile(source) for source in sources):
         raise ConfigError(f"{path}: is also an input, which would be lost; give another output name")
     if target.is_dir():
         raise ConfigError(f"{path}: is a folder; give another output name")

@@ -1,0 +1,143 @@
+"""The hand, object and region options that `simulate` and `build` share."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grasp_models.arguments import bounded
+from grasp_models.errors import ConfigError
+
+if TYPE_CHECKING:
+    from grasp_models.geometry import Array
+    from grasp_models.region import Region
+    from grasp_models.simulation import Simulator
+
+
+def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
+    """Returns the options that say where to grasp."""
+    scene = parser.add_argument_group("scene")
+    scene.add_argument("--hand", required=True, help="a hand file, or barrett")
+    scene.add_argument(
+        "--object",
+        required=True,
+        help="an OBJ, STL, PLY or GLB mesh, or car1..3, mug1..3, bottle1..3, hammer1..3",
+    )
+    scene.add_argument(
+        "--scale", type=bounded(float, 1e-9), default=1.0, help="of the mesh: 0.001 for millimetres"
+    )
+    scene.add_argument("--friction", type=bounded(float, 0, 5), help="default: the hand file's, else 0.4")
+    scene.add_argument(
+        "--centre-of-mass",
+        type=float,
+        nargs=3,
+        metavar=("X", "Y", "Z"),
+        help="in metres, in the mesh's frame (default: the centroid)",
+    )
+    scene.add_argument("--picture", metavar="PNG", help="draw the grasp at the middle of the first region")
+    where = parser.add_argument_group(
+        "where to grasp (default: search for a robust grasp)"
+    ).add_mutually_exclusive_group()
+    where.add_argument("--region", action="append", help="a region file; may be repeated")
+    where.add_argument(
+        "--grasp",
+        type=float,
+        nargs="+",
+        metavar="N",
+        help="a region around this pose of the object in the palm: x y z, then qx qy qz qw or roll pitch yaw",
+    )
+    where.add_argument(
+        "--support-plane",
+        type=float,
+        nargs="+",
+        metavar="N",
+        help="search clear of a table: the direction of up in the mesh's frame, such as 0 0 1, and "
+        "optionally the plane's offset along it",
+    )
+    return where
+
+
+def scene_files(args: argparse.Namespace) -> list[str]:
+    return [args.hand, args.object, *(args.region or ())]
+
+
+def load_scene(args: argparse.Namespace) -> tuple["Simulator", list["Region"]]:
+    """The simulator and its checked regions. The picture comes first, as it explains a failed check."""
+    from grasp_models.io.regions import read_region
+    from grasp_models.simulation import check_region, region_around
+
+    regions = [read_region(path) for path in args.region or ()]
+    if args.grasp:
+        regions = [region_around(_given_pose(args.grasp))]
+    simulator = load_simulator(args)
+    regions = regions or [_own_region(args, simulator)]
+    draw(args, simulator, regions[0].centre, regions[0])
+    for region, name in zip(regions, args.region or ["the region"], strict=True):
+        check_region(simulator, region, name)
+    return simulator, regions
+
+
+def load_simulator(args: argparse.Namespace) -> "Simulator":
+    from dataclasses import replace
+
+    from grasp_models.simulation import load_hand, load_object
+
+    hand, obj = load_hand(args.hand), load_object(args.object, args.scale, args.centre_of_mass)
+    from grasp_models.simulation import Simulator  # last, so that bad input does not wait for the compiler
+
+    return Simulator(hand if args.friction is None else replace(hand, friction=args.friction), obj)
+
+
+def draw(args: argparse.Namespace, simulator: "Simulator", pose: "Array", region: "Region | None") -> None:
+    if args.picture:
+        from grasp_models.simulation.picture import draw_grasp
+
+        draw_grasp(args.picture, simulator, pose, region)
+
+
+def save_region(args: argparse.Namespace, regions: list["Region"]) -> None:
+    """Write a region that came from no file beside the output. Call it once the output is written."""
+    from grasp_models.io.files import write_atomically
+    from grasp_models.io.regions import write_region
+
+    if regions and not args.region and (beside := Path(args.output or args.picture)).is_file():
+        path = beside.with_suffix(".region.yaml")
+        old = path.read_bytes() if path.is_file() else None
+        write_region(path, regions[0])
+        if old not in (None, path.read_bytes()):  # it may have been edited by hand
+            write_atomically(kept := f"{path}.old", old or b"")
+            print(f"{kept}: the region that was there before")
+        print(f"{path}: {regions[0]}")
+
+
+def _own_region(args: argparse.Namespace, simulator: "Simulator") -> "Region":
+    from grasp_models.simulation import BUILT_IN_OBJECTS, SupportPlane, built_in_region, default_region
+
+    if (
+        args.hand == "barrett"
+        and args.object in BUILT_IN_OBJECTS
+        and args.scale == 1
+        and not args.support_plane
+    ):
+        return built_in_region(args.object)
+    support = SupportPlane.under(simulator.object, args.support_plane) if args.support_plane else None
+    print("searching for a robust grasp", file=sys.stderr)
+    return default_region(simulator, support, args.seed)
+
+
+def _given_pose(values: list[float]) -> "Array":
+    import numpy as np
+
+    from grasp_models import geometry
+    from grasp_models.io.tables import MAX_ANGLE, MAX_REACH
+
+    position, turn = np.array(values[:3]), np.array(values[3:])
+    if len(turn) not in (3, 4):
+        raise ConfigError(
+            f"--grasp takes x y z, then qx qy qz qw or roll pitch yaw; got {len(values)} numbers"
+        )
+    if np.abs(position).max() >= MAX_REACH:
+        raise ConfigError(f"--grasp is {np.abs(position).max():g} m from the palm: millimetres? Use metres")
+    if np.abs(turn).max() > MAX_ANGLE:
+        raise ConfigError("--grasp has an angle beyond 2π: degrees? Use radians")
+    return geometry.join(position, turn if len(turn) == 4 else geometry.from_rpy(turn))
