@@ -14,10 +14,11 @@ def trial(scene: Scene, episodes: int) -> list[object]:
     from benchmarks.physics import Table
 
     table, rng = Table(scene), np.random.default_rng(0)
-    ends, truths, pushes, lifted, unadvised = [], [], [], [], []
+    firsts, ends, truths, pushes, lifted, unadvised = [], [], [], [], [], []
     for _ in range(episodes):
         guess = jitter(table.stand(rng.uniform(-np.pi, np.pi)), 8, 5, rng)
         session, final = Session([scene.model], guess, Settings()), None
+        first = session.estimate
         for number in range(1, GRASPS + 1):
             before = table.pose
             tries = ((palm, table.close(palm)) for palm in session.plan.palms)
@@ -31,9 +32,11 @@ def trial(scene: Scene, episodes: int) -> list[object]:
                 break
             table.open()
         if final is not None:
+            firsts.append(first)
             ends.append(session.estimate)
             truths.append(final)
-    scores = [len(pushes) / len(ends), float(np.median(pushes)), errors(ends, truths), coverage(ends, truths)]
+    scores = [len(pushes) / len(ends), float(np.median(pushes)), errors(firsts, truths)]
+    scores += [errors(ends, truths), coverage(ends, truths)]
     return [scene.name, len(ends), *scores, *(f"{len(each)}: {share(each)}" for each in (lifted, unadvised))]
 
 
@@ -42,9 +45,9 @@ def main() -> None:
     if not args.models:
         print("Needs --models, with a model of each scanned object, and the `bench` extra.")
         return
-    header = ["Object", "Episodes", "Mean grasps", "Median push, mm", "Final error, mm / deg", "Coverage"]
+    header = ["Object", "Episodes", "Mean grasps", "Median push, mm", "Camera's guess by then, mm / deg"]
     rows = [trial(scene, args.episodes) for scene in scenes]
-    print_table([*header, "`lift`: held", "No `lift`: held anyway"], rows)
+    print_table([*header, "Final error", "Coverage", "`lift`: held", "No `lift`: held anyway"], rows)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,20 @@
 """The tracker's cost, beside one bootstrap update through the stock skl2onnx export of three SVRs."""
 
 import resource
+import tempfile
 import time
 from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.episodes import FIXTURED, Scene, Session, parse_arguments, random_log
+from benchmarks.episodes import FIXTURED, Scene, Session, parse_arguments, place, random_grasps, random_log
 from benchmarks.peers import stock_inputs, stock_svr_session
+from benchmarks.processes import cost
 from benchmarks.timing import best_times, print_table
 from grasp_models.estimation import Settings, Tracker, Verdict
+from grasp_models.io.csv_file import write_csv
+from grasp_models.io.tables import POSE, GraspLog, named_columns
+from grasp_models.metadata import FINGERS
 
 _WARM_UP = 60  # cycles, in which the history of palm poses fills
 CASES = {"Fixtured": FIXTURED, "Nudged by 1.5 mm": {"nudge_mm": 1.5, "nudge_deg": 1.0}, "Defaults": {}}
@@ -39,7 +44,7 @@ def update_rows(scene: Scene, episodes: int) -> Iterator[list[object]]:
         planned = np.median(update_times(scene, min(episodes, 10), Settings(**case))[:, 5])
         first, sixth = np.median(times[:, [0, 5]], axis=0)
         costs = [first, sixth, np.quantile(times[:, 5], 0.95), planned, peer]
-        yield [f"{scene.name}: {name}", *(1000 * float(cost) for cost in costs), float(peer / sixth)]
+        yield [f"{scene.name}: {name}", *(1000 * float(each) for each in costs), float(peer / sixth)]
 
 
 def pick_and_place(scene: Scene, cycles: int) -> list[object]:
@@ -65,8 +70,35 @@ def pick_and_place(scene: Scene, cycles: int) -> list[object]:
     return [cycles, f"{1000 * cycles:,}", 1000 * feeding / cycles, peaks[-1] - peaks[_WARM_UP]]
 
 
+def command_rows(scene: Scene, long: bool) -> Iterator[list[object]]:
+    """`localize` with default settings. The longer logs repeat 50 episodes, or regrasp one object."""
+    pool, rng = random_log(scene, 50), np.random.default_rng(0)
+    guess, true = place(rng)
+    palms, angles, _ = map(np.array, zip(*random_grasps(scene, guess, true, 1000, 0, rng), strict=True))
+    one = GraspLog(np.zeros(len(palms), int), np.tile(guess, (len(palms), 1)), palms, angles)
+    model = scene.folder / f"{scene.name}.onnx" if scene.folder else f"barrett_{scene.name}"
+    for log, rows in [(pool, 6), (pool, 180), (one, 100), *[(pool, 18_000), (one, 1000)] * long]:
+        laps, at = np.divmod(np.arange(rows), len(log.episodes))
+        columns = {
+            "episode": log.episodes[at].astype(int) + 50 * laps,
+            **named_columns(POSE, log.guesses[at], "guess_"),
+            **named_columns(POSE, log.palms[at], "palm_"),
+            **named_columns(FINGERS, log.angles[at]),
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            write_csv(path := f"{folder}/log.csv", columns)
+            start = time.perf_counter()
+            seconds, megabytes = cost(
+                "-m", "grasp_models", "localize", model, path, "-o", f"{folder}/out.csv"
+            )
+        name = f"{len(set(columns['episode'])):,} episodes, {rows:,} grasps"
+        yield [name, time.perf_counter() - start, seconds, 1000 * seconds / rows, megabytes]
+
+
 def main() -> None:
-    args, scenes = parse_arguments(__doc__, 20, soak="a thousand pick-and-place cycles")
+    args, scenes = parse_arguments(
+        __doc__, 20, soak="a thousand pick-and-place cycles", long="logs of ten times the size"
+    )
     header = [
         "Cycles",
         "Joint messages",
@@ -84,6 +116,8 @@ def main() -> None:
         "Ratio",
     ]
     print_table(header, (row for scene in scenes for row in update_rows(scene, args.episodes)))
+    header = ["`localize`", "Wall time, s", "CPU time, s", "Per grasp, ms", "Largest process, MB"]
+    print_table(header, command_rows(scenes[0], args.long))
 
 
 if __name__ == "__main__":

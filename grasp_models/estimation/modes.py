@@ -10,6 +10,7 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.estimation.sampler import resample
+from grasp_models.estimation.settings import per_axis
 from grasp_models.geometry import Array
 
 _BINS, _REACH = 60, 4.5  # of a histogram over ± this many standard deviations
@@ -17,8 +18,9 @@ _SMOOTHING = np.exp(-0.5 * (np.subtract.outer(np.arange(_BINS), np.arange(_BINS)
 _VALLEY = 0.3  # of the lower of the two peaks
 _SMALLEST = 0.03  # share of a cloud that can be a mode
 _APART = 3.0  # standard deviations between two clouds
-# A covariance from n independent draws is too tight for one more by (n + 1) / (n - 8); here n is about 100.
-_SAMPLING = 1.1
+_WIDE = per_axis(8, 5)
+# A wide belief is curved and has minor modes, some of which particles miss. A narrow one is nearly Gaussian.
+_WIDENING, _MOST_WIDENING = 0.5, 0.2  # of the covariance: per unit of breadth, and at most
 _LEVER = np.repeat([1.0, 0.1], 3)  # m per m and per rad
 
 
@@ -38,8 +40,14 @@ def summarise(clouds: Sequence[Cloud], rng: np.random.Generator) -> tuple[Array,
     mode = heaviest_mode(geometry.deviation(near, geometry.mean_pose(near)))
     pose = geometry.mean_pose(near[mode])
     gaps = [(geometry.deviation(poses, pose), weight / len(poses)) for poses, weight in clouds]
-    covariance = _SAMPLING * np.sum([each * gap.T @ gap for gap, each in gaps], axis=0) / _weight(clouds)
+    covariance = np.sum([each * gap.T @ gap for gap, each in gaps], axis=0) / _weight(clouds)
+    covariance *= 1 + min(_WIDENING * breadth(covariance), _MOST_WIDENING)
     return pose, _weight(group) * len(mode) / len(near), (covariance + covariance.T) / 2, _pooled(clouds, rng)
+
+
+def breadth(covariance: Array) -> float:
+    """The geometric mean of a belief's spread: 1 for a typical camera's."""
+    return float(abs(np.linalg.det(covariance / np.outer(_WIDE, _WIDE))) ** (1 / 12))
 
 
 def _weight(clouds: Sequence[Cloud]) -> float:

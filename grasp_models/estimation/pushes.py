@@ -24,7 +24,7 @@ def nudge_covariances(settings: Settings) -> list[Array]:
 
 
 def is_loose(nudge: Array) -> bool:
-    return bool((np.diag(nudge) > _LOOSE**2).any())
+    return bool(np.linalg.eigvalsh(nudge / np.outer(_LOOSE, _LOOSE))[-1] > 1 + 1e-9)
 
 
 def shove_covariance(hand: HandInfo, palm: Array, settings: Settings) -> Array:

@@ -61,8 +61,8 @@ class Subject:
 
     def fix_guess(self, closing: float) -> None:
         """Start from the last camera pose before the fingers closed in, whatever the order of arrival."""
-        if self._guesses and not self.grasps:
-            earlier = [seen for seen in reversed(self._guesses) if seen[0] <= closing] or [self._guesses[0]]
+        earlier = [seen for seen in reversed(self._guesses) if seen[0] <= closing]
+        if earlier and not self.grasps:
             self.episode = max(earlier, key=lambda seen: seen[0])[1]
         self._guesses.clear()
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.estimation.likelihood import Fit, Grasp, GraspMeasurements
+from grasp_models.estimation.modes import breadth
 from grasp_models.estimation.pushes import is_loose, shove_covariance
 from grasp_models.estimation.sampler import Chain, Particles, assimilate, resample
 from grasp_models.estimation.settings import Settings, per_axis
@@ -19,7 +20,6 @@ _FIXTURED_HISTORY, _NUDGED_HISTORY = 8, 4
 _JITTER = np.diag(per_axis(0.002, 0.001) ** 2)  # keeps the chain's covariance positive definite
 _SAME_PALM = per_axis(0.5, 0.3)
 _CHILDREN = 3  # candidates for the new state, for each particle
-_WIDE = per_axis(8, 5)  # a belief of this spread takes all the particles
 
 
 class Gaussian(NamedTuple):
@@ -108,11 +108,10 @@ class Track:
         return int(same.argmax()) if same.any() else None
 
     def _count(self, settings: Settings) -> int:
-        """Fewer particles for a narrower belief, by the geometric mean of its spread."""
+        """Fewer particles for a narrower belief."""
         if self.shoved:  # only its mean and covariance reach the next grasp
             return settings.max_particles // 3
-        volume = np.linalg.det((self.beliefs[-1].covariance + _JITTER) / np.outer(_WIDE, _WIDE))
-        return round(settings.max_particles * float(np.clip(volume ** (1 / 12), 1 / 4, 1)))
+        return round(settings.max_particles * min(max(breadth(self.beliefs[-1].covariance), 1 / 4), 1))
 
     def _chains(self, first: Gaussian, grasps: tuple[Grasp, ...], settings: Settings) -> tuple[Chain, Chain]:
         """The prior of what the grasps see, and the same followed by the object's own present pose."""

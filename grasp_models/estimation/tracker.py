@@ -107,7 +107,7 @@ class Tracker:
         elif stamp < self._now:
             return
         self._now = stamp
-        if not self.detector.closed and self._stall.feed(stamp, angles):
+        if self.detector.closing_since is None and self._stall.feed(stamp, angles):
             self._on_stall()
         if event := self.detector.feed(stamp, angles):
             self._on_fingers(event)
@@ -236,10 +236,10 @@ class Tracker:
             self._grasping.withdraw(self._now, "the fingers are closing or opening")
 
     def _on_fingers(self, event: FingerEvent) -> None:
+        self._stall = StallDetector()
         if event.kind == "opened":
             self._grasping.opened(event.stamp)
             self._camera.resume(event.stamp, event.stamp)
-            self._stall = StallDetector()
         elif event.kind == "slipped":
             self._grasping.withdraw(event.stamp, "the fingers closed further")
         else:

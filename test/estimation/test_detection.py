@@ -138,6 +138,13 @@ def test_a_much_larger_object_raises_lost_until_the_hand_opens_and_is_no_measure
     assert np.array_equal(rig.grasp().pose, Rig().grasp().pose)
 
 
+def test_a_grasp_that_takes_long_to_count_is_no_stall():
+    rig = ready(settle_time=3)
+    rig.open()
+    rig.rest(ANGLES, 3.5)
+    assert [verdict.lost for verdict in rig.all(Verdict)] == [False]
+
+
 def test_a_long_wait_at_an_even_pre_grasp_opening_raises_nothing():
     assert not stopped_at([0.7, 0.71, 0.69]).all(Verdict)
 
