@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from pathlib import PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import rclpy
 from rclpy.duration import Duration
@@ -21,9 +21,12 @@ from rosgraph_msgs.msg import Clock
 
 from grasp_models.arguments import bounded
 from grasp_models.errors import GraspModelsError
-from grasp_models.io.bags import BagReader
 from grasp_models.io.messages import NANOSECONDS, header
 from grasp_models.ros.convert import build, message_class
+from grasp_models.ros.runner import missing
+
+if TYPE_CHECKING:
+    from grasp_models.io.bags import BagReader
 
 _NODES = ("grasp_predictor", "pose_filter")
 _NOT_PLAYED = ("/clock", "/diagnostics", "/rosout", "/parameter_events")
@@ -32,7 +35,7 @@ _PATIENCE = 60.0  # s
 _BULKY = ("Image", "PointCloud2")
 
 
-def play(node: Node, bag: BagReader, rate: float = 1.0, loop: bool = False) -> None:
+def play(node: Node, bag: "BagReader", rate: float = 1.0, loop: bool = False) -> None:
     publishers = _publishers(node, bag)
     clock = node.create_publisher(Clock, "/clock", 10)
     _wait_for_nodes(node, publishers)
@@ -50,7 +53,7 @@ def play(node: Node, bag: BagReader, rate: float = 1.0, loop: bool = False) -> N
         publisher.wait_for_all_acked(Duration(seconds=5))
 
 
-def _publishers(node: Node, bag: BagReader) -> dict[str, Any]:
+def _publishers(node: Node, bag: "BagReader") -> dict[str, Any]:
     """Reliable and latched, which every kind of subscription matches."""
     publishers = {}
     for name, topic in bag.topics.items():
@@ -95,11 +98,16 @@ def main() -> int:
     args = parser.parse_args(remove_ros_args(sys.argv)[1:])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        from grasp_models.io.bags import BagReader  # which needs an extra
+
         with BagReader(args.bag) as bag:
             rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
             play(rclpy.create_node("bag_player"), bag, args.rate, args.loop == "true")
     except (GraspModelsError, OSError) as error:
         print(f"bag_player: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        print(f"bag_player: {missing(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -5,6 +5,7 @@ import signal
 import sys
 import traceback
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from grasp_models.errors import GraspModelsError
@@ -14,6 +15,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def run_node(module: str, name: str) -> int:
     """Spin the `ManagedNode` class `name` of `module` until Ctrl-C or SIGTERM. Returns the exit status."""
+    program = Path(sys.argv[0]).stem
     caught: list[int] = []
     for number in _SIGNALS:
         signal.signal(number, lambda number, _: caught.append(number))
@@ -21,15 +23,19 @@ def run_node(module: str, name: str) -> int:
     try:
         _run(module, name, caught)
     except (GraspModelsError, OSError) as error:
-        print(f"{name}: {error}", file=sys.stderr)
+        print(f"{program}: {error}", file=sys.stderr)
         return 1
     except ModuleNotFoundError as error:
-        print(f"{name}: needs {error.name}: source ROS 2, and install as in docs/robot.md", file=sys.stderr)
+        print(f"{program}: {missing(error)}", file=sys.stderr)
         return 1
     finally:
         for number in _SIGNALS:  # `ros2 launch` repeats a terminal's Ctrl-C
             signal.signal(number, signal.SIG_IGN)
     return 0
+
+
+def missing(error: ModuleNotFoundError) -> str:
+    return f"needs {error.name}: source ROS 2, and install as in docs/robot.md"
 
 
 def _run(module: str, name: str, caught: list[int]) -> None:
