@@ -7,6 +7,7 @@ import argparse
 import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +21,9 @@ from rclpy.utilities import remove_ros_args
 from rosgraph_msgs.msg import Clock
 
 from grasp_models.arguments import bounded
-from grasp_models.errors import GraspModelsError
 from grasp_models.io.messages import NANOSECONDS, header
 from grasp_models.ros.convert import build, message_class
-from grasp_models.ros.runner import missing
+from grasp_models.ros.runner import exit_status
 
 if TYPE_CHECKING:
     from grasp_models.io.bags import BagReader
@@ -90,6 +90,16 @@ def _wait_for_nodes(node: Node, publishers: dict[str, Any]) -> None:
         time.sleep(0.05)
 
 
+def _play_file(path: str, rate: float, loop: bool) -> None:
+    with suppress(KeyboardInterrupt):
+        from grasp_models.io.bags import BagReader  # which needs an extra
+
+        with BagReader(path) as bag:
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+            play(rclpy.create_node("bag_player"), bag, rate, loop)
+    rclpy.try_shutdown()
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bag_player", description="Play a bag into both nodes.")
     parser.add_argument("bag")
@@ -97,23 +107,7 @@ def main() -> int:
     parser.add_argument("--loop", choices=("true", "false"), default="false", type=str.lower)
     args = parser.parse_args(remove_ros_args(sys.argv)[1:])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        from grasp_models.io.bags import BagReader  # which needs an extra
-
-        with BagReader(args.bag) as bag:
-            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-            play(rclpy.create_node("bag_player"), bag, args.rate, args.loop == "true")
-    except (GraspModelsError, OSError) as error:
-        print(f"bag_player: {error}", file=sys.stderr)
-        return 1
-    except ModuleNotFoundError as error:
-        print(f"bag_player: {missing(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-    finally:
-        rclpy.try_shutdown()
-    return 0
+    return exit_status(lambda: _play_file(args.bag, args.rate, args.loop == "true"))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,27 +16,27 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def run_node(module: str, name: str) -> int:
     """Spin the `ManagedNode` class `name` of `module` until Ctrl-C or SIGTERM. Returns the exit status."""
-    program = Path(sys.argv[0]).stem
     caught: list[int] = []
     for number in _SIGNALS:
         signal.signal(number, lambda number, _: caught.append(number))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and the matrices are small
+    return exit_status(lambda: _run(module, name, caught))
+
+
+def exit_status(job: Callable[[], None]) -> int:
+    """Do a process' whole work. What a user can mend is said in one line."""
     try:
-        _run(module, name, caught)
+        job()
+        return 0
     except (GraspModelsError, OSError) as error:
-        print(f"{program}: {error}", file=sys.stderr)
-        return 1
+        cause = str(error)
     except ModuleNotFoundError as error:
-        print(f"{program}: {missing(error)}", file=sys.stderr)
-        return 1
+        cause = f"needs {error.name}: source ROS 2, and install as in docs/robot.md"
     finally:
         for number in _SIGNALS:  # `ros2 launch` repeats a terminal's Ctrl-C
             signal.signal(number, signal.SIG_IGN)
-    return 0
-
-
-def missing(error: ModuleNotFoundError) -> str:
-    return f"needs {error.name}: source ROS 2, and install as in docs/robot.md"
+    print(f"{Path(sys.argv[0]).stem}: {cause}", file=sys.stderr)
+    return 1
 
 
 def _run(module: str, name: str, caught: list[int]) -> None:
