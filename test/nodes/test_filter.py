@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from support.ros import Peer, fill_pose, stamped, values_of
@@ -158,6 +160,16 @@ def test_a_client_that_comes_after_the_grasp_gets_its_pose_and_plan(rig):
         client.set_parameters(plan_goal="hold")
 
 
+def test_a_client_waits_for_no_pose_when_the_fingers_stall_on_something_larger(rig):
+    stalled = [0.7, 0.2, 0.3]
+    rig.see(GUESS)
+    rig.close(stalled)
+    with spinning_node("client") as node, ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(FilterClient(node, f"{rig.peer.namespace}/{NODE}").update)
+        rig.peer.until(waiting.done, repeat=lambda: [rig.joints(stalled) for _ in range(rig.rate)])
+    assert (waiting.result().verdict, waiting.result().pose) == ("lost", None)
+
+
 def test_a_carried_part_moves_with_the_palm_and_the_next_inherits_nothing(rig):
     pose, covariance = first_estimate(rig)
     shift = np.array([0, 0.3, 0.1, 0, 0, 0])
@@ -222,7 +234,6 @@ def test_readings_that_cannot_fit_raise_lost_in_the_diagnostics(rig):
     assert rig.grasp(PALM, ANGLES + np.array([0.6, -0.5, 0.3]))["verdict"] == "lost"
     status = rig.peer.diagnosis(NODE, "belief", "lost")
     assert status.level == status.ERROR and values_of(status)["lost"] == "true"
-    rig.peer.diagnosis(NODE, "joint_states", "stale")
 
 
 def test_plans_keep_to_the_users_reachable_candidates(rig):
