@@ -6,11 +6,11 @@ imported, and it imports its heavy libraries inside `run`, so that help and smal
 
 import argparse
 import atexit
-import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from grasp_models import __version__
@@ -36,8 +36,23 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin; joblib shares out the cores
-    atexit.register(gc.freeze)  # spares the last sweep over every object, which takes 50 ms
-    argv = list(sys.argv[1:] if argv is None else argv)
+    if argv is not None:
+        return _run(list(argv))
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # first, so that the libraries' own handlers run before it
+    statuses.append(_run(sys.argv[1:]))
+    return statuses[0]
+
+
+def _leave(statuses: list[int]) -> None:
+    """Skip Python's teardown: it takes 50 ms, and crashes under a compiler thread that Ctrl-C left behind."""
+    for status in statuses:
+        with suppress(BrokenPipeError):
+            sys.stdout.flush()
+        os._exit(status)
+
+
+def _run(argv: list[str]) -> int:
     args = _parser(argv[0] if argv else "").parse_args(argv)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
     try:

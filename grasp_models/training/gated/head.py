@@ -1,9 +1,9 @@
 """An ensemble of one network for each job, as an ONNX graph.
 
 Networks with the same layers run as one stack of grouped 1×1 convolutions over an image whose pixels are the
-poses. That takes a third of the operators of separate matrix products, and ONNX Runtime keeps such an image in
-its fastest layout throughout. Picking and summing columns are products with constant matrices, which it does
-several times faster than slices and reductions over a short axis.
+poses. That takes under half the operators of separate matrix products, and ONNX Runtime keeps such an image
+in its fastest layout throughout. Picking and summing columns are products with constant matrices, which it
+does several times faster than slices and reductions over a short axis.
 """
 
 import numpy as np

@@ -41,7 +41,7 @@ def measured_labels(examples: Examples, rows: np.ndarray | slice = slice(None)) 
 
 
 def taught_labels(teacher: Ensemble, region: Region, seen: Array, seed: int) -> Labels:
-    """Half of the poses fill the region, and half lie near the `seen` features, which may crowd in a corner."""
+    """Half of the poses fill the region. Half lie near the `seen` features, which may crowd together."""
     rng = np.random.default_rng(seed)
     row, one, other = seen[rng.integers(len(seen), size=(3, _ASKED))]
     even = pose_features(region, region.from_unit(rng.uniform(-1, 1, (_ASKED, 6))))

@@ -13,6 +13,7 @@ from grasp_models.training.gated.networks import GATE, PUPIL_SHEETS, SHEETS, STA
 from grasp_models.training.gated.soap import Schedule
 
 SMALL_TABLE = 20_000  # valid rows
+_FEW_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,22 @@ class Recipe:
 
 def choose_recipe(rows: int, effort: float = 1.0) -> Recipe:
     """For measured rows. `effort` multiplies the number of steps."""
-    if rows < SMALL_TABLE:
-        steps = int(effort * np.clip(rows, 500, 4000))
-        gate = Design(GATE, (24,), Schedule(steps // 2, 0.03, prior=0.1 / rows), members=2)
-        return Recipe(
-            sheets=2,
-            angle=Design(SHEETS, (32, 32, 32), Schedule(steps, 0.01, decay=0.1), members=4),
-            miss=(gate, Design(SWEEP, (), Schedule(steps // 2, 0.03), members=3)),
-            collision=gate,
-            stability=Design(STABILITY, (32, 32), Schedule(steps // 2, 0.01, prior=1.5 / rows), members=6),
-        )
+    return (_ensemble_recipe if rows < SMALL_TABLE else _single_recipe)(rows, effort)
+
+
+def _ensemble_recipe(rows: int, effort: float) -> Recipe:
+    steps = int(effort * np.clip(rows, 500, _FEW_ROWS))
+    gate = Design(GATE, (24,), Schedule(steps // 2, 0.03, prior=0.1 / rows), members=2)
+    angle = Design(SHEETS, (32, 32, 32), Schedule(steps, 0.01, decay=min(0.1, 200 / rows)), members=4)
+    stability = Design(STABILITY, (32, 32), Schedule(steps // 2, 0.01, prior=1.5 / rows), members=6)
+    if rows > _FEW_ROWS:  # the time is better spent on fewer members that fit closer
+        angle = replace(angle, members=3, batch=512)
+        stability = Design(STABILITY, (32, 32, 32), stability.schedule._replace(steps=steps), members=3)
+    sweep = Design(SWEEP, (), Schedule(steps // 2, 0.03), members=3)
+    return Recipe(sheets=2, angle=angle, miss=(gate, sweep), collision=gate, stability=stability)
+
+
+def _single_recipe(rows: int, effort: float) -> Recipe:
     steps = int(effort * np.clip(rows / 40, 4000, 40_000))
     plenty = min(1.0, rows / 400_000)  # at 1, no network can overfit its rows
     focus, decay, prior = 0.5 * plenty, 0.02 - 0.015 * plenty, 1.5 * (1 - plenty) / rows
