@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-SPEED = ["commands", "gated", "kernel_graph", "rvr", "simulation", "filter", "topics", "replay", "smoothing"]
+SPEED = [
+    "commands",
+    "gated",
+    "classic",
+    "kernel_graph",
+    "rvr",
+    "simulation",
+    "filter",
+    "topics",
+    "replay",
+    "smoothing",
+]
 
 failed = []
 for name in sys.argv[1:] or SPEED:

@@ -1,73 +1,78 @@
-"""Commands as users start them, in wall time, beside the least that each job could take."""
+"""Commands as users start them, in wall time, beside the least that each job could take or a stock peer."""
 
-import os
-import subprocess
-import sys
+import argparse
 import tempfile
-import time
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import best_times, print_table
+from benchmarks.processes import cost
+from benchmarks.timing import print_table
 from grasp_models import GraspModel
 from grasp_models.io.csv_file import write_csv
 from grasp_models.io.tables import POSE, named_columns
 
 MODEL = "barrett_mug1"
-BARE_PREDICT = f"""
+SCENE = ["--hand", "barrett", "--object", "mug1"]
+READ = """
 import sys, numpy as np, pyarrow as pa, pyarrow.csv as csv
-from grasp_models import GraspModel
-poses = np.column_stack([column.to_numpy() for column in csv.read_csv(sys.argv[1]).columns])
-outputs = GraspModel("{MODEL}").run(poses, ["joint_angles", "stability", "in_region"], check=False)
-csv.write_csv(pa.table(list(np.hstack(outputs).T), list("abcde")), sys.argv[2])
+rows = np.column_stack([column.to_numpy() for column in csv.read_csv(sys.argv[1]).columns])
 """
-
-
-def python(*words: object) -> float:
-    """Run Python to its end, with byte code cached as an installed package has it. Returns its peak MB."""
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    process = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, env=environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {words}")
-    return usage.ru_maxrss / 1024
+MODEL_RUN = f"""{READ}
+from grasp_models import GraspModel
+outputs = GraspModel("{MODEL}").run(rows[:, :7], ["joint_angles", "stability", "in_region"], check=False)
+"""
+FLOORS = {
+    "import NumPy": "import numpy",
+    "import NumPy and ONNX Runtime": "import numpy, onnxruntime",
+    "Arrow's read and write, and the model": f"""{MODEL_RUN}
+csv.write_csv(pa.table(list(np.hstack(outputs).T), list("abcde")), sys.argv[2])""",
+    "Arrow's read, the model, and nine empty plots": f"""{MODEL_RUN}
+from matplotlib.figure import Figure
+Figure(figsize=(16, 6.4)).subplots(3, 3)[0, 0].figure.savefig(sys.argv[2], format="png")""",
+    "import numba, trimesh and SciPy's Sobol": "import numba, trimesh, scipy.stats.qmc",
+    "one stock scikit-learn MLP": f"""{READ}
+from sklearn.neural_network import MLPRegressor
+rows = rows[rows[:, 11] > 0]
+rows = (rows - rows.mean(axis=0))[:, :11] / rows[:, :11].std(axis=0)
+MLPRegressor((64, 64), random_state=0, max_iter=10_000).fit(rows[:, :7], rows[:, 7:])""",
+}
+NUMPY, RUNTIME, READ_AND_WRITE, PLOTS, SIMULATOR, MLP = FLOORS
 
 
 def write_poses(path: Path, count: int) -> Path:
-    poses = (
-        GraspModel(MODEL).info.regions[0].from_unit(np.random.default_rng(count).uniform(-1, 1, (count, 6)))
-    )
-    write_csv(path, named_columns(POSE, poses.round(8)))
+    unit = np.random.default_rng(count).uniform(-1, 1, (count, 6))
+    write_csv(path, named_columns(POSE, GraspModel(MODEL).info.regions[0].from_unit(unit).round(8)))
     return path
 
 
-def compare(name: str, words: list[object], floor: str, floor_words: list[object]) -> list[object]:
-    ours = partial(python, "-m", "grasp_models", *words)
-    times = best_times(ours, partial(python, *floor_words), seconds=3, clock=time.perf_counter)
-    return [name, times[0], floor, times[1], times[0] / times[1]]
+def compare(name: str, words: list[object], floor: str, files: tuple[Path, ...] = (), runs: int = 3) -> list:
+    jobs = (["-m", "grasp_models", *words], ["-c", FLOORS[floor], *files])
+    rounds = [[cost(*job, wall=True) for job in jobs] for _ in range(runs)]
+    (ours, megabytes), (other, _) = map(min, zip(*rounds, strict=True))
+    return [name, ours, megabytes, floor, other, ours / other]
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        out, runtime = Path(name, "out.csv"), ["-c", "import numpy, onnxruntime"]
-        rows = [
-            compare("--help", ["--help"], "import NumPy", ["-c", "import numpy"]),
-            compare("info", ["info", MODEL], "import NumPy and ONNX Runtime", runtime),
-        ]
-        poses = write_poses(Path(name, "poses.csv"), 1)
-        predict = ["predict", MODEL, poses, "-o", out]
-        rows.append(compare("predict, 1 pose", predict, "import NumPy and ONNX Runtime", runtime))
-        for count in (100_000, 1_000_000):
-            write_poses(poses, count)
-            bare = ["-c", BARE_PREDICT, poses, out]
-            rows.append(
-                compare(f"predict, {count:,} poses", predict, "Arrow's read and write, and the model", bare)
-            )
-        print_table(["Command", "s", "Floor", "s", "Ratio"], rows)
-        print(f"Peak memory of the last: {python('-m', 'grasp_models', *predict):.0f} MB\n")
+def rows(folder: Path, large: bool) -> Iterator[list]:
+    table, out = folder / "in.csv", folder / "out.csv"
+    files = (table, out)
+    yield compare("`--help`", ["--help"], NUMPY, runs=10)
+    yield compare("`info`", ["info", MODEL], RUNTIME, runs=10)
+    for count, floor in ((1, RUNTIME), (100_000, READ_AND_WRITE), (1_000_000, READ_AND_WRITE)):
+        words = ["predict", MODEL, write_poses(table, count), "-o", out]
+        yield compare(f"`predict`, {count:,}", words, floor, files, runs=10 if count == 1 else 3)
+    for count in (300, 2500, 25_000, 250_000, 1_000_000) if large else (2500,):
+        simulate = ["simulate", *SCENE, "-n", count, "--seed", 4, "-o", table]
+        yield compare(f"`simulate`, {count:,}", simulate, SIMULATOR, runs=2 if count < 100_000 else 1)
+        evaluate = ["evaluate", MODEL, table, "-o", out.with_suffix(".png")]
+        yield compare(f"`evaluate`, {count:,}", evaluate, PLOTS, files, runs=2)
+        yield compare(f"`train`, {count:,}", ["train", table, "-o", out.with_suffix(".onnx")], MLP, files, 1)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--large", action="store_true", help="tables of 300 to a million rows: some minutes")
+    with tempfile.TemporaryDirectory() as name:
+        header = ["Command, rows", "s", "Peak MB", "Floor or peer", "s", "Ratio"]
+        print_table(header, rows(Path(name), parser.parse_args().large))

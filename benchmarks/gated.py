@@ -20,13 +20,12 @@ from grasp_models.simulation import sample_region
 from grasp_models.training.evaluate import evaluate
 from grasp_models.training.train import train
 
-TUNED_SVR = {"C": 1.0, "gamma": 0.5, "epsilon": 0.01}
 SHOWN = [name for name in ERROR_LABELS if name not in ("miss_error_rate", "stability_mse")]
 
 
 def speed() -> None:
-    tuned = peers.open_session(peers.cached(peers.stock_export)(*peers.mug_rows(peers.ROWS), TUNED_SVR))
-    small = peers.cached(train)(peers.mug_table(2000))
+    tuned = peers.open_session(peers.cached(peers.stock_export)(*peers.mug_rows(peers.ROWS), peers.TUNED_SVR))
+    small = train(peers.mug_table(2000))
     rows = []
     for name, model in (("`build`", GraspModel("barrett_mug1")), ("`train`, 2,000 rows", GraspModel(small))):
         for count in (1, 2000):
