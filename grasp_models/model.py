@@ -73,14 +73,20 @@ class GraspModel:
 
     def run(self, object_in_palm: ArrayLike, names: Sequence[str], *, check: bool = True) -> list[Array]:
         """The named outputs only, in the graph's own shapes: [N, 3] or [N, 1]."""
-        poses = np.asarray(check_poses(object_in_palm) if check else object_in_palm, np.float32).reshape(
-            -1, 7
-        )
-        if len(poses) <= self._chunk:
-            return self._session.run(names, {"pose": poses})
-        starts = range(0, len(poses), self._chunk)
-        chunks = [self._session.run(names, {"pose": poses[start : start + self._chunk]}) for start in starts]
-        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+        poses = np.asarray(check_poses(object_in_palm) if check else object_in_palm, np.float32)
+        return run_in_chunks(self._session, names, "pose", poses.reshape(-1, 7), self._chunk)
+
+
+def run_in_chunks(
+    session: onnxruntime.InferenceSession, outputs: Sequence[str], name: str, rows: Array, chunk: int = 1024
+) -> list[Array]:
+    """The outputs for `rows` as the input `name`, taken few enough at a time to stay in the cache."""
+    if len(rows) <= chunk:
+        return session.run(outputs, {name: rows})
+    chunks = [
+        session.run(outputs, {name: rows[start : start + chunk]}) for start in range(0, len(rows), chunk)
+    ]
+    return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
 
 
 def _read(name: str) -> bytes:

@@ -21,10 +21,7 @@ from grasp_models.training.export import export
 from grasp_models.training.features import locate
 from grasp_models.training.fitted import Examples, Fitted
 from grasp_models.training.gated import fit_gated
-from grasp_models.training.gated.ensemble import Ensemble
-from grasp_models.training.gated.labels import measured_labels
-from grasp_models.training.gated.recipe import choose_recipe
-from grasp_models.training.gated.teaching import fit_ensemble
+from grasp_models.training.gated.scout import Scout
 from grasp_models.training.train import split_by_region
 
 log = logging.getLogger(__name__)
@@ -32,7 +29,6 @@ log = logging.getLogger(__name__)
 FAIR_GRASPS = 400_000  # for each region, at effort 1
 AIMED_GRASPS = (400_000, 800_000)  # in each round
 _CANDIDATES, _PICKED = 200_000, 10_000  # in one job
-_SCOUT_EFFORT = 0.3
 
 
 def build(
@@ -52,9 +48,7 @@ def build(
     for index, examples in enumerate(fair):
         for round_number, count in enumerate(AIMED_GRASPS):
             log.info("finding where the model is worst, round %d of %d", round_number + 1, len(AIMED_GRASPS))
-            recipe = choose_recipe(int(examples.table.valid.sum()), _SCOUT_EFFORT)
-            scout = fit_ensemble(measured_labels(examples), recipe.for_angles(), seed)
-            pick = partial(_pick, scout, regions, symmetries, index)
+            pick = partial(_pick, Scout.fit(examples, seed), regions, symmetries, index)
             features, poses = _aim(pick, int(effort * count), [seed, round_number])
             table = GraspTable.concatenate([examples.table, _simulate(simulator, poses, False)])
             examples = Examples(np.concatenate([examples.features, features]), table, hand.closed_angle)
@@ -83,7 +77,7 @@ def _aim(
 
 
 def _pick(
-    scout: Ensemble,
+    scout: Scout,
     regions: Sequence[Region],
     symmetries: Sequence[Sequence[float]],
     index: int,

@@ -14,7 +14,7 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.geometry import Array
-from grasp_models.model import open_session
+from grasp_models.model import open_session, run_in_chunks
 from grasp_models.region import EDGE_TOLERANCE, Region
 from grasp_models.training.graph import GraphBuilder, to_model
 
@@ -67,9 +67,7 @@ def locate(
     if front.region:
         outputs["region"] = (g.op("Cast", g.op("Unsqueeze", front.region, [1]), to=1), 1)
     session = open_session(to_model(g.graph(outputs)).SerializeToString())
-    chunks = np.array_split(poses.astype(np.float32), 1 + len(poses) // 4096)
-    results = zip(*(session.run(None, {"pose": chunk}) for chunk in chunks), strict=True)
-    features, depth, *region = (np.concatenate(parts) for parts in results)
+    features, depth, *region = run_in_chunks(session, list(outputs), "pose", poses.astype(np.float32), 4096)
     return features, region[0][:, 0].astype(int) if region else np.zeros(len(poses), int), depth[:, 0] >= 0
 
 

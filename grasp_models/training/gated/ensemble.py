@@ -44,14 +44,3 @@ class Ensemble:
             "stable_probability": stable[:, None],
             "collision_probability": events[:, 3:],
         }
-
-    def doubt(self, features: Array) -> Array:
-        """[N]: about the error of the angles in rad, which is what a new row there could teach."""
-        *misses, collision = (
-            np.mean([net(features)[:, 0] for net in event], axis=0) for event in self.events
-        )
-        doubt = np.zeros(len(features))
-        for logits, (angle, *_), unit in zip(misses, self.angles, self.angle_units, strict=True):
-            jump = (unit * angle(features, doubt=True)) ** 1.5
-            doubt += expit(logits / 2) * expit(-logits / 2) + expit(-logits) * 4 * jump
-        return doubt * expit(-collision)

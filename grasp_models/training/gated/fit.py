@@ -8,10 +8,11 @@ from grasp_models.region import Region
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
 from grasp_models.training.gated.head import ensemble_graph, widest_layer
 from grasp_models.training.gated.labels import measured_labels, taught_labels
-from grasp_models.training.gated.recipe import SMALL_TABLE, choose_recipe, pupil_recipe
+from grasp_models.training.gated.recipe import ensemble_recipe, pupil_recipe, single_recipe
 from grasp_models.training.gated.teaching import fit_ensemble
 from grasp_models.training.metrics import INTERVAL_90
 
+_SMALL_TABLE = 20_000  # valid rows
 _FOLDS = 6
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 200, 30_000  # rows
 _REFIT_GAIN = 0.92  # errors shrink at least this much, against their intervals, from a fold's fit to the last
@@ -26,10 +27,11 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     """
     table = examples.table
     valid_rows = int(table.valid.sum())
-    recipe = choose_recipe(valid_rows)
+    small = valid_rows < _SMALL_TABLE
+    recipe = ensemble_recipe(valid_rows) if small else single_recipe(valid_rows)
     settings = {"members": recipe.angle.members, "steps": recipe.angle.schedule.steps}
     folds = _folds(examples, fair or len(table), seed)
-    if valid_rows >= SMALL_TABLE:
+    if not small:
         folds = [folds[0][: min(_MOST_HELD_OUT, len(table) // 10)]]
     parts = []
     for fold in folds:
@@ -41,7 +43,7 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     held_out = {name: np.concatenate([part[name] for part in parts]) for name in HEAD_OUTPUTS}
     widening = _widening(held_out, examples, rows)
     held_out["contact_std"] *= widening
-    if valid_rows < SMALL_TABLE:
+    if small:
         widening *= _REFIT_GAIN
         teacher = fit_ensemble(measured_labels(examples), recipe, seed)
         labels = taught_labels(teacher, region, examples.features, seed)

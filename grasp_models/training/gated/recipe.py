@@ -12,7 +12,6 @@ import numpy as np
 from grasp_models.training.gated.networks import GATE, PUPIL_SHEETS, SHEETS, STABILITY, SWEEP, Kind
 from grasp_models.training.gated.soap import Schedule
 
-SMALL_TABLE = 20_000  # valid rows
 _FEW_ROWS = 4000
 
 
@@ -38,18 +37,9 @@ class Recipe:
     collision: Design
     stability: Design
 
-    def for_angles(self) -> "Recipe":
-        """The same without stability."""
-        return replace(self, stability=replace(self.stability, members=0))
 
-
-def choose_recipe(rows: int, effort: float = 1.0) -> Recipe:
-    """For measured rows. `effort` multiplies the number of steps."""
-    return (_ensemble_recipe if rows < SMALL_TABLE else _single_recipe)(rows, effort)
-
-
-def _ensemble_recipe(rows: int, effort: float) -> Recipe:
-    steps = int(effort * np.clip(rows, 500, _FEW_ROWS))
+def ensemble_recipe(rows: int) -> Recipe:
+    steps = int(np.clip(rows, 500, _FEW_ROWS))
     gate = Design(GATE, (24,), Schedule(steps // 2, 0.03, prior=0.1 / rows), members=2)
     angle = Design(SHEETS, (32, 32, 32), Schedule(steps, 0.01, decay=min(0.1, 200 / rows)), members=4)
     stability = Design(STABILITY, (32, 32), Schedule(steps // 2, 0.01, prior=1.5 / rows), members=6)
@@ -60,7 +50,8 @@ def _ensemble_recipe(rows: int, effort: float) -> Recipe:
     return Recipe(sheets=2, angle=angle, miss=(gate, sweep), collision=gate, stability=stability)
 
 
-def _single_recipe(rows: int, effort: float) -> Recipe:
+def single_recipe(rows: int, effort: float = 1.0) -> Recipe:
+    """`effort` multiplies the number of steps."""
     steps = int(effort * np.clip(rows / 40, 4000, 40_000))
     plenty = min(1.0, rows / 400_000)  # at 1, no network can overfit its rows
     focus, decay, prior = 0.5 * plenty, 0.02 - 0.015 * plenty, 1.5 * (1 - plenty) / rows
