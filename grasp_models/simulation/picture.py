@@ -1,7 +1,5 @@
 """A picture of one grasp, for checking frames and units before a long run."""
 
-from pathlib import Path
-
 import numpy as np
 import trimesh
 from matplotlib.axes import Axes
@@ -10,13 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from grasp_models import geometry
-from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
-from grasp_models.io.files import PathArg, atomic_path
+from grasp_models.io.files import PathArg, save_figure
 from grasp_models.region import Region
 from grasp_models.simulation.simulator import Grasp, Simulator
 
-FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _PALM, _OBJECT = (0.66, 0.68, 0.72), (0.96, 0.80, 0.48)
 _FINGERS = ((0.35, 0.56, 0.86), (0.36, 0.72, 0.56), (0.68, 0.52, 0.82))
 _VIEWS = ((1, 2), (0, 2), (0, 1))  # the palm's axes that point right and up
@@ -26,8 +22,6 @@ _PIECES = 40  # across the scene: triangles are painted far to near, which needs
 
 def draw_grasp(path: PathArg, simulator: Simulator, pose: Array, region: Region | None = None) -> None:
     """The closed hand, the object and the contacts, from three sides and at an angle, in the palm's frame."""
-    if Path(path).suffix.lower() not in FORMATS:
-        raise ConfigError(f"{path}: a picture's name ends in one of {', '.join(FORMATS)}")
     grasp = simulator.grasp(pose)
     triangles, colours = _surfaces(simulator, grasp)
     figure = Figure(figsize=(10, 9), layout="constrained")
@@ -57,8 +51,7 @@ def draw_grasp(path: PathArg, simulator: Simulator, pose: Array, region: Region 
     )
     key = "Fingers 1, 2, 3: blue, green, purple. Contacts: black. The object's x, y, z: red, green, blue."
     figure.supxlabel(key + " Dashed: the region." * (region is not None), fontsize="medium")
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=100)
+    save_figure(path, figure)
 
 
 def _surfaces(simulator: Simulator, grasp: Grasp) -> tuple[Array, Array]:
