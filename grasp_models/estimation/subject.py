@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 from grasp_models.estimation.episode import Episode
@@ -25,8 +25,9 @@ _STALLED = "the fingers have stopped unevenly, short of closed_above: a larger o
 class Subject:
     """The object being tracked. Its methods are cheap: they queue an episode's work on `jobs`."""
 
-    def __init__(self, models: Sequence[GraspModel], settings: Settings, jobs: Jobs) -> None:
-        self.models, self.settings, self._jobs = list(models), settings, jobs
+    def __init__(self, settings: Settings, jobs: Jobs) -> None:
+        self.settings, self._jobs = settings, jobs
+        self.models: list[GraspModel] = []
         self.offered: Array | None = None  # the user's candidate palms
         self.episode: Episode | None = None
         self.grasps = 0

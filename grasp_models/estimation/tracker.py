@@ -49,13 +49,14 @@ class Tracker:
     ) -> None:
         self.time_jumps = 0
         self._jobs = Jobs()
-        self._subject = Subject(models, settings or Settings(), self._jobs)
+        self._subject = Subject(settings or Settings(), self._jobs)
         self._adopt(models, self.settings)
         self.frames = Frames(self.settings.fixed_frame, self.settings.palm_frame, lookup)
         self.detector = GraspDetector(self.settings, closing_threshold(models))
         self._stall = StallDetector()
         self._inbox = Inbox(self.settings.transform_timeout)
         self._now = -math.inf  # the stamp of the fingers
+        self._from_log = False  # which needs no joint readings
         self._asked_at: float | None = None  # on `tick`'s clock; infinite until it ticks
         self._ask_waits = False  # in the inbox
         self._frame_problems: dict[str, str] = {}
@@ -121,10 +122,14 @@ class Tracker:
             self._grasping.withdraw(self._now, f"no joint reading for {limit:g} s")
 
     def on_grasp(self, stamp: float, angles: Sequence[float]) -> None:
-        """A whole grasp, closed and opened again, from a log: finger angles that need no detection."""
+        """A whole grasp, closed and opened again, from a log: finger angles that need no detection.
+
+        The palm's pose must be known already.
+        """
         if np.shape(angles) != (3,):
             raise JointError(f"a grasp has three finger angles, not {list(np.shape(angles))}")
-        self._now = _finite(stamp)
+        self.frames.palm_in_fixed(_finite(stamp))
+        self._now, self._from_log = stamp, True
         self._on_fingers(FingerEvent("closed", stamp, (angles[0], angles[1], angles[2])))
         self._on_fingers(FingerEvent("opened", stamp, (0.0, 0.0, 0.0)))
 
@@ -197,7 +202,7 @@ class Tracker:
         """Why results may not be coming, by subject. Empty when all is well."""
         angles = self.detector.angles
         found = {
-            "joints": self.joints.missing(),
+            "joints": "" if self._from_log else self.joints.missing(),
             "range": self.joints.range_fault(angles) if angles else "",
             "spread": self.joints.spread_fault(),
             "guess": "" if self._subject.episode else NO_GUESS,
@@ -207,6 +212,8 @@ class Tracker:
         return {subject: text for subject, text in found.items() if text}
 
     def _adopt(self, models: Sequence[GraspModel], settings: Settings) -> None:
+        if not isinstance(models, Sequence) or not all(isinstance(model, GraspModel) for model in models):
+            raise ConfigError('the tracker takes a list of models, such as [GraspModel("barrett_mug1")]')
         if not 1 <= len(models) <= MAX_MODELS:
             raise ConfigError(f"the tracker needs 1 to {MAX_MODELS} models, not {len(models)}")
         hand = models[0].info.hand

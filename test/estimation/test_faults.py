@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from support.toy_model import palm_for, toy_angles
+from support.toy_model import palm_for, toy_angles, toy_model
 from support.tracker_rig import AIMS, GUESS, TRUE, Rig
 
 from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
-from grasp_models.estimation import Withdrawal
+from grasp_models.estimation import Tracker, Withdrawal
 from grasp_models.estimation.settings import per_axis
 from grasp_models.metadata import FINGERS
 
@@ -87,6 +87,20 @@ def test_a_bag_that_loops_gives_the_same_results_again(ends_closed):
     assert laps[0] == laps[1]
     assert rig.tracker.time_jumps == 1
     assert "time jumped back" in [withdrawal.reason for withdrawal in rig.all(Withdrawal)]
+
+
+def test_a_logged_grasp_needs_a_palm_pose_and_no_joint_readings():
+    rig = Rig(max_particles=300)
+    with pytest.raises(GraspModelsError, match="palm_pose"):
+        rig.tracker.on_grasp(rig.now, [1.4] * 3)
+    rig.move(palm_for(GUESS))
+    rig.tracker.on_grasp(rig.now, [1.4] * 3)
+    assert not rig.tracker.problems()
+
+
+def test_a_model_outside_a_list_is_refused_with_an_example():
+    with pytest.raises(GraspModelsError, match="a list of models"):
+        Tracker(toy_model())
 
 
 def test_a_stamp_that_is_not_finite_is_refused():
