@@ -57,7 +57,7 @@ def test_the_picture_is_drawn_even_when_the_region_is_refused(simulate, capsys):
         ("--grasp 0 0 0.17 90 0 0 -o t.csv", "degrees"),
         ("--grasp 0 0 0.17 -o t.csv", "got 3 numbers"),
         ("--poses p.csv -n 5 -o t.csv", "leave out -n"),
-        ("--picture p.txt", "ends in one of"),
+        ("--picture p.txt", "must end in"),
     ],
 )
 def test_bad_arguments_get_one_line_and_write_nothing(simulate, tmp_path, capsys, line, message):
