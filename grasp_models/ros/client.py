@@ -25,7 +25,7 @@ from grasp_models.io.messages import pose_of, stamp_ns
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _TOPICS = {"verdict": DiagnosticArray, "pose": PoseWithCovarianceStamped, "next_grasps": PoseArray}
-_SERVICES = {
+_SERVICES: dict[str, Any] = {
     "update": Trigger,
     "reset": Trigger,
     "get_parameters": GetParameters,
@@ -134,7 +134,7 @@ class FilterClient:
     def _call(self, service: str, **request: Any) -> Any:
         client = self._clients[service]
         self._wait(client.service_is_ready, f"{service} service")
-        future = client.call_async(client.srv_type.Request(**request))
+        future = client.call_async(_SERVICES[service].Request(**request))
         future.add_done_callback(self._notify)
         self._wait(future.done, f"reply to {service}")
         return future.result()

@@ -66,7 +66,7 @@ class Input:
             )
             self._node.get_logger().info(f"{self.topic} has a best-effort publisher: subscribed to it too")
 
-    def _receive(self, data: bytes, way: int = 0) -> None:
+    def _receive(self, data: Any, way: int = 0) -> None:
         if self._unpaired is not None:
             if (key := hash(data)) in (twins := self._unpaired[1 - way]):
                 twins.remove(key)

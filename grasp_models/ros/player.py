@@ -77,7 +77,7 @@ def _wait_for_nodes(node: Node, publishers: dict[str, Any]) -> None:
     """A node's last subscription is to its candidates; by then it has the others."""
 
     def listening() -> bool:
-        topics = [name for name, _ in node.get_topic_names_and_types()]
+        topics = [name for name, _ in node.get_topic_names_and_types() if node.count_subscribers(name)]
         return all(any(name.endswith(f"/{each}/candidates") for name in topics) for each in _NODES) and all(
             each.get_subscription_count() >= node.count_subscribers(each.topic_name)
             for each in publishers.values()

@@ -9,12 +9,12 @@ from support.ros import ROOT, Peer, Process, stamped
 
 # isort: split
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import JointState, PointCloud2
 
 from grasp_models import geometry
 from grasp_models.demo.processes import FILTER, PREDICTOR
-from grasp_models.io.bags import BagReader
-from grasp_models.io.messages import pose_of, stamp_ns
+from grasp_models.io.bags import BagReader, write_bag
+from grasp_models.io.messages import POSE_ARRAY, header, pose_of, stamp_ns
 from grasp_models.io.tables import read_grasp_table
 from grasp_models.ros.client import LATCHED
 from grasp_models.simulation import Simulator, load_hand, load_object
@@ -93,6 +93,20 @@ def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo
     assert Process([*COMMAND, "replay", "barrett_mug1", bag, "-o", tmp_path / "out.csv"]).wait() == 0
     rows = np.genfromtxt(tmp_path / "out.csv", delimiter=",", names=True, usecols=("x", "y", "z"))
     assert np.array(rows.tolist()) == pytest.approx(found[:, :3], abs=1e-6)
+
+
+def test_the_player_waits_for_the_nodes_though_the_bag_holds_their_candidates(peer_at_root, toy, tmp_path):
+    peer, nodes = peer_at_root, ("grasp_predictor", "pose_filter")
+    with write_bag(tmp_path / "bag") as bag:
+        for node in nodes:
+            bag.write(f"/{node}/candidates", POSE_ARRAY, 1, {"header": header(1, "palm")})
+    with Process([sys.executable, "-m", "grasp_models.ros.player", tmp_path / "bag"]) as player:
+        peer.until(lambda: peer.node.count_publishers("/pose_filter/candidates"), "the player")
+        peer.start(PREDICTOR, model=toy)
+        scores = peer.listen(PointCloud2, "/grasp_predictor/scores")
+        peer.start(FILTER, model=toy)
+        peer.until(lambda: scores, "the scores")
+        assert player.wait() == 0
 
 
 def test_the_recorded_bag_gives_back_the_simulators_rows(demo, tmp_path):
