@@ -35,9 +35,7 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
         folds = [folds[0][: min(_MOST_HELD_OUT, len(table) // 10)]]
     parts = []
     for fold in folds:
-        ensemble = fit_ensemble(
-            measured_labels(examples, np.delete(np.arange(len(table)), fold)), recipe, seed
-        )
+        ensemble = fit_ensemble(measured_labels(examples, fold), recipe, seed)
         parts.append(ensemble.predict(examples.features[fold]))
     rows = np.concatenate(folds)
     held_out = {name: np.concatenate([part[name] for part in parts]) for name in HEAD_OUTPUTS}

@@ -27,17 +27,15 @@ class Labels:
     closed_angle: float
 
 
-def measured_labels(examples: Examples, rows: np.ndarray | slice = slice(None)) -> Labels:
-    table, missed = examples.table[rows], examples.missed[rows]
-    misses = np.where(table.valid[:, None], missed, np.nan)
-    return Labels(
-        features=examples.features[rows],
-        angles=np.where(misses == 0, table.angles, np.nan),
-        angle_std=None,
-        events=np.column_stack([misses, ~table.valid]),
-        stability=np.column_stack([table.stability, table.stability > 0]),
-        closed_angle=examples.closed_angle,
-    )
+def measured_labels(examples: Examples, held_out: np.ndarray | None = None) -> Labels:
+    table = examples.table
+    events = np.column_stack([examples.missed, ~table.valid]).astype(np.float32)
+    stability = np.column_stack([table.stability, table.stability > 0]).astype(np.float32)
+    events[~table.valid, :3] = np.nan
+    if held_out is not None:
+        events[held_out] = stability[held_out] = np.nan
+    angles = np.where(events[:, :3] == 0, table.angles.astype(np.float32), np.nan)
+    return Labels(examples.features, angles, None, events, stability, examples.closed_angle)
 
 
 def taught_labels(teacher: Ensemble, region: Region, seen: Array, seed: int) -> Labels:

@@ -27,7 +27,7 @@ def learn(
         if index in refocus:
             doubt = Network(network.kind, soap.weights)(features, doubt=True)[rows].astype(float) + 1e-12
             chances = (1 - design.focus) / len(rows) + design.focus * doubt / doubt.sum()
-            pool = np.repeat(rows, rng.multinomial(4 * len(rows), chances))
+            pool = np.repeat(rows.astype(np.int32), rng.multinomial(4 * len(rows), chances))
         batch = pool[rng.integers(len(pool), size=(ROUND, design.batch))]
         soap.advance(np.take(features, batch, axis=0), np.take(targets, batch, axis=0))
     return Network(network.kind, soap.weights)

@@ -29,14 +29,11 @@ def fit_ensemble(labels: Labels, recipe: Recipe, seed: int) -> Ensemble:
     rng = np.random.default_rng(seed)
     centres, units = np.transpose([_angle_scale(angles, labels.closed_angle) for angles in labels.angles.T])
     stability_unit = _stability_unit(labels.stability[:, 0])
-    scaled = [(labels.angles - centres) / units]
-    if labels.angle_std is not None:
-        scaled.append(labels.angle_std / units)
     stability, *groups = _run(
         labels.features,
         [
             _stability_jobs(recipe.stability, labels.stability, stability_unit, rng),
-            *(_angle_jobs(recipe, targets, rng) for targets in np.transpose(scaled)),
+            *(_angle_jobs(recipe, labels, f, centres[f], units[f], rng) for f in range(3)),
             *(_event_jobs(recipe.miss, labels.events[:, finger], rng) for finger in range(3)),
             _event_jobs((recipe.collision,), labels.events[:, 3], rng),
         ],
@@ -49,24 +46,33 @@ def _angle_scale(angles: Array, closed_angle: float) -> tuple[float, float]:
     """A centre and a unit. A finger that never touched may do so anywhere."""
     if np.isnan(angles).all():
         return closed_angle / 2, closed_angle / 2
-    return float(np.nanmean(angles)), max(float(np.nanstd(angles)), _LEAST_ANGLE_SPREAD)
+    return float(np.nanmean(angles, dtype=float)), max(
+        float(np.nanstd(angles, dtype=float)), _LEAST_ANGLE_SPREAD
+    )
 
 
 def _stability_unit(stability: Array) -> float:
     stable = stability[stability > 0]
-    return float(max(np.nanstd(stability), 0.3 * stable.mean())) if len(stable) else 0.0
+    return (
+        float(max(np.nanstd(stability, dtype=float), 0.3 * stable.mean(dtype=float))) if len(stable) else 0.0
+    )
 
 
-def _angle_jobs(recipe: Recipe, targets: Array, rng: np.random.Generator) -> list[_Job]:
-    if np.isnan(targets[:, 0]).all():
+def _angle_jobs(
+    recipe: Recipe, labels: Labels, finger: int, centre: float, unit: float, rng: np.random.Generator
+) -> list[_Job]:
+    columns = [labels.angles[:, finger] - centre]
+    if np.isnan(columns[0]).all():
         return _constant(recipe.angle, [0.0] * 3 * recipe.sheets)
-    return _jobs(recipe.angle, 3 * recipe.sheets, targets, rng)
+    if labels.angle_std is not None:
+        columns.append(labels.angle_std[:, finger])
+    return _jobs(recipe.angle, 3 * recipe.sheets, np.column_stack(columns) / unit, rng)
 
 
 def _event_jobs(designs: tuple[Design, ...], chances: Array, rng: np.random.Generator) -> list[_Job]:
     known = chances[~np.isnan(chances)]
     if (known == known[:1]).all():
-        return _constant(designs[0], [logit((known.sum() + 0.5) / (len(known) + 1))])
+        return _constant(designs[0], [logit((known.sum(dtype=float) + 0.5) / (len(known) + 1))])
     return [job for design in designs for job in _jobs(design, 1, chances[:, None], rng)]
 
 
