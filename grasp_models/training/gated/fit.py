@@ -6,13 +6,14 @@ import numpy as np
 
 from grasp_models.region import Region
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
-from grasp_models.training.gated.head import ensemble_graph, widest_layer
+from grasp_models.training.gated.head import ensemble_graph
 from grasp_models.training.gated.labels import measured_labels, taught_labels
 from grasp_models.training.gated.recipe import ensemble_recipe, pupil_recipe, single_recipe
 from grasp_models.training.gated.teaching import fit_ensemble
 from grasp_models.training.metrics import INTERVAL_90
 
 _SMALL_TABLE = 20_000  # valid rows
+_WIDTH = 64  # gives chunks of 2,048 poses: the graph works on one network's layer at a time
 _FOLDS = 6
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 200, 30_000  # rows
 _REFIT_GAIN = 0.92  # errors shrink at least this much, against their intervals, from a fold's fit to the last
@@ -29,7 +30,7 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     valid_rows = int(table.valid.sum())
     small = valid_rows < _SMALL_TABLE
     recipe = ensemble_recipe(valid_rows) if small else single_recipe(valid_rows)
-    settings = {"members": recipe.angle.members, "steps": recipe.angle.schedule.steps}
+    settings = {"members": recipe.angle.members, "steps": recipe.angle.schedule.steps, "width": _WIDTH}
     folds = _folds(examples, fair or len(table), seed)
     if not small:
         folds = [folds[0][: min(_MOST_HELD_OUT, len(table) // 10)]]
@@ -47,7 +48,6 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
         labels = taught_labels(teacher, region, examples.features, seed)
         ensemble = fit_ensemble(labels, pupil_recipe(valid_rows), seed)
     ensemble = replace(ensemble, widening=widening)
-    settings["width"] = widest_layer(ensemble)
     return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings)
 
 

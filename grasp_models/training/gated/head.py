@@ -41,11 +41,6 @@ def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
     return g.graph({name: (tensor, WIDTHS[name]) for name, tensor in outputs.items()})
 
 
-def widest_layer(ensemble: Ensemble) -> int:
-    stacks = (ensemble.angles, ensemble.events, [ensemble.stability])
-    return max(len(stack) * layer.shape[1] for stack in stacks for layer in stack[0][0].weights)
-
-
 def _add_stack(g: GraphBuilder, image: str, jobs: list[list[Network]]) -> str:
     """The outputs of each job's one network, side by side: [N, jobs × outputs]."""
 
