@@ -30,7 +30,7 @@ class Method:
     estimator: Callable[..., BaseEstimator]
     start: Settings  # where the search begins, and the settings that it leaves alone
     ladders: Mapping[str, tuple[Any, ...]]  # the values that each searched setting may take, in order
-    most_rows: int  # valid rows: one fit then takes minutes, and up to 1.5 GB
+    most_rows: int  # valid rows: `train` then takes a few minutes at most, and about 1 GB
 
 
 def _mlp(units: int, **settings: Any) -> MLPRegressor:

@@ -1,11 +1,15 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
+from scipy.stats import chi2
 from support.smooth_grasps import CLOSED, REGION, smooth_table
 
+from grasp_models import geometry
 from grasp_models.errors import ModelError
-from grasp_models.io.tables import GraspTable, read_grasp_table
+from grasp_models.estimation import Settings
+from grasp_models.estimation.localize import localize
+from grasp_models.io.tables import GraspLog, GraspTable, read_grasp_log, read_grasp_table
 from grasp_models.metadata import HandInfo
 from grasp_models.model import OUTPUTS, GraspModel
 from grasp_models.training import classic, methods
@@ -74,9 +78,23 @@ def test_repeated_rows_do_not_flatter_the_held_out_error(no_search):
     assert repeated > 0.7 * once
 
 
-def test_the_reference_mug_is_fitted_as_well_as_by_a_tuned_svr(shared, no_search):
-    errors = fit(read_grasp_table(shared / "reference/grasps/barrett_mug.csv"), "ls2svm", None).info.errors
-    assert errors["finger_mse"] < 1.15 * 0.0143
+@pytest.fixture(scope="module")
+def mug(shared):
+    return fit(read_grasp_table(shared / "reference/grasps/barrett_mug.csv"), "ls2svm", None)
+
+
+def test_the_reference_mug_is_fitted_as_well_as_by_a_tuned_svr(mug):
+    assert mug.info.errors["finger_mse"] < 1.15 * 0.0143
+
+
+def test_the_filters_covariance_holds_with_a_coarse_model(mug, shared):
+    log = read_grasp_log(shared / "reference/episodes/barrett_mug.csv")
+    log = GraspLog(*(column[: 6 * 40] for column in astuple(log)))
+    estimates = [estimate for estimate, _ in localize([mug], log, Settings(nudge_mm=0, nudge_deg=0))[5::6]]
+    gaps = geometry.deviation(log.truths[5::6], np.array([estimate.pose for estimate in estimates]))
+    distances = [gap @ np.linalg.solve(e.covariance, gap) for gap, e in zip(gaps, estimates, strict=True)]
+    assert np.median(distances) < chi2.median(6)
+    assert np.mean(np.less(distances, chi2.ppf(0.9, 6))) >= 0.8
 
 
 def degenerate_tables():
