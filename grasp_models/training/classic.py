@@ -13,9 +13,10 @@ from grasp_models.regressors.kernel import KernelModel
 from grasp_models.training.error_model import ErrorModel, fit_error_model
 from grasp_models.training.export import TOLERANCE, largest_gap
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
+from grasp_models.training.folds import folds
 from grasp_models.training.graph import GraphBuilder, to_model
 from grasp_models.training.methods import Settings, check_size, convert, fit_estimator, scaled_targets
-from grasp_models.training.search import Split, folds, search
+from grasp_models.training.search import Split, search
 
 _FOLDS = 5
 _LARGE_C_HANDICAP = 1.1  # such an SVR tends to need double precision, which predicts four times slower

@@ -8,7 +8,6 @@ import numpy as np
 from grasp_models.geometry import Array
 from grasp_models.training.methods import CLASSIC, Settings, fit_estimator
 
-_LEAST_POSES = 5
 _LEAST_GAIN = 0.02  # a smaller drop in the error is not worth another round
 
 
@@ -31,18 +30,6 @@ class Split:
         """The thesis' measure: MSE over angles in radians and stability from 0 to 1."""
         errors = self.predict(method, settings, seed).clip(0, 1) - self.targets[self.test]
         return float(np.mean((errors * [*self.scales[:3], 1]) ** 2))
-
-
-def folds(poses: Array, rows: np.ndarray, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """`count` random pairs of rows to fit and rows to test on. Every row is tested once.
-
-    Repeats of a pose stay together, or a test would only measure memory, unless there are too few poses.
-    """
-    groups = np.unique(poses[rows], axis=0, return_inverse=True)[1].ravel()
-    if groups.max() < _LEAST_POSES:
-        groups = np.arange(len(rows))
-    fold = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % count
-    return [(rows[fold != index], rows[fold == index]) for index in range(count)]
 
 
 def search(method: str, losses: Callable[[Sequence[Settings]], Sequence[float]]) -> Settings:

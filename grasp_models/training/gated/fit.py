@@ -6,6 +6,7 @@ import numpy as np
 
 from grasp_models.region import Region
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
+from grasp_models.training.folds import folds
 from grasp_models.training.gated.head import ensemble_graph
 from grasp_models.training.gated.labels import measured_labels, taught_labels
 from grasp_models.training.gated.recipe import ensemble_recipe, pupil_recipe, single_recipe
@@ -31,14 +32,14 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     small = valid_rows < _SMALL_TABLE
     recipe = ensemble_recipe(valid_rows) if small else single_recipe(valid_rows)
     settings = {"members": recipe.angle.members, "steps": recipe.angle.schedule.steps, "width": _WIDTH}
-    folds = _folds(examples, fair or len(table), seed)
+    tests = _held_out(examples, fair or len(table), seed)
     if not small:
-        folds = [folds[0][: min(_MOST_HELD_OUT, len(table) // 10)]]
+        tests = [tests[0][: min(_MOST_HELD_OUT, len(table) // 10)]]
     parts = []
-    for fold in folds:
+    for fold in tests:
         ensemble = fit_ensemble(measured_labels(examples, fold), recipe, seed)
         parts.append(ensemble.predict(examples.features[fold]))
-    rows = np.concatenate(folds)
+    rows = np.concatenate(tests)
     held_out = {name: np.concatenate([part[name] for part in parts]) for name in HEAD_OUTPUTS}
     widening = _widening(held_out, examples, rows)
     held_out["contact_std"] *= widening
@@ -51,18 +52,12 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings)
 
 
-def _folds(examples: Examples, fair: int, seed: int) -> list[np.ndarray]:
-    """As many folds as are needed. Repeats of a pose share a fold, or they would flatter the errors."""
+def _held_out(examples: Examples, fair: int, seed: int) -> list[np.ndarray]:
+    """The test rows of as many folds as are needed, each in a random order."""
     rng = np.random.default_rng(seed)
-    poses = np.unique(
-        examples.features[:fair] @ rng.normal(size=examples.features.shape[1]), return_inverse=True
-    )[1]
-    if poses.max() < _FOLDS:
-        poses = np.arange(fair)
-    fold_of = rng.permutation(poses.max() + 1)[poses] % _FOLDS
-    folds = [rng.permutation(np.flatnonzero(fold_of == fold)) for fold in range(_FOLDS)]
-    held_out = np.cumsum([examples.table.valid[fold].sum() for fold in folds])
-    return folds[: 1 + np.searchsorted(held_out, _LEAST_HELD_OUT)]
+    tests = [rng.permutation(test) for _, test in folds(examples.features, np.arange(fair), _FOLDS, seed)]
+    counts = np.cumsum([examples.table.valid[test].sum() for test in tests])
+    return tests[: 1 + np.searchsorted(counts, _LEAST_HELD_OUT)]
 
 
 def _widening(held_out: Outputs, examples: Examples, rows: np.ndarray) -> float:

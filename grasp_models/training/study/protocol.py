@@ -8,8 +8,9 @@ import numpy as np
 
 from grasp_models.errors import ModelError
 from grasp_models.training import METHODS
+from grasp_models.training.folds import folds
 from grasp_models.training.methods import Settings, check_size
-from grasp_models.training.search import folds, search
+from grasp_models.training.search import search
 from grasp_models.training.study import TEST_FOLDS
 from grasp_models.training.study.store import run_trials
 from grasp_models.training.study.subjects import LEAST_VALID_ROWS, Subject
