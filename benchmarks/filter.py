@@ -91,7 +91,7 @@ def command_rows(scene: Scene, long: bool) -> Iterator[list[object]]:
             seconds, megabytes = cost(
                 "-m", "grasp_models", "localize", model, path, "-o", f"{folder}/out.csv"
             )
-        name = f"{len(set(columns['episode'])):,} episodes, {rows:,} grasps"
+        name = f"{rows:,} grasps of {len(set(columns['episode'])):,} part(s)"
         yield [name, time.perf_counter() - start, seconds, 1000 * seconds / rows, megabytes]
 
 
