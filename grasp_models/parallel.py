@@ -1,14 +1,24 @@
 """Where long jobs run: on this machine's cores, or on a Dask cluster.
 
-Library code calls `joblib.Parallel()` without a job count, and `workers` decides for all of it.
+Library code calls `joblib.Parallel()` without a job count, or `in_threads`, and `workers` decides for all of it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import joblib
 
 from grasp_models.errors import ConfigError
+
+Result = TypeVar("Result")
+
+
+def in_threads(function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
+    """The results of work that releases the GIL, in order and as they come. A cluster takes it as well."""
+    jobs = joblib.effective_n_jobs(None)  # joblib forgets the configured count when threads are preferred
+    task = joblib.delayed(function)
+    return joblib.Parallel(jobs, prefer="threads", return_as="generator")(task(*call) for call in calls)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from grasp_models import geometry
 from grasp_models.errors import PoseError
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
+from grasp_models.parallel import in_threads
 from grasp_models.simulation.box_tree import build_tree
 from grasp_models.simulation.hand import Hand
 from grasp_models.simulation.hand_arrays import pack_hand
@@ -53,13 +54,9 @@ class Simulator:
         if len(rows) <= _CHUNKS[0]:
             results = iter([self._scene.simulate(rows, stability)])
         else:
-            jobs = joblib.effective_n_jobs(None)
-            size = int(np.clip(len(rows) // (4 * jobs), *_CHUNKS))
-            task = joblib.delayed(Scene.simulate)
-            results = joblib.Parallel(jobs, prefer="threads", return_as="generator")(
-                task(self._scene, rows[start : start + size], stability)
-                for start in range(0, len(rows), size)
-            )
+            size = int(np.clip(len(rows) // (4 * joblib.effective_n_jobs(None)), *_CHUNKS))
+            chunks = (rows[start : start + size] for start in range(0, len(rows), size))
+            results = in_threads(Scene.simulate, ((self._scene, chunk, stability) for chunk in chunks))
         values, done = np.empty((len(rows), 4)), 0
         for result in results:
             values[done : (done := done + len(result))] = result

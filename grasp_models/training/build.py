@@ -8,12 +8,12 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import joblib
 import numpy as np
 
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
 from grasp_models.metadata import ObjectInfo
+from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
 from grasp_models.region import Region
 from grasp_models.simulation import Simulator, sample_region
@@ -69,9 +69,7 @@ def _aim(
 ) -> tuple[Array, Array]:
     """The features and poses of `count` grasps, picked in jobs."""
     sizes = [min(_PICKED, count - start) for start in range(0, count, _PICKED)]
-    picks = joblib.Parallel(prefer="threads", return_as="generator")(
-        joblib.delayed(pick)(size, [*seed, job]) for job, size in enumerate(sizes)
-    )
+    picks = in_threads(pick, ((size, [*seed, job]) for job, size in enumerate(sizes)))
     features, poses = zip(*progress_bar(len(sizes), "choosing poses", "batch", picks), strict=True)
     return np.concatenate(features), np.concatenate(poses)
 

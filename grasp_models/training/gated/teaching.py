@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 from scipy.special import logit
 
 from grasp_models.geometry import Array
+from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
 from grasp_models.training.gated import networks
 from grasp_models.training.gated.ensemble import Ensemble
@@ -99,9 +99,7 @@ def _run(features: Array, groups: list[list[_Job]], rng: np.random.Generator) ->
     seeds, designs = rng.integers(2**31, size=len(jobs)), [job.design for job in jobs]
     # One job of each design goes first, so that no core waits for another to compile.
     order = sorted(range(len(jobs)), key=lambda index: designs.index(designs[index]) < index)
-    results = joblib.Parallel(prefer="threads", return_as="generator")(
-        joblib.delayed(learn)(features, *jobs[index], seeds[index]) for index in order
-    )
+    results = in_threads(learn, ((features, *jobs[index], seeds[index]) for index in order))
     done = dict(zip(order, progress_bar(len(jobs), "training", "network", results), strict=True))
     trained = (done[index] for index in range(len(jobs)))
     return [[next(trained) for _ in group] for group in groups]
