@@ -36,7 +36,8 @@ Figure(figsize=(16, 6.4)).subplots(3, 3)[0, 0].figure.savefig(sys.argv[2], forma
 from sklearn.neural_network import MLPRegressor
 rows = rows[rows[:, 11] > 0]
 rows = (rows - rows.mean(axis=0))[:, :11] / rows[:, :11].std(axis=0)
-MLPRegressor((64, 64), random_state=0, max_iter=10_000).fit(rows[:, :7], rows[:, 7:])""",
+mlp = MLPRegressor(hidden_layer_sizes=(64, 64), random_state=0, max_iter=10_000)
+mlp.fit(rows[:, :7], rows[:, 7:])""",
 }
 NUMPY, RUNTIME, READ_AND_WRITE, PLOTS, SIMULATOR, MLP = FLOORS
 

@@ -1,6 +1,6 @@
 """Where long jobs run: on this machine's cores, or on a Dask cluster.
 
-Library code calls `joblib.Parallel()` without a job count, or `in_threads`, and `workers` decides for all of it.
+Library code calls `joblib.Parallel()` without a job count, or `in_threads`; `workers` decides for both.
 """
 
 from collections.abc import Callable, Iterable, Iterator

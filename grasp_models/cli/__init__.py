@@ -41,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     statuses: list[int] = []
     atexit.register(_leave, statuses)  # first, so that the libraries' own handlers run before it
     statuses.append(_run(sys.argv[1:]))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C ends those handlers without a traceback
     return statuses[0]
 
 

@@ -11,14 +11,15 @@ from grasp_models.training.evaluate import Evaluation
 from grasp_models.training.metrics import events, reliability
 
 _MOST_POINTS = 5000
+_LEAST_IN_BIN = 10  # rows; fewer show only noise
 _EVENTS = {"miss": "miss", "stable": "force closure", "collision": "collision"}
 
 
 def save_error_plots(result: Evaluation, path: PathArg, title: str) -> None:
     """Predicted against true values and signed errors, for each finger and stability, and calibration."""
-    figure = Figure(figsize=(16, 6.4), layout="constrained")
+    figure = Figure(figsize=(16, 6.4))
     figure.suptitle(title, parse_math=False)
-    grid = figure.add_gridspec(2, 5)
+    grid = figure.add_gridspec(2, 5, left=0.055, right=0.99, bottom=0.08, top=0.89, wspace=0.4, hspace=0.27)
     valid = result.table.valid
     true = np.column_stack([result.table.angles, result.table.stability])[valid]
     predicted = np.hstack([result.outputs["joint_angles"], result.outputs["stability"]])[valid]
@@ -28,8 +29,7 @@ def save_error_plots(result: Evaluation, path: PathArg, title: str) -> None:
         _agreement(
             figure.add_subplot(grid[0, column], title=name), true[known, column], predicted[known, column]
         )
-        axes = figure.add_subplot(grid[1, column], xlabel="predicted minus true", ylabel="rows")
-        axes.hist((predicted - true)[known, column], bins=61, log=True)
+        _histogram(figure.add_subplot(grid[1, column]), (predicted - true)[known, column])
     _calibration(figure.add_subplot(grid[:, 4], title="probabilities"), result)
     save_figure(path, figure)
 
@@ -41,9 +41,19 @@ def _agreement(axes: Axes, true: Array, predicted: Array) -> None:
     axes.set(xlabel="true", ylabel="predicted")
 
 
+def _histogram(axes: Axes, errors: Array) -> None:
+    axes.hist(errors, bins=61, log=True, histtype="stepfilled")
+    axes.set(xlabel="predicted minus true", ylabel="rows")
+    axes.locator_params("x", nbins=4)
+    axes.yaxis.set_major_formatter("{x:g}")  # powers of ten, and their minor ticks, are slow to draw
+    axes.minorticks_off()
+
+
 def _calibration(axes: Axes, result: Evaluation) -> None:
     for name, (probability, happened) in events(result.outputs, result.table, result.closed_angle).items():
-        axes.plot(*reliability(probability, happened)[:2], "o-", markersize=3, label=_EVENTS[name])
+        promised, seen, share = reliability(probability, happened)
+        shown = share * len(happened) >= _LEAST_IN_BIN
+        axes.plot(promised[shown], seen[shown], "o-", markersize=3, label=_EVENTS[name])
     axes.axline((0, 0), slope=1, color="black", linewidth=0.5)
     axes.set(xlabel="predicted probability", ylabel="share that happened", aspect="equal")
-    axes.legend()
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.25))

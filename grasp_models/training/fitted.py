@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
 from grasp_models.model import OUTPUTS
+
+if TYPE_CHECKING:  # slow to import, and `evaluate` does without it
+    from onnx import GraphProto
 
 HEAD_OUTPUTS = OUTPUTS[:-1]  # `in_region` does not depend on the method
 WIDTHS = {name: 3 if index < 4 else 1 for index, name in enumerate(OUTPUTS)}
@@ -40,7 +42,7 @@ class Examples:
 class Fitted:
     """One method fitted to one region's examples."""
 
-    head: onnx.GraphProto  # input `features` [N, F], outputs HEAD_OUTPUTS; float32, default domain
+    head: "GraphProto"  # input `features` [N, F], outputs HEAD_OUTPUTS; float32, default domain
     predict: Callable[[Array], Outputs]  # the same from the estimators themselves, to check the export
     held_out_rows: np.ndarray  # indices into the examples
     held_out: Outputs  # for those rows, from fits that did not see them
