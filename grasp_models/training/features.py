@@ -43,12 +43,19 @@ def add_front(g: GraphBuilder, regions: Sequence[Region], symmetries: Sequence[S
         return g.op("Gemm", lifted, *_as_affine(for_every_choice))
 
     signs = np.concatenate([np.tile(_offset_signs(region), len(folds)) for region in regions])
-    offsets = g.op("Abs", linear(_offsets))
-    slack = g.op("Sub", linear(_bounds), offsets if (signs > 0).all() else g.op("Mul", offsets, signs))
+    if (signs > 0).all():  # one operator instead of four
+        slack = linear(lambda *at: np.hstack([_bounds(*at) - _offsets(*at), _bounds(*at) + _offsets(*at)]))
+    else:
+        slack = g.op("Sub", linear(_bounds), g.op("Mul", g.op("Abs", linear(_offsets)), signs))
     choices = len(regions) * len(folds)
     if choices == 1:
         return Front(linear(_features), g.op("ReduceMin", slack, axes=[1]), None)
-    depths = g.op("ReduceMin", g.op("Reshape", slack, [0, choices, 6]), axes=[2], keepdims=0)
+    depths = g.op(
+        "ReduceMin",
+        g.op("Reshape", slack, [0, choices, 12 if (signs > 0).all() else 6]),
+        axes=[2],
+        keepdims=0,
+    )
     best = g.op("ArgMax", depths, axis=1)
     features = g.op(
         "GatherND", g.op("Reshape", linear(_features), [0, choices, FEATURES]), best, batch_dims=1
@@ -83,10 +90,11 @@ def _add_lift(g: GraphBuilder) -> str:
     products = g.op(
         "Mul", g.op("MatMul", "pose", pick[:, 3 + rows]), g.op("MatMul", "pose", pick[:, 3 + columns])
     )
-    squared_length = g.op("MatMul", products, np.tile(np.eye(4).reshape(16, 1), 9))
-    matrix = g.op("Div", g.op("MatMul", products, geometry.MATRIX_TABLE), squared_length)
-    terms = g.op("Mul", matrix, g.op("MatMul", "pose", pick[:, np.repeat([0, 1, 2], 3)]))
-    return g.op("Concat", g.op("MatMul", "pose", pick[:, :3]), matrix, terms, axis=1)
+    squared_length = np.tile(np.eye(4).reshape(16, 1), 21)
+    entries = np.hstack([squared_length[:, :3], geometry.MATRIX_TABLE, geometry.MATRIX_TABLE])
+    turn = g.op("Div", g.op("MatMul", products, entries), g.op("MatMul", products, squared_length))  # 1, R, R
+    place = np.hstack([pick[:, :3], np.zeros((7, 9)), pick[:, np.repeat([0, 1, 2], 3)]])
+    return g.op("Mul", turn, g.op("Gemm", "pose", place, np.repeat([0.0, 1.0, 0.0], [3, 9, 9])))  # p, 1, p
 
 
 def _as_affine(function: Callable[[Array], Array]) -> tuple[Array, Array]:

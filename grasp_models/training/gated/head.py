@@ -71,8 +71,11 @@ def _add_contact(g: GraphBuilder, outputs: str, ensemble: Ensemble) -> tuple[str
     by_finger = np.kron(np.eye(3), np.ones((sheets, 1)))
 
     means = g.op("MatMul", outputs, pick[0])
-    log_scales = g.op("Gemm", outputs, pick[1], [networks.FIRST_LOG_SCALE])
-    scales = g.op("Add", g.op("Exp", g.op("Clip", log_scales, -most, 1.0)), networks.LEAST_SCALE)
+    gain = np.log(networks.SCALE_TO_VARIANCE) / 2  # from a sheet's scale to its standard deviation
+    log_stds = g.op(
+        "Clip", g.op("Gemm", outputs, pick[1], [networks.FIRST_LOG_SCALE + gain]), -most, 1 + gain
+    )
+    stds = g.op("Add", g.op("Exp", log_stds), networks.LEAST_SCALE * np.exp(gain))
     # A softmax for each finger: a sheet's share is 1 / Σ exp(another's logit - its own).
     own_sheet, other_sheet = np.kron(np.eye(sheets), np.ones(sheets)), np.tile(np.eye(sheets), sheets)
     pairs, by_sheet = (np.kron(np.eye(3), part) for part in (other_sheet - own_sheet, own_sheet.T))
@@ -81,8 +84,7 @@ def _add_contact(g: GraphBuilder, outputs: str, ensemble: Ensemble) -> tuple[str
 
     mean = g.op("MatMul", g.op("Div", means, sums), by_finger)
     gaps = g.op("Gemm", mean, -by_finger.T, means)
-    own = g.op("Mul", g.op("Mul", scales, scales), networks.SCALE_TO_VARIANCE)
-    spreads = g.op("Div", g.op("Add", g.op("Mul", gaps, gaps), own), sums)
+    spreads = g.op("Div", g.op("Add", g.op("Mul", gaps, gaps), g.op("Mul", stds, stds)), sums)
     variance = g.op("MatMul", spreads, by_finger * (ensemble.widening * ensemble.angle_units) ** 2)
     contact = g.op("Gemm", mean, np.diag(ensemble.angle_units), ensemble.angle_centres)
     return g.op("Clip", contact, 0.0, ensemble.closed_angle), g.op("Sqrt", variance)
