@@ -5,7 +5,7 @@ import struct
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +51,12 @@ class Bench:
         self.until(client.service_is_ready)
 
         def call() -> float:
-            sent = time.perf_counter()
-            self.until(client.call_async(Trigger.Request()).done)
-            return time.perf_counter() - sent
+            for seconds in (3, 60):  # Fast DDS drops the reply to a client not yet discovered
+                sent = time.perf_counter()
+                with suppress(TimeoutError):
+                    self.until(client.call_async(Trigger.Request()).done, seconds)
+                    return time.perf_counter() - sent
+            raise TimeoutError(f"{service} did not answer")
 
         return call
 

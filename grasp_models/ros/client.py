@@ -25,6 +25,7 @@ from grasp_models.io.messages import pose_of, stamp_ns
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _TOPICS = {"verdict": DiagnosticArray, "pose": PoseWithCovarianceStamped, "next_grasps": PoseArray}
+_ASK_AGAIN = 3.0  # s
 _SERVICES: dict[str, Any] = {
     "update": Trigger,
     "reset": Trigger,
@@ -132,15 +133,25 @@ class FilterClient:
         return self._latest[topic]
 
     def _call(self, service: str, **request: Any) -> Any:
+        """Fast DDS drops the reply to a client not yet discovered, so a quick request is repeated."""
         client = self._clients[service]
         self._wait(client.service_is_ready, f"{service} service")
-        future = client.call_async(_SERVICES[service].Request(**request))
-        future.add_done_callback(self._notify)
+
+        def ask() -> Any:
+            future = client.call_async(_SERVICES[service].Request(**request))
+            future.add_done_callback(self._notify)
+            return future
+
+        future = ask()
+        if service != "update" and not self._comes(future.done, min(_ASK_AGAIN, self._timeout)):
+            future = ask()
         self._wait(future.done, f"reply to {service}")
         return future.result()
 
     def _wait(self, condition: Callable[[], Any], what: str) -> None:
-        with self._changed:
-            # Discovery notifies nobody, so it is polled.
-            if not any(self._changed.wait_for(condition, 0.05) for _ in range(1 + int(self._timeout / 0.05))):
-                raise TimeoutError(f"no {what} from {self._name} in {self._timeout:g} s; see /diagnostics")
+        if not self._comes(condition, self._timeout):
+            raise TimeoutError(f"no {what} from {self._name} in {self._timeout:g} s; see /diagnostics")
+
+    def _comes(self, condition: Callable[[], Any], seconds: float) -> bool:
+        with self._changed:  # discovery notifies nobody, so it is polled
+            return any(self._changed.wait_for(condition, 0.05) for _ in range(1 + int(seconds / 0.05)))

@@ -170,6 +170,26 @@ def test_a_client_waits_for_no_pose_when_the_fingers_stall_on_something_larger(r
     assert (waiting.result().verdict, waiting.result().pose) == ("lost", None)
 
 
+def test_a_client_asks_again_when_a_reply_is_lost(peer):
+    from rcl_interfaces.srv import SetParametersAtomically
+
+    faults = [ConnectionError()]
+
+    def answer_the_second(_, response):
+        if faults:
+            raise faults.pop()
+        response.result.successful = True
+        return response
+
+    peer.node.create_service(SetParametersAtomically, "lossy/set_parameters_atomically", answer_the_second)
+    with spinning_node("client") as node, ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(FilterClient(node, f"{peer.namespace}/lossy").set_parameters, seed=1)
+        with pytest.raises(ConnectionError):
+            peer.until(asked.done)
+        peer.until(asked.done)
+    assert asked.exception() is None
+
+
 def test_a_carried_part_moves_with_the_palm_and_the_next_inherits_nothing(rig):
     pose, covariance = first_estimate(rig)
     shift = np.array([0, 0.3, 0.1, 0, 0, 0])
