@@ -46,16 +46,15 @@ def _angle_scale(angles: Array, closed_angle: float) -> tuple[float, float]:
     """A centre and a unit. A finger that never touched may do so anywhere."""
     if np.isnan(angles).all():
         return closed_angle / 2, closed_angle / 2
-    return float(np.nanmean(angles, dtype=float)), max(
-        float(np.nanstd(angles, dtype=float)), _LEAST_ANGLE_SPREAD
-    )
+    spread = float(np.nanstd(angles, dtype=float))
+    return float(np.nanmean(angles, dtype=float)), max(spread, _LEAST_ANGLE_SPREAD)
 
 
 def _stability_unit(stability: Array) -> float:
     stable = stability[stability > 0]
-    return (
-        float(max(np.nanstd(stability, dtype=float), 0.3 * stable.mean(dtype=float))) if len(stable) else 0.0
-    )
+    if not len(stable):
+        return 0.0
+    return float(max(np.nanstd(stability, dtype=float), 0.3 * stable.mean(dtype=float)))
 
 
 def _angle_jobs(
