@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     fixture = as_poses(args.fixture, "--fixture") if args.fixture else None
     model = GraspModel(args.model) if args.model else None
     with BagReader(args.bag) as bag:
-        check_writable(args.output, inputs=[*bag.files, *args.params, args.model or ""])
+        check_writable(args.output, inputs=[*bag.files, *args.params, args.model])
         playback = Playback(bag, args.remap, args.namespace)
         table, joints, left_out = make_dataset(
             playback, settings, model, object_frame=node.object_frame, fixture=fixture

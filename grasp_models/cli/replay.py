@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
             for name in names
         }
         if args.output and not as_bag:
-            check_writable(args.output, inputs=[args.model, args.compare or "", *args.params])
+            check_writable(args.output, inputs=[args.model, args.compare, *args.params])
         earlier = read_results(args.compare, names[0], playback.prefix) if args.compare else None
         with write_bag(args.output, args.storage) if as_bag else nullcontext() as writer:
             nodes = replay(playback, parameters, writer)

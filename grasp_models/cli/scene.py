@@ -57,7 +57,7 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyEx
     return where
 
 
-def scene_files(args: argparse.Namespace) -> list[str]:
+def scene_files(args: argparse.Namespace) -> list[str | None]:
     return [args.hand, args.object, *(args.region or ())]
 
 

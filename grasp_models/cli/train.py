@@ -3,6 +3,7 @@
 import argparse
 
 from grasp_models.cli.options import add_seed, add_symmetry, add_workers
+from grasp_models.cli.scene import scene_files
 from grasp_models.errors import ModelError
 from grasp_models.training import METHODS
 
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.symmetry import parse_symmetries
     from grasp_models.training.train import train
 
-    check_writable(args.output, inputs=[*args.table, args.hand, args.object, *(args.region or ())])
+    check_writable(args.output, inputs=[*args.table, *scene_files(args)])
     table = GraspTable.concatenate([read_grasp_table(path) for path in args.table])
     regions = [read_region(path) for path in args.region or ()]
     hand, object_info = None, ObjectInfo()

@@ -44,18 +44,13 @@ def add_front(g: GraphBuilder, regions: Sequence[Region], symmetries: Sequence[S
 
     signs = np.concatenate([np.tile(_offset_signs(region), len(folds)) for region in regions])
     if (signs > 0).all():  # one operator instead of four
-        slack = linear(lambda *at: np.hstack([_bounds(*at) - _offsets(*at), _bounds(*at) + _offsets(*at)]))
+        slack, tests = linear(_slack_on_both_sides), 12
     else:
-        slack = g.op("Sub", linear(_bounds), g.op("Mul", g.op("Abs", linear(_offsets)), signs))
+        slack, tests = g.op("Sub", linear(_bounds), g.op("Mul", g.op("Abs", linear(_offsets)), signs)), 6
     choices = len(regions) * len(folds)
     if choices == 1:
         return Front(linear(_features), g.op("ReduceMin", slack, axes=[1]), None)
-    depths = g.op(
-        "ReduceMin",
-        g.op("Reshape", slack, [0, choices, 12 if (signs > 0).all() else 6]),
-        axes=[2],
-        keepdims=0,
-    )
+    depths = g.op("ReduceMin", g.op("Reshape", slack, [0, choices, tests]), axes=[2], keepdims=0)
     best = g.op("ArgMax", depths, axis=1)
     features = g.op(
         "GatherND", g.op("Reshape", linear(_features), [0, choices, FEATURES]), best, batch_dims=1
@@ -149,3 +144,8 @@ def _bounds(region: Region, poses: Array) -> Array:
         if half[axis] < np.pi:
             bounds[:, axis] = np.sin(half[axis]) * cosine / scale[axis]
     return bounds
+
+
+def _slack_on_both_sides(region: Region, poses: Array) -> Array:
+    bounds, offsets = _bounds(region, poses), _offsets(region, poses)
+    return np.hstack([bounds - offsets, bounds + offsets])
