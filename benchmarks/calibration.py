@@ -16,11 +16,11 @@ from benchmarks.episodes import FIXTURED, REFERENCE, Scene, random_log, read_sen
 from benchmarks.processes import cost
 from benchmarks.timing import best_times, print_table
 from grasp_models import GraspModel, geometry
-from grasp_models.estimation.calibration import Calibration
-from grasp_models.estimation.calibration_learning import fit_calibration
-from grasp_models.estimation.localize import localize
-from grasp_models.estimation.settings import Settings
+from grasp_models.calibration.file import Calibration
+from grasp_models.calibration.learning import fit_calibration
 from grasp_models.io.tables import GraspLog, GraspTable, read_grasp_log, read_grasp_table, write_grasp_table
+from grasp_models.settings import Settings
+from grasp_models.tracking.localize import localize
 
 GRASPS = 30
 DISTORTIONS = {  # offset and gain of each finger

@@ -17,11 +17,11 @@ from sensor_msgs.msg import JointState, PointCloud2
 from benchmarks.live import Bench, Link, bench, encode, peak_megabytes
 from grasp_models import GraspModel, geometry
 from grasp_models.demo.processes import FILTER, PREDICTOR
-from grasp_models.estimation.results import Plan, Verdict
-from grasp_models.estimation.tracker import Tracker
 from grasp_models.io.messages import NANOSECONDS, header, stamp_ns
+from grasp_models.results import Plan, Verdict
 from grasp_models.ros.client import LATCHED
 from grasp_models.ros.convert import build
+from grasp_models.tracking.tracker import Tracker
 
 CANDIDATES = (10_000, 100_000)
 GUESS = geometry.as_poses([0.5, 0, 0.1, 0, 0, 0, 1])

@@ -12,10 +12,10 @@ from scipy.stats import chi2
 from benchmarks.timing import SHARED
 from grasp_models import GraspModel, Region, geometry
 from grasp_models.estimation import Estimate, Plan, Settings, Tracker, Verdict
-from grasp_models.estimation.settings import per_axis
 from grasp_models.geometry import Array
 from grasp_models.io.regions import read_region
 from grasp_models.io.tables import GraspLog
+from grasp_models.settings import per_axis
 from grasp_models.simulation import Simulator, built_in_region, load_hand, load_object
 
 REFERENCE = SHARED / "reference"

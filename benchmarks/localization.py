@@ -5,8 +5,8 @@ import numpy as np
 from benchmarks.episodes import REFERENCE, Scene, coverage, errors, parse_arguments, random_log, share
 from benchmarks.timing import print_table
 from grasp_models.estimation import Settings
-from grasp_models.estimation.localize import localize
 from grasp_models.io.tables import GraspLog, read_grasp_log
+from grasp_models.tracking.localize import localize
 
 
 def score(scene: Scene, log: GraspLog, settings: Settings) -> list[object]:

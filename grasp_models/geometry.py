@@ -159,6 +159,12 @@ def distance(poses: Array, reference: Array) -> tuple[Array, Array]:
     return _length(gap[..., :3])[..., 0], _length(gap[..., 3:])[..., 0]
 
 
+def turn_covariance(covariance: Array, quaternion: Array) -> Array:
+    """The covariance [6, 6] of a deviation, in the frame that `quaternion` turns into."""
+    turn = np.kron(np.eye(2), to_matrix(quaternion))
+    return turn @ covariance @ turn.T
+
+
 def mean_pose(poses: Array, weights: Array | None = None) -> Array:
     """The mean of poses [N, 7]; the rotation is the chordal mean, which ignores quaternion signs."""
     weights = np.full(len(poses), 1 / len(poses)) if weights is None else weights / weights.sum()

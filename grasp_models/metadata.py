@@ -53,6 +53,7 @@ class LinkInfo:
     shape: Shape
     finger: int = -1  # whose closing angle turns it, or -1 for none
     axis: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])  # unit axis times the joint's ratio
+    sliding: bool = False  # along `axis`, in place of turning about it
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,19 @@ class HandInfo:
     ratios: list[float] = field(default_factory=lambda: [1.0] * 3)  # joint position = ratio * angle
     preshape: dict[str, float] = field(default_factory=dict)  # other joints, such as a spread
     links: list[LinkInfo] = field(default_factory=list)
+    open_positions: list[float] = field(default_factory=list)  # of the measured joints; empty: 0
+    sliding: bool = False  # the measured joints slide, and "angles" are metres
+    closing_speed: float = 0.0  # rad/s or m/s; 0: not given
+    stall_effort: float = 0.0  # N m or N; 0: not given
+    back_drivable: bool = False
 
     def link_poses(self, angles: Array) -> Array:
-        """Each link in the palm's frame, [L, 7], at closing angles [3]."""
+        """Each link in the palm's frame, [L, 7], at closing angles [F]."""
         poses = np.empty((len(self.links), 7))
         for index, link in enumerate(self.links):
-            turn = geometry.from_rotvec(
-                np.array(link.axis) * (angles[link.finger] if link.finger >= 0 else 0)
-            )
-            pose = geometry.compose(np.array(link.origin), geometry.join(np.zeros(3), turn))
+            move = np.array(link.axis) * (angles[link.finger] if link.finger >= 0 else 0)
+            joint = geometry.perturb(geometry.IDENTITY, np.r_[move * link.sliding, move * (not link.sliding)])
+            pose = geometry.compose(np.array(link.origin), joint)
             poses[index] = pose if link.parent < 0 else geometry.compose(poses[link.parent], pose)
         return poses
 
@@ -88,6 +93,15 @@ class ObjectInfo:
     shape: Shape = field(default_factory=Shape)
     # Poses [7] in the object's frame that leave it unchanged, the identity left out.
     symmetries: list[list[float]] = field(default_factory=list)
+    mass: float = 0.0  # kg; 0: not given
+
+
+@dataclass(frozen=True)
+class MotionInfo:
+    """What a model's learned motion holds for: a loose part that rests on one face."""
+
+    support_plane: list[float]  # [4] in the object's frame: the unit normal n, up; the table is n·p = d
+    mass_range: list[float]  # [2] kg, that it was learned over
 
 
 @dataclass(frozen=True)
@@ -124,6 +138,7 @@ class ModelInfo:
     rows: int  # trained on
     errors: dict[str, float]  # held out
     settings: dict[str, Any]  # of the method
+    motion: MotionInfo | None = None  # None for a fixed-part model
 
     def __str__(self) -> str:
         hand, folds = self.hand, len(self.object.symmetries)
@@ -161,6 +176,7 @@ class ModelInfo:
                 "regions": [Region.from_dict(region) for region in fields["regions"]],
                 "hand": HandInfo(**{**fields["hand"], "links": links}),
                 "object": ObjectInfo(**{**fields["object"], "shape": Shape(**fields["object"]["shape"])}),
+                "motion": MotionInfo(**fields["motion"]) if fields.get("motion") else None,
                 "readings": Readings(**fields["readings"]),
                 "stability": StabilitySpread(**fields["stability"]),
             }

@@ -1,6 +1,6 @@
 """The set of object-in-palm poses that a model is trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +16,8 @@ class Region:
 
     centre: Array  # [7] object in palm
     half_widths: Array  # [6] m, m, m, rad, rad, rad
+    # The point of the object that the box holds and the turns are about: the origin, unless that is far off.
+    pivot: Array = field(default_factory=lambda: np.zeros(3))
 
     def from_unit(self, unit: Array) -> Array:
         """Poses [..., 7] at coordinates [..., 6], which span the region from -1 to 1."""

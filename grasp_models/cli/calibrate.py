@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from grasp_models.calibration.learning import fit_calibration
     from grasp_models.errors import ConfigError, TableError
-    from grasp_models.estimation.calibration_learning import fit_calibration
     from grasp_models.io.files import check_writable
     from grasp_models.io.tables import read_grasp_table
     from grasp_models.metadata import FINGERS

@@ -27,10 +27,10 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.io.files import check_writable
     from grasp_models.io.tables import write_grasp_table
     from grasp_models.model import GraspModel
+    from grasp_models.nodes.settings import split_settings
     from grasp_models.replay.dataset import make_dataset
     from grasp_models.replay.parameters import node_parameters
     from grasp_models.replay.playback import Playback
-    from grasp_models.serving.settings import split_settings
 
     node, settings = split_settings(node_parameters(node_name(args, "pose_filter"), args.params, args.param))
     fixture = as_poses(args.fixture, "--fixture") if args.fixture else None

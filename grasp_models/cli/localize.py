@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import Any
 
 from grasp_models.cli import options
-from grasp_models.estimation.settings import Settings
+from grasp_models.settings import Settings
 
 # The settings that bear on a log, which holds no frames, joint messages or plans.
 _OPTIONS = (
@@ -46,10 +46,10 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
 
     from grasp_models import geometry
-    from grasp_models.estimation.localize import localize_table
     from grasp_models.io.csv_file import write_csv
     from grasp_models.io.files import check_writable
     from grasp_models.io.tables import POSE, read_grasp_log
+    from grasp_models.tracking.localize import localize_table
 
     settings = Settings(**{name: getattr(args, name) for name in _OPTIONS})
     sources = [args.model, *args.others]

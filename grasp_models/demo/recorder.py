@@ -8,8 +8,8 @@ from rclpy.node import Node
 
 from grasp_models.io.bags import write_bag
 from grasp_models.io.files import PathArg
+from grasp_models.nodes.contents import FILTER_OUTPUTS, PREDICTOR_OUTPUTS
 from grasp_models.ros.convert import message_class, type_name
-from grasp_models.serving.contents import FILTER_OUTPUTS, PREDICTOR_OUTPUTS
 
 
 class Recorder:

@@ -11,10 +11,10 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64
 
 from grasp_models import geometry
-from grasp_models.estimation.settings import Settings, per_axis
 from grasp_models.geometry import Array
 from grasp_models.io.messages import header, pose_fields
 from grasp_models.ros.convert import build
+from grasp_models.settings import Settings, per_axis
 from grasp_models.simulation import Simulator, built_in_region, load_hand, load_object
 
 HAND, OBJECT, MODEL = "barrett", "mug1", "barrett_mug1"

@@ -3,10 +3,10 @@
 from grasp_models.lazy import lazy_names
 
 _HOMES = {
-    "Tracker": "tracker",
+    "Tracker": "tracking.tracker",
     "Settings": "settings",
-    "FrameError": "frames",
+    "FrameError": "tracking.frames",
     **dict.fromkeys(["Answer", "Estimate", "Plan", "Verdict", "Withdrawal"], "results"),
 }
 __all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__getattr__ = lazy_names("grasp_models", _HOMES)

@@ -10,16 +10,16 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.errors import BagError, GraspModelsError
-from grasp_models.estimation.detection import FingerEvent, GraspDetector
-from grasp_models.estimation.frames import TIME_JUMP, FrameError, Frames
-from grasp_models.estimation.joints import JointReader
-from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array
 from grasp_models.io.messages import pose_of
 from grasp_models.metadata import HandInfo
+from grasp_models.nodes.object_frame import FrameFollower
+from grasp_models.nodes.stamps import Stamps
 from grasp_models.replay.playback import Playback
-from grasp_models.serving.object_frame import FrameFollower
-from grasp_models.serving.stamps import Stamps
+from grasp_models.settings import Settings
+from grasp_models.tracking.detection import FingerEvent, GraspDetector
+from grasp_models.tracking.frames import TIME_JUMP, FrameError, Frames
+from grasp_models.tracking.joints import JointReader
 
 _WAIT = 2.0  # s for late poses and transforms
 _POSES_KEPT = 10_000

@@ -6,7 +6,6 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.estimation.results import Word
 from grasp_models.io import messages
 from grasp_models.io.bag_files import STORAGE_SUFFIXES
 from grasp_models.io.bags import BagReader
@@ -16,6 +15,7 @@ from grasp_models.io.messages import NANOSECONDS, pose_of, stamp_ns
 from grasp_models.io.tables import POSE, named_columns
 from grasp_models.metadata import FINGERS
 from grasp_models.replay.tables import Columns
+from grasp_models.results import Word
 
 _SAME_STAMP = 0.01  # s: a spreadsheet may round them
 _NUMBERS = {

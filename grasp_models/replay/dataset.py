@@ -7,8 +7,6 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
-from grasp_models.estimation.detection import closing_threshold
-from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array
 from grasp_models.io import messages
 from grasp_models.io.tables import MAX_ANGLE, MAX_REACH, GraspTable
@@ -16,6 +14,8 @@ from grasp_models.metadata import HandInfo
 from grasp_models.model import GraspModel
 from grasp_models.replay.closings import ClosingRecorder, Rest
 from grasp_models.replay.playback import Playback, Tally
+from grasp_models.settings import Settings
+from grasp_models.tracking.detection import closing_threshold
 
 _BEYOND_USUAL = 0.2  # m: with the object this much further off than in most grasps, it is not being grasped
 _LOWEST_GRASP = 0.1  # rad, without a model

@@ -8,17 +8,17 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
-from grasp_models.estimation.frames import Frames
 from grasp_models.geometry import Array
 from grasp_models.io.bags import BagWriter
 from grasp_models.io.messages import pose_of
+from grasp_models.nodes.contents import Fields, Output
+from grasp_models.nodes.detections import choose_detection
+from grasp_models.nodes.object_frame import FrameFollower
+from grasp_models.nodes.settings import load_models, split_settings
+from grasp_models.nodes.stamps import Stamps
 from grasp_models.replay.playback import TF_INPUTS, Playback
 from grasp_models.replay.tables import FilterTable, PredictorTable
-from grasp_models.serving.contents import Fields, Output
-from grasp_models.serving.detections import choose_detection
-from grasp_models.serving.object_frame import FrameFollower
-from grasp_models.serving.settings import load_models, split_settings
-from grasp_models.serving.stamps import Stamps
+from grasp_models.tracking.frames import Frames
 
 _TICK = 0.05  # s of the bag's time between the nodes' timers
 

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.estimation.frames import FrameError
-from grasp_models.estimation.inbox import Inbox
-from grasp_models.estimation.tracker import Tracker
 from grasp_models.geometry import Array
 from grasp_models.io.bags import BagWriter
 from grasp_models.io.messages import NANOSECONDS, header
+from grasp_models.nodes.contents import FILTER_OUTPUTS, PREDICTOR_OUTPUTS, FilterContents, scores_cloud
+from grasp_models.nodes.predictor import Predictor
 from grasp_models.replay.node import ReplayedNode
 from grasp_models.replay.playback import Playback
 from grasp_models.replay.tables import FilterTable, PredictorTable
-from grasp_models.serving.contents import FILTER_OUTPUTS, PREDICTOR_OUTPUTS, FilterContents, scores_cloud
-from grasp_models.serving.predictor import Predictor
+from grasp_models.tracking.frames import FrameError
+from grasp_models.tracking.inbox import Inbox
+from grasp_models.tracking.tracker import Tracker
 
 _BATCH = 1024  # poses
 

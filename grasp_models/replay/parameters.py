@@ -11,7 +11,7 @@ import yaml
 from grasp_models.errors import ConfigError
 from grasp_models.io.files import PathArg
 from grasp_models.io.yaml_file import read_yaml
-from grasp_models.serving.settings import FIELDS, split_settings
+from grasp_models.nodes.settings import FIELDS, split_settings
 
 _KEY = "ros__parameters"
 _WILDCARDS = {"**": r"(/\w+)*", "*": r"/\w+"}

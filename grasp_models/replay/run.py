@@ -5,10 +5,10 @@ from typing import Any
 
 from grasp_models.io.bags import BagWriter
 from grasp_models.io.messages import JOINT_STATE
+from grasp_models.nodes.settings import COMMON_PARAMETERS
 from grasp_models.replay.node import ReplayedNode
 from grasp_models.replay.nodes import ReplayedFilter, ReplayedPredictor
 from grasp_models.replay.playback import Playback
-from grasp_models.serving.settings import COMMON_PARAMETERS
 
 NODES = {kind.name: kind for kind in (ReplayedFilter, ReplayedPredictor)}
 

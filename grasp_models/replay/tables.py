@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from grasp_models.estimation.localize import Row, result_columns
-from grasp_models.estimation.results import Estimate, Result, Verdict
 from grasp_models.io.tables import POSE, named_columns
 from grasp_models.metadata import FINGERS
 from grasp_models.model import GraspModel
-from grasp_models.serving.predictor import Scores
+from grasp_models.nodes.predictor import Scores
+from grasp_models.results import Estimate, Result, Verdict
+from grasp_models.tracking.localize import Row, result_columns
 
 Columns = dict[str, np.ndarray]
 

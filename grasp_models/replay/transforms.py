@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.estimation.frames import TIME_JUMP, FrameError
 from grasp_models.geometry import MAX_COORDINATE, Array
 from grasp_models.io.messages import NANOSECONDS
 from grasp_models.replay.tf_decoder import Link
+from grasp_models.tracking.frames import TIME_JUMP, FrameError
 
 CACHE_TIME = 10.0  # s
 _LISTED = 30

@@ -1,1 +1,1 @@
-"""The ROS 2 nodes. They convert messages and call `estimation` and `serving`."""
+"""The ROS 2 nodes. They convert messages and call `nodes`."""

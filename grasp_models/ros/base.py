@@ -14,12 +14,12 @@ from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from grasp_models.io.messages import header
+from grasp_models.nodes.contents import ERROR, OK, WARN, status
+from grasp_models.nodes.settings import FIELDS
 from grasp_models.ros.convert import build
 from grasp_models.ros.diagnostics import Finding, InputMonitor, Journal
 from grasp_models.ros.inputs import QOS_OVERRIDES, Input
 from grasp_models.ros.parameters import Parameters
-from grasp_models.serving.contents import ERROR, OK, WARN, status
-from grasp_models.serving.settings import FIELDS
 
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 

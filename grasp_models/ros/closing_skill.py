@@ -9,16 +9,16 @@ from typing import Any
 from sensor_msgs.msg import JointState
 
 from grasp_models.errors import ConfigError
-from grasp_models.estimation.joints import JointReader
-from grasp_models.estimation.settings import Settings, check_fields, setting
 from grasp_models.io.messages import NANOSECONDS, stamp_ns
 from grasp_models.metadata import HandInfo
+from grasp_models.nodes.contents import ERROR, OK, WARN
 from grasp_models.ros.base import ManagedNode
 from grasp_models.ros.diagnostics import Finding
-from grasp_models.serving.contents import ERROR, OK, WARN
+from grasp_models.settings import Settings, check_fields, setting
 from grasp_models.skill.decimation import MAX_GAP
 from grasp_models.skill.model import SkillModel
 from grasp_models.skill.stream import SkillStream
+from grasp_models.tracking.joints import JointReader
 
 
 @dataclass(frozen=True)

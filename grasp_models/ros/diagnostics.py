@@ -9,9 +9,9 @@ from typing import Any
 from rclpy.node import Node
 
 from grasp_models.errors import GraspModelsError
+from grasp_models.nodes.contents import ERROR, OK, STALE, WARN
 from grasp_models.ros.convert import type_name
 from grasp_models.ros.inputs import Input
-from grasp_models.serving.contents import ERROR, OK, STALE, WARN
 
 Finding = tuple[str, int, str, dict[str, Any]]  # subject, level, message, values
 

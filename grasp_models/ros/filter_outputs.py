@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from std_srvs.srv import Trigger
 
-from grasp_models.estimation.results import Estimate, Plan, Verdict, Withdrawal
+from grasp_models.nodes.contents import FILTER_OUTPUTS, Fields, FilterContents
+from grasp_models.results import Estimate, Plan, Verdict, Withdrawal
 from grasp_models.ros import markers
 from grasp_models.ros.convert import build, message_class
 from grasp_models.ros.model_node import ModelNode
-from grasp_models.serving.contents import FILTER_OUTPUTS, Fields, FilterContents
 
 _MOST_CALLERS = 100
 

@@ -9,17 +9,17 @@ from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 
 from grasp_models.errors import ConfigError
-from grasp_models.estimation.calibration_live import FixtureWatcher
-from grasp_models.estimation.settings import Settings, check_fields, setting
 from grasp_models.geometry import as_poses
 from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
+from grasp_models.nodes.contents import ERROR, OK, WARN
+from grasp_models.nodes.settings import FIELDS, split_settings
+from grasp_models.nodes.stamps import Stamps
 from grasp_models.ros.base import ManagedNode
 from grasp_models.ros.diagnostics import Finding
 from grasp_models.ros.model_node import start_tf
-from grasp_models.serving.contents import ERROR, OK, WARN
-from grasp_models.serving.settings import FIELDS, split_settings
-from grasp_models.serving.stamps import Stamps
+from grasp_models.settings import Settings, check_fields, setting
+from grasp_models.tracking.fixture import FixtureWatcher
 
 # The filter's parameters that describe the robot.
 _ROBOT_PARAMETERS = (

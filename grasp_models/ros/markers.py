@@ -13,8 +13,8 @@ from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.io.messages import header, pose_fields
 from grasp_models.model import GraspModel
+from grasp_models.nodes.contents import Fields
 from grasp_models.ros.convert import build
-from grasp_models.serving.contents import Fields
 
 Colour = Sequence[float]
 

@@ -12,19 +12,19 @@ from visualization_msgs.msg import MarkerArray
 
 from grasp_models import geometry
 from grasp_models.errors import ConfigError
-from grasp_models.estimation.frames import TIME_JUMP, Frames, Lookup
-from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
+from grasp_models.nodes.contents import ERROR, OK, STALE, WARN, Fields
+from grasp_models.nodes.detections import choose_detection
+from grasp_models.nodes.object_frame import FrameFollower
+from grasp_models.nodes.settings import FIELDS, NodeSettings, load_models, split_settings
+from grasp_models.nodes.stamps import Stamps
 from grasp_models.ros.base import ManagedNode
 from grasp_models.ros.convert import decode_poses, message_class
 from grasp_models.ros.diagnostics import Finding
 from grasp_models.ros.markers import Drawing, MarkerTopic
-from grasp_models.serving.contents import ERROR, OK, STALE, WARN, Fields
-from grasp_models.serving.detections import choose_detection
-from grasp_models.serving.object_frame import FrameFollower
-from grasp_models.serving.settings import FIELDS, NodeSettings, load_models, split_settings
-from grasp_models.serving.stamps import Stamps
+from grasp_models.settings import Settings
+from grasp_models.tracking.frames import TIME_JUMP, Frames, Lookup
 
 _MODEL_PARAMETERS = {"model", "other_models", "providers", "threads"}
 _OBJECT_INPUTS = ("object_pose", "object_pose_with_covariance", "detections")

@@ -9,20 +9,20 @@ from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
-from grasp_models.estimation.frames import TIME_JUMP, FrameError
-from grasp_models.estimation.results import Answer, Result, Verdict
-from grasp_models.estimation.settings import Settings
-from grasp_models.estimation.tracker import Tracker
 from grasp_models.geometry import Array
 from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
+from grasp_models.nodes.contents import ERROR, OK, WARN, Fields
+from grasp_models.nodes.settings import FIELDS
+from grasp_models.nodes.stamps import CLOCKS_AGREE
+from grasp_models.results import Answer, Result, Verdict
 from grasp_models.ros.diagnostics import Finding
 from grasp_models.ros.filter_outputs import DeferredTrigger, FilterOutputs
 from grasp_models.ros.model_node import ModelNode
 from grasp_models.ros.worker import Worker
-from grasp_models.serving.contents import ERROR, OK, WARN, Fields
-from grasp_models.serving.settings import FIELDS
-from grasp_models.serving.stamps import CLOCKS_AGREE
+from grasp_models.settings import Settings
+from grasp_models.tracking.frames import TIME_JUMP, FrameError
+from grasp_models.tracking.tracker import Tracker
 
 _INACTIVE = "the node is not active"
 _MOSTLY_OUTSIDE = 0.5

@@ -12,19 +12,19 @@ from std_msgs.msg import Float64
 
 from grasp_models import geometry
 from grasp_models.errors import PoseError
-from grasp_models.estimation.frames import TIME_JUMP, FrameError
-from grasp_models.estimation.inbox import Inbox
-from grasp_models.estimation.settings import Settings
 from grasp_models.geometry import Array
 from grasp_models.io.messages import header
 from grasp_models.model import GraspModel
+from grasp_models.nodes.contents import OK, PREDICTOR_OUTPUTS, WARN, Fields, scores_cloud
+from grasp_models.nodes.predictor import Predictor, Single
+from grasp_models.nodes.settings import COMMON_PARAMETERS
 from grasp_models.ros import markers
 from grasp_models.ros.convert import JointEncoder, build, message_class
 from grasp_models.ros.diagnostics import Finding
 from grasp_models.ros.model_node import ModelNode
-from grasp_models.serving.contents import OK, PREDICTOR_OUTPUTS, WARN, Fields, scores_cloud
-from grasp_models.serving.predictor import Predictor, Single
-from grasp_models.serving.settings import COMMON_PARAMETERS
+from grasp_models.settings import Settings
+from grasp_models.tracking.frames import TIME_JUMP, FrameError
+from grasp_models.tracking.inbox import Inbox
 
 MAX_CANDIDATES = 1_000_000
 

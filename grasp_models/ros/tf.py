@@ -9,12 +9,12 @@ from geometry_msgs.msg import TransformStamped
 from rclpy.time import Time
 from tf_transformations import euler_from_quaternion
 
-from grasp_models.estimation.frames import TIME_JUMP, FrameError
 from grasp_models.geometry import Array
 from grasp_models.io.messages import NANOSECONDS, header, pose_fields, stamp_ns, transform_of
+from grasp_models.nodes.stamps import Stamps
 from grasp_models.ros.base import ManagedNode
 from grasp_models.ros.convert import build
-from grasp_models.serving.stamps import Stamps
+from grasp_models.tracking.frames import TIME_JUMP, FrameError
 
 _PAIRS_SHOWN = 8
 

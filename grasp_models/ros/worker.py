@@ -5,8 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from grasp_models.estimation.results import Result
-from grasp_models.estimation.tracker import Tracker
+from grasp_models.results import Result
+from grasp_models.tracking.tracker import Tracker
 
 
 class Worker:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -23,6 +24,7 @@ class Joint:
     origin: Array  # [4, 4] in that joint's frame, or the palm's
     finger: int
     ratio: float
+    sliding: bool = False  # along its own z, in place of turning about it
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,9 @@ class Hand:
     links: list[Link]
     measured: list[int]  # each finger's measured joint
     preshape: dict[str, float]  # every other joint that can move
+    closing_speed: float = 0.0  # of the measured joints, rad/s or m/s; 0: not given
+    stall_effort: float = 0.0  # N m or N; 0: not given
+    back_drivable: bool = False
 
     def path(self, joint: int) -> list[int]:
         """The driven joints from the palm up to and including `joint`."""
@@ -77,7 +82,10 @@ class Hand:
         links.append(LinkInfo(self.palm, -1, _pose(np.eye(4)), self._shape(-1)))
         measured = [self.joints[index] for index in self.measured]
         names, ratios = [joint.name for joint in measured], [joint.ratio for joint in measured]
-        return HandInfo(self.closed_angle, self.name, self.palm, names, ratios, self.preshape, links)
+        motor: dict[str, Any] = {
+            name: getattr(self, name) for name in ("closing_speed", "stall_effort", "back_drivable")
+        }
+        return HandInfo(self.closed_angle, self.name, self.palm, names, ratios, self.preshape, links, **motor)
 
     def _shape(self, joint: int) -> Shape:
         share = max(12, _DRAWN_FACES // sum(len(link.parts) for link in self.links))

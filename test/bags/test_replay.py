@@ -7,13 +7,13 @@ from support.toy_model import CENTRE, palm_for, toy_angles, toy_model
 
 from benchmarks.robot_bag import START, Robot
 from grasp_models import geometry
-from grasp_models.estimation.localize import localize
-from grasp_models.estimation.settings import Settings
 from grasp_models.io import messages
 from grasp_models.io.bags import BagReader, write_bag
 from grasp_models.io.messages import header, pose_fields, pose_of, stamp_ns
 from grasp_models.io.tables import POSE, GraspLog
 from grasp_models.metadata import FINGERS
+from grasp_models.settings import Settings
+from grasp_models.tracking.localize import localize
 
 TRUTH = geometry.as_poses([0.5, -0.2, 0.1, 0.1, 0.2, -0.3, 0.9])
 GUESS = geometry.perturb(TRUTH, np.array([0.004, -0.003, 0.005, 0.02, 0, -0.03]))

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation, Slerp
 
 from benchmarks.robot_bag import tf_fields
-from grasp_models.estimation.frames import FrameError
 from grasp_models.io.bag_types import build_message, typestore
 from grasp_models.io.messages import TF, transform_of
 from grasp_models.replay.tf_decoder import TfDecoder
 from grasp_models.replay.transforms import TransformTree
+from grasp_models.tracking.frames import FrameError
 
 
 def tree_of(*entries):

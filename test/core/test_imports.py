@@ -15,13 +15,28 @@ ALLOWED = {
     "regressors": set(),
     "simulation": {"io"},
     "training": {"io", "regressors", "simulation"},
-    "estimation": {"io"},
-    "serving": {"io", "estimation"},
-    "replay": {"io", "estimation", "serving"},
+    "calibration": {"io"},
+    "filter": {"calibration"},
+    "planning": {"filter"},
+    "tracking": {"io", "calibration", "filter", "planning"},
+    "estimation": set(),
+    "nodes": {"io", "calibration", "tracking"},
+    "replay": {"io", "calibration", "tracking", "nodes"},
     "skill": {"io", "training"},
-    "ros": {"io", "estimation", "serving", "skill"},
+    "ros": {"io", "calibration", "tracking", "nodes", "skill"},
 }
-EXTRAS = {"sklearn", "numba", "jax", "trimesh", "yourdfpy", "matplotlib", "onnx", "joblib", "rosbags"}
+EXTRAS = {
+    "sklearn",
+    "numba",
+    "jax",
+    "trimesh",
+    "yourdfpy",
+    "matplotlib",
+    "onnx",
+    "joblib",
+    "rosbags",
+    "mujoco",
+}
 
 
 def imports(layer):

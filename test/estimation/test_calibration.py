@@ -8,16 +8,16 @@ import yaml
 from support.toy_model import CENTRE, CLOSED, palm_for, toy_angles, toy_model, toy_model_bytes
 
 from grasp_models import geometry
+from grasp_models.calibration.file import Calibration, CalibrationFile
+from grasp_models.calibration.learning import LiveCalibration, fit_calibration
 from grasp_models.cli import main
 from grasp_models.errors import ConfigError
-from grasp_models.estimation.calibration import Calibration, CalibrationFile
-from grasp_models.estimation.calibration_learning import LiveCalibration, fit_calibration
-from grasp_models.estimation.calibration_live import FixtureWatcher
-from grasp_models.estimation.localize import localize
-from grasp_models.estimation.settings import Settings
 from grasp_models.io.tables import GraspLog, GraspTable, write_grasp_table
 from grasp_models.metadata import FINGERS, HandInfo
-from grasp_models.serving.predictor import Predictor
+from grasp_models.nodes.predictor import Predictor
+from grasp_models.settings import Settings
+from grasp_models.tracking.fixture import FixtureWatcher
+from grasp_models.tracking.localize import localize
 
 VERSION_1 = Path(__file__).parents[1] / "data" / "calibration_v1.yaml"  # gaps of 0.03 + 0.03 x, -0.02 and 0
 HAND = HandInfo(CLOSED)

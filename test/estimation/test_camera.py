@@ -7,7 +7,7 @@ from support.tracker_rig import AIMS, GUESS, TRUE, Rig, millimetres, shifted
 
 from grasp_models import geometry
 from grasp_models.estimation import Estimate, Plan, Withdrawal
-from grasp_models.estimation.settings import per_axis
+from grasp_models.settings import per_axis
 
 FAR = shifted(GUESS, 0.1)
 FLIPPED = geometry.compose(GUESS, np.array([0, 0, 0, 0, 0, 1.0, 0]))

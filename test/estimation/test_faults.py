@@ -8,8 +8,8 @@ from support.tracker_rig import AIMS, GUESS, TRUE, Rig
 from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
 from grasp_models.estimation import Tracker, Withdrawal
-from grasp_models.estimation.settings import per_axis
 from grasp_models.metadata import FINGERS
+from grasp_models.settings import per_axis
 
 NAN = float("nan")
 CROSSED = np.eye(6) * 1e-4 + np.eye(6)[::-1] * 1e-3

@@ -7,7 +7,7 @@ from support.tracker_rig import GUESS, Rig, shifted
 
 from grasp_models import geometry
 from grasp_models.estimation import Estimate, FrameError, Withdrawal
-from grasp_models.estimation.frames import Frames
+from grasp_models.tracking.frames import Frames
 
 CAMERA = geometry.join(np.array([1.0, 0, 0.5]), geometry.from_rotvec(np.array([0, 0, np.pi / 2])))
 

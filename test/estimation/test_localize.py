@@ -63,7 +63,7 @@ def test_each_episode_ends_where_a_live_tracker_does_wherever_its_rows_stand(loc
 
 
 def test_the_number_of_processes_changes_no_result(localize, monkeypatch):
-    monkeypatch.setattr("grasp_models.estimation.localize._PART", 1)
+    monkeypatch.setattr("grasp_models.tracking.localize._PART", 1)
     rows = [row(episode, AIMS[episode + turn]) for turn in (0, 1) for episode in range(4)]
     assert localize(rows, "--jobs", "2") == localize(rows, "--jobs", "1")
 

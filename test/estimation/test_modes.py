@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from grasp_models.estimation.modes import heaviest_mode
+from grasp_models.filter.modes import heaviest_mode
 
 SPREAD = np.array([1, 1, 8, 10, 50, 90]) / 1000
 

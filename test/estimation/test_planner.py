@@ -7,8 +7,8 @@ from support.tracker_rig import AIMS, GUESS, TRUE, Rig, shifted
 
 from grasp_models import geometry
 from grasp_models.estimation import Plan, Settings
-from grasp_models.estimation.reach import clear_of_support
 from grasp_models.metadata import LinkInfo
+from grasp_models.planning.reach import clear_of_support
 
 UNBOUNDED = {"max_move_mm": 1000, "max_move_deg": 180}
 

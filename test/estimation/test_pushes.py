@@ -3,7 +3,7 @@ import pytest
 
 from grasp_models import GraspModel, geometry
 from grasp_models.estimation import Settings
-from grasp_models.estimation.pushes import shove_covariance
+from grasp_models.filter.pushes import shove_covariance
 from grasp_models.metadata import HandInfo
 
 TURNED = geometry.join(np.zeros(3), geometry.from_rotvec(np.array([0, np.pi / 2, 0])))

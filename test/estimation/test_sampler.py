@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from grasp_models.estimation.sampler import Chain, Particles, assimilate, resample
+from grasp_models.filter.sampler import Chain, Particles, assimilate, resample
 
 STEPS, NOISE = 5, 0.005
 

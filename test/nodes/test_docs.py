@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from grasp_models.serving.contents import FILTER_OUTPUTS, PREDICTOR_OUTPUTS
-from grasp_models.serving.settings import FIELDS
+from grasp_models.nodes.contents import FILTER_OUTPUTS, PREDICTOR_OUTPUTS
+from grasp_models.nodes.settings import FIELDS
 
 PAGE = Path(__file__).parents[2] / "docs" / "ros.md"
 

@@ -11,7 +11,7 @@ from support.toy_model import palm_for, toy_angles
 
 from grasp_models import geometry
 from grasp_models.demo.processes import FILTER
-from grasp_models.serving.settings import FIELDS, split_settings
+from grasp_models.nodes.settings import FIELDS, split_settings
 
 TRUTH = np.array([0.5, 0.1, 0.05, 0, 0, 0, 1])
 GUESS = geometry.perturb(TRUTH, np.array([0.01, 0, -0.008, 0, 0, 0]))

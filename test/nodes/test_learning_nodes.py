@@ -17,8 +17,8 @@ from support.toy_model import CENTRE, palm_for, toy_angles
 from benchmarks.demonstrations import JOINTS, simulate
 from benchmarks.robot_bag import Robot
 from grasp_models import geometry
+from grasp_models.calibration.file import Calibration
 from grasp_models.cli import main
-from grasp_models.estimation.calibration import Calibration
 from grasp_models.io import messages
 from grasp_models.io.bags import write_bag
 from grasp_models.io.messages import header

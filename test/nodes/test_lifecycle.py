@@ -16,8 +16,8 @@ from support.toy_model import palm_for
 
 from grasp_models import geometry
 from grasp_models.demo.processes import FILTER, PREDICTOR, node_command
-from grasp_models.estimation.settings import Settings
 from grasp_models.io.messages import header
+from grasp_models.settings import Settings
 
 NODE = "pose_filter"
 PALM, ANGLES = palm_for(geometry.IDENTITY), [1.4] * 3

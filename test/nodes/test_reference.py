@@ -11,9 +11,9 @@ from support.rig import Rig
 
 from grasp_models import GraspModel
 from grasp_models.demo.processes import FILTER, PREDICTOR
-from grasp_models.estimation.localize import localize
-from grasp_models.estimation.settings import Settings
 from grasp_models.io.tables import read_grasp_log, read_grasp_table
+from grasp_models.settings import Settings
+from grasp_models.tracking.localize import localize
 from grasp_models.training.train import train
 
 METHODS = ("svr", "rvr", "mlp", "rbfn", "ls2svm")

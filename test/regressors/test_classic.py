@@ -8,10 +8,10 @@ from support.smooth_grasps import CLOSED, REGION, smooth_table
 from grasp_models import geometry
 from grasp_models.errors import ModelError
 from grasp_models.estimation import Settings
-from grasp_models.estimation.localize import localize
 from grasp_models.io.tables import GraspLog, GraspTable, read_grasp_log, read_grasp_table
 from grasp_models.metadata import HandInfo
 from grasp_models.model import OUTPUTS, GraspModel
+from grasp_models.tracking.localize import localize
 from grasp_models.training import classic, methods
 from grasp_models.training.features import pose_features
 from grasp_models.training.methods import CLASSIC, fit_estimator, scaled_targets

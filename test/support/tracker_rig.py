@@ -4,8 +4,8 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.estimation import Estimate, Settings, Tracker, Verdict
-from grasp_models.estimation.settings import per_axis
 from grasp_models.metadata import FINGERS
+from grasp_models.settings import per_axis
 from support.toy_model import palm_for, toy_angles, toy_model
 
 GUESS = geometry.as_poses([0.5, -0.1, 0.2, 0.1, 0.3, -0.2, 0.9])

@@ -1,0 +1,1 @@
+"""The particle filter: a belief about the pose, on motion and sensor models that are passed in."""

@@ -1,0 +1,1 @@
+"""Decisions from a belief: the verdict and the next grasp."""

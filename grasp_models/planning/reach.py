@@ -1,0 +1,67 @@
+"""Where the palm may go next: in the trained regions, near the last grasp, and clear of the table."""
+
+import numpy as np
+
+from grasp_models import geometry
+from grasp_models.filter.prior import symmetries
+from grasp_models.geometry import Array
+from grasp_models.metadata import HandInfo
+from grasp_models.model import GraspModel
+from grasp_models.settings import Settings, per_axis
+
+_CANDIDATES = 1000
+_SWEEP = 9  # finger angles at which the hand's shape is checked
+_CHUNK = 1 << 18  # multiplications: a larger product wakes the threads of BLAS, which then spin
+
+
+def nearby_palms(
+    model: GraspModel, pose: Array, last: Array | None, settings: Settings, rng: np.random.Generator
+) -> Array:
+    """Random palms [M, 7] that have the object at `pose` in a region.
+
+    Before the first grasp there is no `last`, and the limit on moves applies from each region's centre.
+    """
+    regions = model.info.regions
+    twins = geometry.compose(pose, symmetries(model))
+    centres = geometry.compose(pose, geometry.invert(np.array([region.centre for region in regions])))
+    origins = centres if last is None else last[None]
+    unit = rng.uniform(-1, 1, (_CANDIDATES // len(regions), 6))
+    seen = np.concatenate([region.from_unit(unit) for region in regions])
+    anywhere = geometry.compose(
+        twins[rng.integers(len(twins), size=len(seen)) * (last is not None)], geometry.invert(seen)
+    )
+    anywhere = anywhere[np.any([within_move(anywhere, origin, settings) for origin in origins], axis=0)]
+    count = _CANDIDATES - len(anywhere)
+    moves = rng.standard_normal((count, 2, 3))
+    moves *= rng.random((count, 2, 1)) ** (1 / 3) / np.linalg.norm(moves, axis=2, keepdims=True)
+    moves = moves.reshape(count, 6) * per_axis(settings.max_move_mm, settings.max_move_deg)
+    return np.concatenate(
+        [anywhere, geometry.perturb(origins[rng.integers(len(origins), size=count)], moves)]
+    )
+
+
+def within_move(palms: Array, last: Array, settings: Settings) -> np.ndarray:
+    metres, radians = geometry.distance(palms, last)
+    return (metres <= settings.max_move_mm / 1000 + 1e-9) & (
+        radians <= np.radians(settings.max_move_deg) + 1e-9
+    )
+
+
+def clear_of_support(palms: Array, hand: HandInfo, settings: Settings) -> np.ndarray:
+    """Whether the hand stays above the plane from open to closed. Without a shape, the palm's origin."""
+    if (plane := settings.plane) is None:
+        return np.ones(len(palms), bool)
+    points = _swept_points(hand)
+    ups = geometry.rotate(geometry.invert(palms)[:, 3:], plane[:3])
+    rows = max(1, _CHUNK // points.size)
+    lowest = np.concatenate([(ups[at : at + rows] @ points.T).min(axis=1) for at in range(0, len(ups), rows)])
+    return palms[:, :3] @ plane[:3] + lowest - plane[3] >= settings.support_clearance_mm / 1000
+
+
+def _swept_points(hand: HandInfo) -> Array:
+    shapes = [np.array(link.shape.vertices).reshape(-1, 3) for link in hand.links]
+    points: list[Array] = [np.zeros((1, 3))]
+    for angle in np.linspace(0, hand.closed_angle, _SWEEP):
+        poses = hand.link_poses(np.full(3, angle))
+        points += [geometry.transform(pose, shape) for pose, shape in zip(poses, shapes, strict=True)]
+    return np.concatenate(points)

@@ -1,0 +1,240 @@
+"""Every setting of the tracker, once. ROS parameters, options and the reference derive from this."""
+
+import math
+from dataclasses import dataclass, field, fields, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from grasp_models.errors import ConfigError
+from grasp_models.geometry import Array
+from grasp_models.metadata import HandInfo
+
+NOT_GIVEN = -1.0
+GENTLE_NUDGE = (2.0, 1.5)  # mm and degrees: `motion=nudge` with no size given
+_DEFAULTS_TRAVEL = 2.44  # rad, of the BarrettHand, whose driver the default errors of a reading describe
+
+
+def setting(
+    default: Any, description: str, low: float | None = None, high: float | None = None, **more: Any
+) -> Any:
+    limits = {} if low is None else {"range": (low, high)}
+    return field(default=default, metadata={"description": description, **limits, **more})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A field's metadata holds its `description`, and may hold a `range`, `choices`, and for a list the
+    type of its `items` and their `count`. An empty list means the default that its description names.
+    """
+
+    # Frames
+    fixed_frame: str = setting("world", "Frame in which an untouched object stays still")
+    palm_frame: str = setting("palm", "Frame of the hand's palm link")
+    transform_timeout: float = setting(0.5, "Seconds that an input waits for its transform", 0, 60)
+
+    # The hand's driver
+    joint_names: tuple[str, ...] = setting(
+        (), "The measured joints, one for each reading; empty: the model's", items=str
+    )
+    joint_signs: tuple[float, ...] = setting(
+        (),
+        "Joint position per radian of closing, usually 1 or -1; empty: the model's ratios",
+        items=float,
+    )
+    joint_offsets: tuple[float, ...] = setting(
+        (), "Joint positions of the open hand; empty: the model's", items=float
+    )
+    joint_resolution: float = setting(0.01, "Step to which the driver rounds, rad or m", 0, 0.2)
+    joint_noise: float = setting(0.005, "Standard deviation of a reading, rad or m", 1e-6, 0.2)
+    spread_joints: tuple[str, ...] = setting(
+        (), "Joints that must stay as they were in training; empty: the model's preshape", items=str
+    )
+    spread_positions: tuple[float, ...] = setting(
+        (), "Where `spread_joints` must be, rad; empty: as in the model's preshape", items=float
+    )
+    spread_tolerance: float = setting(0.05, "Spread error beyond which the verdict is `unknown`, rad", 0, 7)
+    palm_timeout: float = setting(
+        1.0, "Seconds for which a palm pose counts; 0: for ever, if it is sent only when it moves", 0, 3600
+    )
+    calibration: str = setting("", "The hand's calibration file; empty: none")
+
+    # Grasp detection
+    settle_time: float = setting(0.25, "Seconds that the fingers must rest before a grasp counts", 0.01, 10)
+    closed_above: float = setting(
+        0.0, "Mean finger angle below which a pause is not a grasp, rad; 0: from the model", 0, 7
+    )
+    update_timeout: float = setting(5.0, "Seconds that a requested update waits for a grasp", 0, 600)
+    carry_mm: float = setting(5.0, "Travel of a held object after which release ends the episode", 0, 1000)
+    carry_deg: float = setting(3.0, "Turn of a held object after which release ends the episode", 0, 180)
+
+    # The filter; errors are standard deviations per axis
+    prior_mm: float = setting(8.0, "Position error of a first guess that has no covariance", 0.01, 100)
+    prior_deg: float = setting(5.0, "Angle error of a first guess that has no covariance", 0.01, 45)
+    motion: str = setting(
+        "auto",
+        "How a grasp moves the part: `learned`, `fixed` or `nudge`; `auto` is learned where the model has it",
+        choices=("auto", "learned", "fixed", "nudge"),
+    )
+    nudge_mm: float = setting(
+        NOT_GIVEN,
+        "How far a grasp pushes the part; giving it means `nudge`, and 0 `fixed`; -1: not given",
+        -1,
+        50,
+    )
+    nudge_deg: float = setting(
+        NOT_GIVEN, "How far a grasp turns the part; -1: in proportion to `nudge_mm`", -1, 30
+    )
+    joint_bias: float = setting(
+        0.01, "Error of each reading's zero, the same at every grasp, rad or m", 0, 0.5
+    )
+    mount_mm: float = setting(1.0, "Position error of the hand's mounting, the same at every grasp", 0, 50)
+    mount_deg: float = setting(0.25, "Angle error of the hand's mounting, the same at every grasp", 0, 10)
+    size_error: float = setting(0.005, "Error of the part's size, as a share of it", 0, 0.2)
+    palm_mm: float = setting(0.1, "Position error of the palm, new at each grasp", 0, 50)
+    palm_deg: float = setting(0.03, "Angle error of the palm, new at each grasp", 0, 30)
+    on_table: bool = setting(False, "The part rests on `support_plane` between grasps")
+    support_plane: tuple[float, ...] = setting(
+        (),
+        "Upward normal and height of the table in the fixed frame: nx, ny, nz, d; empty: none",
+        items=float,
+        count=4,
+    )
+    support_mm: float = setting(0.5, "Error of the table's height, for `on_table`", 0, 100)
+    max_particles: int = setting(
+        1500, "Particles of a wide belief; a narrow one takes a quarter", 300, 100_000
+    )
+    seed: int = setting(0, "Seed; every episode starts from it anew", 0, 2**31 - 1)
+
+    # The verdict
+    lift_margin: float = setting(
+        0.0, "Stability that `lift` needs of a part whose mass is not known; 0: none", 0, 10
+    )
+    object_mass: float = setting(0.0, "Mass of the part, kg; 0: the model's, if it has one", 0, 1000)
+    grip_force: float = setting(
+        0.0, "Sum of the hand's normal forces, N; 0: from the model's `stall_effort`", 0, 1e5
+    )
+    lift_probability: float = setting(
+        0.9, "Probability that `lift` needs, of a hold and of the tolerance", 0.5, 0.999
+    )
+    tolerance_mm: float = setting(
+        0.0, "Error of the mesh's origin within which `lift` needs the pose; 0: none", 0, 1000
+    )
+    tolerance_deg: float = setting(0.0, "Angle error within which `lift` needs the pose; 0: none", 0, 180)
+
+    # The planner
+    plan_goal: str = setting(
+        "hold",
+        "Next grasps either `hold` best or `learn` most; `off` plans none",
+        choices=("hold", "learn", "off"),
+    )
+    max_move_mm: float = setting(20.0, "Farthest that a next grasp is from the last", 0, 10_000)
+    max_move_deg: float = setting(10.0, "Most that a next grasp is turned from the last", 0, 180)
+    support_clearance_mm: float = setting(5.0, "Gap that the hand keeps to `support_plane`", 0, 500)
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        conflicts = {
+            "joint_names must be different names": len(set(self.joint_names)) < len(self.joint_names),
+            "joint_signs must not be 0": 0 in self.joint_signs,
+            "spread_positions needs one value for each of spread_joints": (
+                len(self.spread_positions) not in (0, len(self.spread_joints))
+            ),
+            "support_plane has no normal: give nx, ny, nz, d": (
+                self.support_plane and math.hypot(*self.support_plane[:3]) < 1e-6
+            ),
+            "on_table needs support_plane: nx, ny, nz, d": self.on_table and not self.support_plane,
+            "nudge_mm and nudge_deg must be 0 or more, or -1 for not given": any(
+                NOT_GIVEN < size < 0 for size in (self.nudge_mm, self.nudge_deg)
+            ),
+            f"motion is {self.motion}, which takes no nudge_mm or nudge_deg": (
+                max(self.nudge_mm, self.nudge_deg)
+                > {"fixed": 0, "learned": NOT_GIVEN}.get(self.motion, math.inf)
+            ),
+            "fixed_frame and palm_frame must not be empty": not (self.fixed_frame and self.palm_frame),
+        }
+        for conflict, found in conflicts.items():
+            if found:
+                raise ConfigError(conflict)
+
+    @property
+    def reading_std(self) -> float:
+        """Noise and rounding together, rad."""
+        return math.sqrt(self.joint_noise**2 + self.joint_resolution**2 / 12)
+
+    @property
+    def nudge(self) -> Array | None:
+        """Standard deviations [6] of each grasp's push, m and rad; None for `auto` and `learned` motion."""
+        given = np.array([self.nudge_mm, self.nudge_deg])
+        if (given < 0).all():
+            sizes = {"fixed": (0.0, 0.0), "nudge": GENTLE_NUDGE}.get(self.motion)
+            return per_axis(*sizes) if sizes else None
+        return per_axis(*np.where(given < 0, (given / GENTLE_NUDGE).max() * np.array(GENTLE_NUDGE), given))
+
+    @property
+    def fixtured(self) -> bool:
+        return (nudge := self.nudge) is not None and not nudge.any()
+
+    def for_hand(self, hand: HandInfo) -> "Settings":
+        """The same, checked against a hand. Sliding jaws get the default errors as shares of their travel."""
+        count = len(hand.joint_names)
+        for name in ("joint_names", "joint_signs", "joint_offsets"):
+            if len(values := getattr(self, name)) not in (0, count):
+                raise ConfigError(f"{name} must have {count} values, one for each reading, not {len(values)}")
+        if not hand.sliding:
+            return self
+        left: dict[str, Any] = {
+            name: value * hand.closed_angle / _DEFAULTS_TRAVEL
+            for name in ("joint_resolution", "joint_noise", "joint_bias")
+            if (value := getattr(self, name)) == getattr(Settings, name)
+        }
+        return replace(self, **left)
+
+    @property
+    def plane(self) -> Array | None:
+        """[4] with a unit normal n: points p of the support plane have n·p = d."""
+        return (
+            np.array(self.support_plane) / math.hypot(*self.support_plane[:3]) if self.support_plane else None
+        )
+
+
+def per_axis(mm: float, deg: float) -> Array:
+    """[6] in metres and radians."""
+    return np.repeat([mm / 1000, math.radians(deg)], 3)
+
+
+def check_fields(settings: Any) -> None:
+    """Check a frozen dataclass of `setting` fields, and give each value its default's type."""
+    for item in fields(settings):
+        value = _checked(item.name, getattr(settings, item.name), type(item.default), dict(item.metadata))
+        object.__setattr__(settings, item.name, value)
+
+
+def _checked(name: str, value: Any, kind: type, rules: dict[str, Any]) -> Any:
+    if kind is tuple:
+        if not isinstance(value, list | tuple | np.ndarray):
+            raise ConfigError(f"{name} must be a list, not {value!r}")
+        if len(value) not in (0, rules.get("count", len(value))):
+            raise ConfigError(f"{name} must have {rules['count']} values, not {len(value)}")
+        return tuple(_checked(name, item, rules["items"], {}) for item in value)
+    if kind is str and value is False and "off" in rules.get("choices", ()):  # as YAML reads that word
+        return "off"
+    if kind is str and type(value) is int:  # a name made of digits
+        value = str(value)
+    if kind in (str, bool):
+        if not isinstance(value, kind) or value not in rules.get("choices", [value]):
+            wanted = " or ".join(rules.get("choices", ["text" if kind is str else "true or false"]))
+            raise ConfigError(f"{name} must be {wanted}, not {value!r}")
+        return value
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not math.isfinite(value)
+        or kind(value) != value
+    ):
+        raise ConfigError(f"{name} must be a {'whole' if kind is int else 'finite'} number, not {value!r}")
+    low, high = rules.get("range", (-math.inf, math.inf))
+    if not low <= value <= high:
+        raise ConfigError(f"{name} must be from {low:g} to {high:g}, not {value}")
+    return kind(value)

@@ -1,0 +1,1 @@
+"""From stamped events to episodes: grasp detection, frames, joints and queues."""

@@ -1,0 +1,103 @@
+"""A driver's joint messages as finger angles: merged by name, with signs and offsets applied."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from grasp_models.errors import GraspModelsError
+from grasp_models.geometry import Array
+from grasp_models.metadata import HandInfo
+from grasp_models.settings import Settings
+
+Angles = tuple[float, float, float]
+
+_BELOW_OPEN, _BEYOND_CLOSED = 0.2, 0.2  # rad that an uncalibrated finger may read outside its travel
+_NAMES_KEPT = 64
+
+
+class JointError(GraspModelsError):
+    """A joint message that cannot be read."""
+
+
+class JointReader:
+    """Plain Python, as it sees every message of a whole robot."""
+
+    def __init__(self, hand: HandInfo, settings: Settings) -> None:
+        self.names = tuple(settings.joint_names or hand.joint_names)
+        self.signs = tuple(settings.joint_signs or hand.ratios)
+        self.offsets = settings.joint_offsets or (0.0, 0.0, 0.0)
+        self._closed_angle, self._tolerance = hand.closed_angle, settings.spread_tolerance
+        self._spread = _expected_spread(hand, settings)
+        self._needs_spread = bool(settings.spread_joints)
+        self._wanted = {*self.names, *self._spread}
+        self._positions: dict[str, float] = {}
+        self._fresh: set[str] = set()
+        self._seen: set[str] = set()
+
+    def read(self, names: Sequence[str], positions: Sequence[float]) -> Angles | None:
+        """The three angles, each time that all three have been sent anew. Raises `JointError`."""
+        if len(self._positions) < len(self._wanted) and len(self._seen) < _NAMES_KEPT:
+            self._seen.update(names[:_NAMES_KEPT])
+        if not len(positions) or self._wanted.isdisjoint(names):
+            return None
+        if len(names) != len(positions):
+            raise JointError(f"joint_states: {len(names)} names but {len(positions)} positions")
+        found = {
+            name: float(value) for name, value in zip(names, positions, strict=True) if name in self._wanted
+        }
+        for name, position in found.items():
+            if not abs(position) < 1e6:
+                raise JointError(f"joint_states: the position of {name} is {position}")
+        self._positions.update(found)
+        self._fresh.update(found)
+        if not self._fresh.issuperset(self.names):
+            return None
+        self._fresh.clear()
+        first, second, third = (
+            (self._positions[name] - offset) / sign
+            for name, offset, sign in zip(self.names, self.offsets, self.signs, strict=True)
+        )
+        return first, second, third
+
+    def to_positions(self, angles: Array) -> Array:
+        """The robot's own joint positions at finger angles [..., 3]."""
+        return np.asarray(angles, float) * self.signs + self.offsets
+
+    def missing(self) -> str:
+        """Which closing joints no message has named yet, or ''."""
+        if not (absent := [name for name in self.names if name not in self._positions]):
+            return ""
+        seen = ", ".join(sorted(self._seen)) or "none"
+        return f"no position yet for {', '.join(absent)} (joints seen: {seen}); check joint_names"
+
+    def range_fault(self, angles: Sequence[float]) -> str:
+        """Why these angles cannot be this hand's, or ''."""
+        for name, angle in zip(self.names, angles, strict=True):
+            if not -_BELOW_OPEN <= angle <= self._closed_angle + _BEYOND_CLOSED:
+                return (
+                    f"{name} is at a closing angle of {angle:.3g} rad, outside the model's 0 to "
+                    f"{self._closed_angle:.3g}; check joint_signs and joint_offsets"
+                )
+        return ""
+
+    def spread_fault(self) -> str:
+        """Why the hand's shape is not the model's, or ''."""
+        for name, allowed in self._spread.items():
+            if (position := self._positions.get(name)) is None:
+                if self._needs_spread:
+                    return f"no position yet for the spread joint {name}; check spread_joints"
+            elif min(abs(position - expected) for expected in allowed) > self._tolerance:
+                return f"{name} is at {position:.3g} rad, but the model was trained with {allowed[0]:.3g}"
+        return ""
+
+
+def _expected_spread(hand: HandInfo, settings: Settings) -> dict[str, tuple[float, ...]]:
+    if settings.spread_positions:
+        pairs = zip(settings.spread_joints, settings.spread_positions, strict=True)
+        return {name: (position,) for name, position in pairs}
+    widest = max(map(math.fabs, hand.preshape.values()), default=0.0)  # for a driver's own name and sign
+    return {
+        name: (hand.preshape[name],) if name in hand.preshape else (widest, -widest)
+        for name in settings.spread_joints or hand.preshape
+    }
