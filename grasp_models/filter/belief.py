@@ -102,7 +102,7 @@ def _new_accounts(
     accounts, nudges = [], nudge_covariances(settings)
     for index, model in enumerate(models):
         own = on_support(placed_alike(guess, models[guessed], model), model, settings)
-        tracks = [Track.start(model, *own, nudge, settings.max_particles, rng) for nudge in nudges]
+        tracks = [Track.start(model, *own[:2], nudge, settings.max_particles, rng) for nudge in nudges]
         accounts += [
             Account(track, index, log_weight - np.log(len(models) * len(nudges))) for track in tracks
         ]
