@@ -12,7 +12,7 @@ from grasp_models.geometry import Array
 from grasp_models.region import Region
 
 METADATA_KEY = "grasp_models"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FINGERS = ("finger_1", "finger_2", "finger_3")
 ERROR_LABELS = {
     "finger_mse": "finger MSE (rad²)",
@@ -139,6 +139,9 @@ class ModelInfo:
     errors: dict[str, float]  # held out
     settings: dict[str, Any]  # of the method
     motion: MotionInfo | None = None  # None for a fixed-part model
+    # The best grasps that `build` found, as object-in-palm poses [7], the best first.
+    grasps: list[list[float]] = field(default_factory=list)
+    format_version: int = FORMAT_VERSION
 
     def __str__(self) -> str:
         hand, folds = self.hand, len(self.object.symmetries)
@@ -146,7 +149,7 @@ class ModelInfo:
             f"{name} ({ratio:+g})" for name, ratio in zip(hand.joint_names, hand.ratios, strict=True)
         )
         lines = [
-            f"Method: {self.method}, on {self.rows:,} rows (format version {FORMAT_VERSION})",
+            f"Method: {self.method}, on {self.rows:,} rows (format version {self.format_version})",
             f"Settings: {json.dumps(self.settings)}",
             f"Hand: {hand.name or 'not given'}; palm link {hand.palm_link}",
             f"Closed angle: {hand.closed_angle:g} rad",
@@ -159,16 +162,14 @@ class ModelInfo:
 
     def to_json(self) -> str:
         fields = {**asdict(self), "regions": [region.to_dict() for region in self.regions]}
-        return json.dumps(
-            {"format_version": FORMAT_VERSION, **fields}, separators=(",", ":"), allow_nan=False
-        )
+        return json.dumps(fields, separators=(",", ":"), allow_nan=False)
 
     @classmethod
     def from_json(cls, text: str) -> "ModelInfo":
         try:
             fields = json.loads(text)
-            if (version := fields.pop("format_version")) != FORMAT_VERSION:
-                raise ModelError(f"format version {version} is not {FORMAT_VERSION}: upgrade grasp_models")
+            if (version := fields["format_version"]) not in range(1, FORMAT_VERSION + 1):
+                raise ModelError(f"format version {version} is past {FORMAT_VERSION}: upgrade grasp_models")
             links = [
                 LinkInfo(**{**link, "shape": Shape(**link["shape"])}) for link in fields["hand"]["links"]
             ]

@@ -1,6 +1,8 @@
 """The one Python entry to a model file."""
 
-from collections.abc import Sequence
+import base64
+import binascii
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +11,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike
 
-from grasp_models.errors import ModelError
+from grasp_models.errors import ModelError, PoseError
 from grasp_models.geometry import Array, check_poses
 from grasp_models.metadata import METADATA_KEY, ModelInfo
 
@@ -33,6 +35,14 @@ class Prediction(NamedTuple):
 
 
 OUTPUTS = Prediction._fields
+# The graphs of a loose part's motion, and their inputs. Each is a whole ONNX model under a metadata key,
+# because a runtime runs every node of a file's main graph whichever outputs are asked for.
+MOTION_GRAPHS = {
+    "grip": ("before", "noise", "mass"),
+    "release": ("before", "gripped", "noise", "mass"),
+    "hold": ("before", "gripped", "mass"),
+}
+_MOTION_CHUNK = 1024
 
 
 class GraspModel:
@@ -58,6 +68,8 @@ class GraspModel:
             if METADATA_KEY not in metadata or not outputs.issuperset(OUTPUTS):
                 raise ModelError("an ONNX file, but not a grasp model: make one with `grasp-models train`")
             self.info = ModelInfo.from_json(metadata[METADATA_KEY])
+            names = MOTION_GRAPHS if self.info.motion else ()
+            self._motion = {name: open_session(_unpack(metadata, name), threads, providers) for name in names}
         except ModelError as error:
             raise ModelError(f"{label}: {error}") from None
         self.name = self.info.object.name or Path(label).stem
@@ -75,6 +87,60 @@ class GraspModel:
         """The named outputs only, in the graph's own shapes: [N, 3] or [N, 1]."""
         poses = np.asarray(check_poses(object_in_palm) if check else object_in_palm, np.float32)
         return run_in_chunks(self._session, names, "pose", poses.reshape(-1, 7), self._chunk)
+
+    def grip(self, before: ArrayLike, noise: ArrayLike, mass: ArrayLike) -> Array:
+        """A draw of where a loose part is once the fingers stall: object in palm, [N, 7].
+
+        Args:
+            before: The object in the palm [N, 7] before the fingers close. A pose that is off the table
+                moves as the nearest resting pose does.
+            noise: Standard normal [N, 7]. The first six give a Gaussian's deviation, and the last chooses
+                the mixture component. Zeros give the typical outcome.
+            mass: In kg, one for all or [N]. It is clipped to `info.motion.mass_range`.
+        """
+        return self._run_motion("grip", mass, before, noise)
+
+    def release(self, before: ArrayLike, gripped: ArrayLike, noise: ArrayLike, mass: ArrayLike) -> Array:
+        """A draw of where the part comes to rest after the hand opens: [N, 7], in the same palm frame.
+
+        `gripped` [N, 7] is where the closing took it from `before`. The rest is as for `grip`.
+        """
+        return self._run_motion("release", mass, before, gripped, noise)
+
+    def hold_probability(self, before: ArrayLike, gripped: ArrayLike, mass: ArrayLike) -> Array:
+        """The probability [N] that a part which went from `before` to `gripped` stays in the lifted hand.
+
+        It allows for unknown frictions, for the hand's effort varying, and for `mass` being 20% off.
+        """
+        return self._run_motion("hold", mass, before, gripped)[:, 0]
+
+    def _run_motion(self, graph: str, mass: ArrayLike, *arrays: ArrayLike) -> Array:
+        if not self._motion:
+            raise ModelError(f"{self.name} is a model of a fixed part: build it with --support-plane")
+        inputs = [np.asarray(array, np.float32).reshape(-1, 7) for array in arrays]
+        count = len(inputs[0])
+        if any(len(array) != count for array in inputs):
+            raise PoseError(f"{graph}: the arguments have {[len(array) for array in inputs]} rows")
+        masses = np.empty((count, 1), np.float32)
+        masses[:, 0] = mass
+        feed, run = dict(zip(MOTION_GRAPHS[graph], [*inputs, masses], strict=True)), self._motion[graph].run
+        chunks = [
+            run(None, {name: rows[start : start + _MOTION_CHUNK] for name, rows in feed.items()})[0]
+            for start in range(0, max(count, 1), _MOTION_CHUNK)
+        ]
+        return np.concatenate(chunks, dtype=np.float64)
+
+
+def pack_graphs(graphs: Mapping[str, bytes]) -> dict[str, str]:
+    """The metadata entries that hold the ONNX models of `MOTION_GRAPHS`."""
+    return {f"{METADATA_KEY}.{name}": base64.b64encode(content).decode() for name, content in graphs.items()}
+
+
+def _unpack(metadata: Mapping[str, str], name: str) -> bytes:
+    try:
+        return base64.b64decode(metadata[f"{METADATA_KEY}.{name}"], validate=True)
+    except (KeyError, binascii.Error):
+        raise ModelError(f"its metadata is damaged (the graph `{name}` is missing or unreadable)") from None
 
 
 def run_in_chunks(

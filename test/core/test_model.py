@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -64,11 +65,20 @@ def test_the_file_holds_standard_operators_only():
     assert (proto.ir_version, [(o.domain, o.version) for o in proto.opset_import]) == (8, [("", 17)])
 
 
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return all(holds(*pair) for pair in zip(whole, part, strict=True))
+    return whole == pytest.approx(part)
+
+
 def test_a_file_of_format_version_1_opens_whole():
     old = GraspModel(VERSION_1)
     stored = onnx.load(VERSION_1).metadata_props[0].value
     assert (old.info.hand.name, old.info.object.name, old.info.hand.closed_angle) == ("barrett", "mug1", 2.44)
-    assert len(old.info.to_json()) == pytest.approx(len(stored), abs=50)
+    assert holds(json.loads(old.info.to_json()), json.loads(stored))
+    assert old.info.motion is None
     table = Simulator(load_hand("barrett"), load_object("mug1")).run(sample(old, 1000))
     assert evaluate(old, table).errors["finger_median"] < 0.005
 
