@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.files import PathArg
-from grasp_models.io.tables import MAX_REACH
 from grasp_models.io.yaml_file import numbers
 from grasp_models.metadata import ObjectInfo
+from grasp_models.region import MAX_PIVOT
 from grasp_models.simulation.built_in import BUILT_IN_OBJECTS, built_in_mesh
 from grasp_models.simulation.meshes import read_meshes, to_shape
 
 SIZES = (0.004, 1.5)  # m, of the longest side
+_NEAR = 0.05  # m outside the bounds: turns about such an origin move the object less than a region is wide
 _DRAWN_FACES = 1000
 
 
@@ -50,6 +51,12 @@ class GraspObject:
     def radius(self) -> float:
         """From the centre to the furthest vertex."""
         return float(np.linalg.norm(self.mesh.vertices - self.centre, axis=1).max())
+
+    @cached_property
+    def pivot(self) -> Array:
+        """The point [3] that regions turn about: the origin if in or near the object, else its middle."""
+        near = np.linalg.norm(np.clip(0, *self.mesh.bounds)) <= _NEAR
+        return np.zeros(3) if near else self.mesh.bounds.mean(axis=0).round(6)
 
     @cached_property
     def info(self) -> ObjectInfo:
@@ -92,10 +99,10 @@ def _check_size(name: str, mesh: trimesh.Trimesh, scale: float = 1.0) -> None:
         raise ConfigError(
             f"{name}: the object is only {1000 * size:.3g} mm long at scale {scale:g}; raise --scale"
         )
-    if (offset := np.linalg.norm(mesh.bounds.mean(axis=0))) > 0.75 * MAX_REACH:
+    if (offset := np.linalg.norm(mesh.bounds.mean(axis=0))) >= MAX_PIVOT:
         raise ConfigError(
-            f"{name}: the object lies {offset:.3g} m from the mesh's origin, which poses refer to; move the "
-            "origin into it"
+            f"{name}: the object lies {offset:.3g} m from the mesh's origin, over the limit of "
+            f"{MAX_PIVOT:g} m; move the origin nearer"
         )
 
 

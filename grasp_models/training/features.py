@@ -26,7 +26,7 @@ _ROUNDING = 2e-6  # m or rad, of float32 poses
 class Front(NamedTuple):
     """Tensors of a graph, for each pose in the region where it lies deepest."""
 
-    features: str  # [N, 15]: position in the region, turn from its centre, palm seen from the object
+    features: str  # [N, 15]: the pivot's place in the region, turn from its centre, palm seen from the object
     depth: str  # [N, 1]: 1 at the region's centre, 0 on its edge, negative outside
     region: str | None  # [N] index; None where there is only one
 
@@ -110,10 +110,10 @@ def _turn(region: Region, poses: Array) -> Array:
 def _features(region: Region, poses: Array) -> Array:
     scales = np.maximum(region.half_widths, _SMALLEST_SCALES)
     angle = min(scales[3:].mean(), 1.0)
-    position = (poses[:, :3] - region.centre[:3]) / scales[:3]
+    position = (region.pivot_in_palm(poses) - region.middle) / scales[:3]
     turn = (_turn(region, poses) - np.eye(3)).reshape(-1, 9) / (np.sqrt(2) * angle)
     palm = geometry.invert(poses)[:, :3] - geometry.invert(region.centre)[:3]
-    return np.hstack([position, turn, palm / (scales[:3].mean() + angle * np.linalg.norm(region.centre[:3]))])
+    return np.hstack([position, turn, palm / (scales[:3].mean() + angle * np.linalg.norm(region.middle))])
 
 
 # Each of the six tests is |offset| ≤ bound. For roll and yaw, with the angle's sine s and cosine c read
@@ -123,6 +123,7 @@ def _features(region: Region, poses: Array) -> Array:
 def _limits(region: Region) -> tuple[Array, Array]:
     """Half widths with the edge's tolerance, and what each test is divided by to read 1 at the centre."""
     half = region.half_widths * (1 + EDGE_TOLERANCE) + _ROUNDING
+    half[:3] += _ROUNDING * np.linalg.norm(region.pivot)  # the quaternion's rounding, on a lever
     half[3:] = np.minimum(half[3:], [np.pi, np.pi / 2, np.pi])
     return half, np.concatenate([half[:3], np.sin(np.minimum(half[3:], np.pi / 2))])
 
@@ -134,7 +135,7 @@ def _offset_signs(region: Region) -> Array:
 def _offsets(region: Region, poses: Array) -> Array:
     (half, scale), m = _limits(region), _turn(region, poses)
     sines = [m[:, 2, 1] * np.cos(half[3]), m[:, 2, 0], m[:, 1, 0] * np.cos(half[5])]
-    return np.column_stack([poses[:, :3] - region.centre[:3], *sines]) / scale
+    return np.column_stack([region.pivot_in_palm(poses) - region.middle, *sines]) / scale
 
 
 def _bounds(region: Region, poses: Array) -> Array:

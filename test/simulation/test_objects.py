@@ -84,7 +84,7 @@ def test_a_damaged_mesh_names_the_cause(tmp_path, name, content, message):
     [
         (cone().apply_scale(1000), {}, "120 m long at scale 1: millimetres.*0.001"),
         (cone(), {"scale": 0.001}, "only 0.12 mm long"),
-        (cone().apply_translation([3, 0, 0]), {}, "from the mesh's origin"),
+        (cone().apply_translation([300, 0, 0]), {}, "from the mesh's origin"),
         (cone(), {"centre_of_mass": [0, 0, 30]}, "outside the mesh's bounds"),
         (trimesh.PointCloud(cone().vertices), {}, "no triangles"),
     ],

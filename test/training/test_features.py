@@ -11,7 +11,7 @@ from grasp_models.training.features import locate, pose_features
 
 def random_region(rng):
     widths = np.append(rng.uniform(0.005, 0.05, 3), rng.uniform(0.05, [3, 1.5, 3]))
-    return Region(geometry.as_poses(rng.normal(0, 0.1, 7)), widths)
+    return Region(geometry.as_poses(rng.normal(0, 0.1, 7)), widths, rng.normal(size=3) * rng.integers(2))
 
 
 @settings(max_examples=20)
