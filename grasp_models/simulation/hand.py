@@ -1,8 +1,7 @@
-"""A hand: convex parts on links, moved by joints that follow three closing angles."""
+"""A hand: convex parts on links, moved by joints that follow one closing angle for each motor."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import trimesh
@@ -17,14 +16,21 @@ _DRAWN_FACES = 1500
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """A joint that a finger drives. It turns about its own z by `ratio` times the closing angle."""
+    """A joint that a finger drives. From `origin` it moves by `ratio` times the closing angle."""
 
     name: str
     parent: int  # the driven joint before it, or -1
-    origin: Array  # [4, 4] in that joint's frame, or the palm's
+    origin: Array  # [4, 4] with the hand open, in that joint's frame or the palm's
     finger: int
     ratio: float
     sliding: bool = False  # along its own z, in place of turning about it
+    open_position: float = 0.0  # the URDF's position of the joint at `origin`
+
+    def motion(self, angle: float) -> Array:
+        """The joint's frame [4, 4] at a closing angle, in its frame when open."""
+        if self.sliding:
+            return trimesh.transformations.translation_matrix([0, 0, self.ratio * angle])
+        return trimesh.transformations.rotation_matrix(self.ratio * angle, [0, 0, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +59,16 @@ class Hand:
     stall_effort: float = 0.0  # N m or N; 0: not given
     back_drivable: bool = False
 
+    @property
+    def joint_names(self) -> list[str]:
+        """The measured joints, one for each reading."""
+        return [self.joints[index].name for index in self.measured]
+
+    @property
+    def sliding(self) -> bool:
+        """Whether the measured joints slide, so that closing angles are metres."""
+        return self.joints[self.measured[0]].sliding
+
     def path(self, joint: int) -> list[int]:
         """The driven joints from the palm up to and including `joint`."""
         return [] if joint < 0 else [*self.path(self.joints[joint].parent), joint]
@@ -61,8 +77,7 @@ class Hand:
         """Each joint's frame at its closing angle [J], then the palm's own: [J + 1, 4, 4]."""
         frames = np.tile(np.eye(4), (len(self.joints) + 1, 1, 1))
         for index, joint in enumerate(self.joints):
-            turn = trimesh.transformations.rotation_matrix(joint.ratio * angles[index], [0, 0, 1])
-            frames[index] = frames[joint.parent] @ joint.origin @ turn
+            frames[index] = frames[joint.parent] @ joint.origin @ joint.motion(angles[index])
         return frames
 
     @cached_property
@@ -76,16 +91,26 @@ class Hand:
                 self._shape(index),
                 joint.finger,
                 [0.0, 0.0, joint.ratio],
+                joint.sliding,
             )
             for index, joint in enumerate(self.joints)
         ]
         links.append(LinkInfo(self.palm, -1, _pose(np.eye(4)), self._shape(-1)))
         measured = [self.joints[index] for index in self.measured]
-        names, ratios = [joint.name for joint in measured], [joint.ratio for joint in measured]
-        motor: dict[str, Any] = {
-            name: getattr(self, name) for name in ("closing_speed", "stall_effort", "back_drivable")
-        }
-        return HandInfo(self.closed_angle, self.name, self.palm, names, ratios, self.preshape, links, **motor)
+        return HandInfo(
+            closed_angle=self.closed_angle,
+            name=self.name,
+            palm_link=self.palm,
+            joint_names=self.joint_names,
+            ratios=[joint.ratio for joint in measured],
+            preshape=self.preshape,
+            links=links,
+            open_positions=[joint.open_position for joint in measured],
+            sliding=self.sliding,
+            closing_speed=self.closing_speed,
+            stall_effort=self.stall_effort,
+            back_drivable=self.back_drivable,
+        )
 
     def _shape(self, joint: int) -> Shape:
         share = max(12, _DRAWN_FACES // sum(len(link.parts) for link in self.links))

@@ -32,13 +32,13 @@ class _Drive(NamedTuple):
 
 
 def load_hand(name_or_path: PathArg) -> Hand:
-    """The built-in `barrett`, or the hand of a hand file."""
+    """A built-in hand by its name, or the hand of a hand file."""
     built_in = {file.stem: file for file in _FOLDER.glob("*.yaml")}
     path = built_in.get(str(name_or_path), Path(name_or_path))
     if not path.is_file():
         raise ConfigError(f"{path}: no such hand file; the built-in hands are: {', '.join(built_in)}")
     if path.suffix.lower() in (".urdf", ".xacro"):
-        raise ConfigError(f"{path}: give a YAML hand file that names this URDF (see docs/simulation.md)")
+        raise ConfigError(f"{path}: give a hand file; `grasp-models hand {path} -o hand.yaml` drafts one")
     file = read_hand_file(path)
     return _Loader(file, Urdf(file.urdf, file.packages, file.xacro_args)).load()
 
@@ -50,6 +50,7 @@ class _Loader:
         self.links: list[Link] = []
         self.preshape: dict[str, float] = {}
         self.drives = self._listed_drives()
+        file.check_units({name for name, joint in urdf.joints.items() if joint.type == "prismatic"})
 
     def load(self) -> Hand:
         file = self.file
@@ -58,21 +59,38 @@ class _Loader:
         for name in self.drives:
             if name not in (*names, *self.preshape):
                 raise self._error(f"{name} is not part of the hand below {file.palm}: is that the palm link?")
+        for name in file.open_positions:
+            if name not in names:
+                raise self._error(
+                    f"open_positions names {name}, which no finger moves; those are {', '.join(names)}. "
+                    "Set other joints in preshape"
+                )
         for finger, joints in enumerate(file.fingers):
             if not any(link.joint >= 0 and self.joints[link.joint].finger == finger for link in self.links):
                 raise self._error(
                     f"the links that {', '.join(joints)} move have no <collision> in {file.urdf}"
                 )
-        measured = [names.index(next(iter(finger))) for finger in file.fingers]
-        settings = file.closed_angle, file.friction, file.breakaway
-        return Hand(file.path.stem, file.palm, *settings, self.joints, self.links, measured, self.preshape)
+        return Hand(
+            name=file.path.stem,
+            palm=file.palm,
+            closed_angle=file.closed_angle,
+            friction=file.friction,
+            breakaway=file.breakaway,
+            joints=self.joints,
+            links=self.links,
+            measured=[names.index(name) for name in file.measured],
+            preshape=self.preshape,
+            closing_speed=file.closing_speed,
+            stall_effort=file.stall_effort,
+            back_drivable=file.back_drivable,
+        )
 
     def _error(self, cause: str) -> ConfigError:
         return ConfigError(f"{self.file.path}: {cause}")
 
     def _listed_drives(self) -> dict[str, _Drive]:
         listed = [
-            (name, _Drive(index, ratio))
+            (name, _Drive(index, ratio, self.file.open_positions.get(name, 0.0)))
             for index, finger in enumerate(self.file.fingers)
             for name, ratio in finger.items()
         ]
@@ -100,7 +118,8 @@ class _Loader:
             )
         finger, ratio, offset = self._drive(self.urdf.joints[joint.mimic.joint], (*followers, joint.name))
         factor = joint.mimic.multiplier
-        return _Drive(finger if factor else -1, ratio * factor, offset * factor + joint.mimic.offset)
+        offset = self.file.open_positions.get(joint.name, offset * factor + joint.mimic.offset)
+        return _Drive(finger if factor else -1, ratio * factor, offset)
 
     def _root(self) -> tuple[str, Array]:
         """The link that carries the fingers, and its pose in the palm, which may be a frame fixed to it."""
@@ -154,12 +173,13 @@ class _Loader:
         if drive.finger < 0:
             self.preshape[joint.name] = drive.offset
             return self._add_link(joint.child, frame, carrier)
-        if joint.type not in _TURNING:
-            raise self._error(f"{joint.name} slides; a finger closes by revolute or continuous joints only")
         if carrier >= 0 and self.joints[carrier].finger != drive.finger:
             raise self._error(f"{joint.name} is moved by {self.joints[carrier].name}, of another finger")
         onto_axis = trimesh.geometry.align_vectors([0, 0, 1], axis)
-        self.joints.append(Joint(joint.name, carrier, frame @ onto_axis, drive.finger, drive.ratio))
+        sliding = joint.type not in _TURNING
+        self.joints.append(
+            Joint(joint.name, carrier, frame @ onto_axis, drive.finger, drive.ratio, sliding, drive.offset)
+        )
         return self._add_link(joint.child, onto_axis.T, len(self.joints) - 1)
 
 
