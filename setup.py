@@ -6,7 +6,11 @@ NAME = "grasp_models"
 BAGS = ["rosbags>=0.11.9", "ruamel.yaml.clib"]  # without it, rosbags parses YAML in pure Python
 JAX = ["jax>=0.4.35", "optax", "onnx>=1.16"]
 JOBS = ["joblib>=1.4", "matplotlib>=3.7", "threadpoolctl", "tqdm"]
-MESHES = ["trimesh>=4.6", "manifold3d>=3", "fast-simplification", "pycollada", "yourdfpy", "lxml", "xacro"]
+MESHES = [
+    *("trimesh>=4.6", "manifold3d>=3", "fast-simplification", "mapbox_earcut>=1.0.2"),
+    *("pycollada", "cascadio>=0.1.1", "lib3mf>=2.4", "DracoPy>=1.4"),  # COLLADA, STEP, 3MF, compressed glTF
+    *("yourdfpy", "lxml", "xacro"),
+]
 EXTRAS = {
     # skl2onnx 1.20 fails to import under scikit-learn 1.10.
     "train": ["scikit-learn>=1.6,<1.10", "skl2onnx>=1.18", *JAX, *JOBS],

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from grasp_models.cli.bag_options import add_bag_options, node_name
+from grasp_models.cli.bag_options import add_bag_options, given_parameters
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,21 +29,27 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.model import GraspModel
     from grasp_models.nodes.settings import split_settings
     from grasp_models.replay.dataset import make_dataset
-    from grasp_models.replay.parameters import node_parameters
     from grasp_models.replay.playback import Playback
 
-    node, settings = split_settings(node_parameters(node_name(args, "pose_filter"), args.params, args.param))
+    node, settings = split_settings(given_parameters(args))
     fixture = as_poses(args.fixture, "--fixture") if args.fixture else None
     model = GraspModel(args.model) if args.model else None
     with BagReader(args.bag) as bag:
         check_writable(args.output, inputs=[*bag.files, *args.params, args.model])
         playback = Playback(bag, args.remap, args.namespace)
-        table, joints, left_out = make_dataset(
+        table, joints, left_out, camera = make_dataset(
             playback, settings, model, object_frame=node.object_frame, fixture=fixture
         )
     write_grasp_table(args.output, table)
     for kind, lines in (("left out", left_out), ("refused", playback.refused.lines())):
         for line in lines:
             print(f"{kind}: {line}", file=sys.stderr)
+    if camera:
+        print(
+            f"warning: the poses are taken for the truth, but come from {camera}, the camera's input to the"
+            " filter. The camera's error is in every row: to train or calibrate, give --fixture or record"
+            " tracked_pose",
+            file=sys.stderr,
+        )
     outcomes = np.isfinite(table.stability).sum()
     print(f"{args.output}: {len(table)} grasps by {', '.join(joints)}; {outcomes} with an outcome")

@@ -79,7 +79,8 @@ class CsvFile:
         except pa.ArrowInvalid:  # not plain numbers: the slower way mends or names each cell
             table = self._parse_as_text(wanted)
             columns = {name: self._to_numbers(name, table[name]) for name in numbers}
-        columns |= {name: np.char.strip(np.array(table[name].to_pylist(), dtype=str)) for name in texts}
+        for name in texts:  # as objects: NumPy's own strings would all be as wide as the longest
+            columns[name] = np.array([cell.strip() for cell in table[name].to_pylist()], dtype=object)
         return self._without_empty_rows(columns, numbers)
 
     def error(self, row: int, cause: str) -> TableError:

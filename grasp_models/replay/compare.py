@@ -96,7 +96,7 @@ def _table_results(path: PathArg, node: str) -> Columns:
     columns = file.read(_NUMBERS[node], texts)
     faults = {"stamp is empty or not finite": ~np.isfinite(columns["stamp"])}
     if texts:
-        columns["verdict"] = np.char.lower(columns["verdict"])
+        columns["verdict"] = np.array([word.lower() for word in columns["verdict"]], object)
         faults[f"verdict must be one of {', '.join(get_args(Word))}"] = ~np.isin(
             columns["verdict"], get_args(Word)
         )

@@ -24,8 +24,9 @@ _PAUSE_SHARE = 0.5  # without a model, a rest below this share of the usual gras
 
 class Dataset(NamedTuple):
     table: GraspTable
-    joint_names: tuple[str, ...]  # of its three fingers
+    joint_names: tuple[str, ...]  # of its fingers
     left_out: list[str]  # causes, with counts
+    camera: str = ""  # the topic or frame that the poses come from, if it is the filter's own inexact input
 
 
 def make_dataset(
@@ -60,7 +61,11 @@ def make_dataset(
         except GraspModelsError as error:
             playback.refused.add(str(error))
     recorder.place_rests(math.inf)
-    return _tabulate(playback, recorder, settings, guess_pauses=not (model or settings.closed_above))
+    dataset = _tabulate(playback, recorder, settings, guess_pauses=not (model or settings.closed_above))
+    if fixture is None and source != ["tracked_pose"]:
+        camera = f"the tf frame {object_frame}" if object_frame else playback.topics["object_pose"]
+        return dataset._replace(camera=camera)
+    return dataset
 
 
 def _bare_hand(playback: Playback, settings: Settings) -> HandInfo:

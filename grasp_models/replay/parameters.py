@@ -1,19 +1,21 @@
 """A node's parameters from the YAML files and `name:=value` pairs that ROS would give it."""
 
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from itertools import islice
 from typing import Any
-
-import yaml
 
 from grasp_models.errors import ConfigError
 from grasp_models.io.files import PathArg
-from grasp_models.io.yaml_file import read_yaml
+from grasp_models.io.yaml_file import parse_yaml, read_yaml
 from grasp_models.nodes.settings import FIELDS, split_settings
 
 _KEY = "ros__parameters"
+_NODES = ("pose_filter", "grasp_predictor", "hand_calibrator", "closing_skill")
+_SPELL_CHECKED = 1000  # names in a file; more take seconds
 _WILDCARDS = {"**": r"(/\w+)*", "*": r"/\w+"}
 
 
@@ -28,10 +30,7 @@ def node_parameters(node: str, files: Sequence[PathArg], pairs: Sequence[str] = 
             continue
         if name not in FIELDS:
             raise ConfigError(f"there is no parameter {name}{_suggestion(name)}")
-        try:
-            values[name] = _typed(name, yaml.safe_load(text) if text else "")
-        except yaml.YAMLError:
-            raise ConfigError(f"the value of {name} is not YAML: {text}") from None
+        values[name] = _typed(name, parse_yaml(f"the value of {name}", text) if text else "")
     return values
 
 
@@ -46,19 +45,24 @@ def _from_file(path: PathArg, node: str) -> dict[str, Any]:
     sections = list(_sections(path, read_yaml(path), ""))
     if not sections:
         raise ConfigError(f"{path}: not a ROS parameter file: it needs a node's name or /**, then {_KEY}")
-    sibling = node.rsplit("/", 1)[0] + "/{}"
-    if not any(
-        _matches(n, sibling.format(each)) for n, _ in sections for each in ("pose_filter", "grasp_predictor")
-    ):
-        names = ", ".join(name for name, _ in sections)
+    siblings = [f"{node.rsplit('/', 1)[0]}/{name}" for name in _NODES]
+    others = [(n, given) for n, given in sections if not any(_matches(n, each) for each in siblings)]
+    unused = [(n, ours) for n, given in others if (ours := [name for name in given if name in FIELDS])]
+    for section, _ in unused[:_SPELL_CHECKED]:
+        name = section.rsplit("/", 1)[1]
+        if not any(each in name for each in _NODES) and (suggestion := _suggestion(name, _NODES)):
+            raise ConfigError(f"{path}: no node is named {name}{suggestion}")
+    if not any(_matches(n, each) for n, _ in sections for each in siblings[:2]):
+        names = ", ".join(name for name, _ in sections)[:200]
         raise ConfigError(f"{path}: no section is for {node}; it has {names}. Is --namespace missing?")
-    values = {}
-    for section, parameters in sections:
-        for name, value in parameters.items() if _matches(section, node) else ():
-            if name in FIELDS:
-                values[name] = _typed(name, value)
-            elif suggestion := _suggestion(str(name)):  # other names may be for other nodes
-                raise ConfigError(f"{path}: there is no parameter {name}{suggestion}")
+    if unused:  # a second hand's, another package's, or a mistake
+        listed = "; ".join(f"{section} ({', '.join(names)})" for section, names in unused)[:300]
+        print(f"{path}: not for {node}, and so not used: {listed}", file=sys.stderr)
+    given = {name: value for n, each in sections if _matches(n, node) for name, value in each.items()}
+    for name in islice((name for name in given if name not in FIELDS), _SPELL_CHECKED):
+        if suggestion := _suggestion(str(name)):  # other names may be for other nodes
+            raise ConfigError(f"{path}: there is no parameter {name}{suggestion}")
+    values = {name: _typed(name, value) for name, value in given.items() if name in FIELDS}
     try:
         split_settings(values)
     except ConfigError as error:
@@ -78,6 +82,8 @@ def _sections(path: PathArg, tree: Any, prefix: str) -> Iterator[tuple[str, dict
 
 
 def _matches(section: str, node: str) -> bool:
+    if "*" not in section:
+        return section == node
     pattern = "".join(_WILDCARDS.get(part, f"/{re.escape(part)}") for part in section.split("/")[1:])
     return re.fullmatch(pattern, node) is not None
 
@@ -92,6 +98,6 @@ def _typed(name: str, value: Any) -> Any:
     return value
 
 
-def _suggestion(name: str) -> str:
-    matches = get_close_matches(name.lower(), FIELDS, n=1, cutoff=0.8)
+def _suggestion(name: str, known: Collection[str] = FIELDS.keys()) -> str:
+    matches = get_close_matches(name.lower(), known, n=1, cutoff=0.8)
     return f"; did you mean {matches[0]}?" if matches else ""

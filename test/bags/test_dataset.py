@@ -49,8 +49,10 @@ def assert_rows(table, rows=slice(None)):
 )
 def test_each_settled_grasp_gives_one_row(run, habits, options):
     record(plain, **habits)
-    table, _ = table_of(run, options)
+    table, text = table_of(run, options)
     assert_rows(table)
+    exact = "fixture" in options or habits.get("source") == "tracked_pose"
+    assert ("The camera's error is in every row" in text) != exact
     assert np.isnan(table.stability).all()
 
 
@@ -173,4 +175,4 @@ def test_a_bag_without_a_usable_grasp_says_why(run, tmp_path, habits, options, c
 
 def test_the_bags_own_files_are_not_overwritten(run):
     record(plain)
-    assert "also an input" in run("dataset bag -o bag/bag.mcap")[1]
+    assert "would be lost" in run("dataset bag -o bag/bag.mcap")[1]

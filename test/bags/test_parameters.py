@@ -57,6 +57,8 @@ def test_later_files_and_then_pairs_win(tmp_path):
         ("pose_filter: {ros_parameters: {prior_mm: 3}}", "two underscores"),
         ("/left/pose_filter: {ros__parameters: {prior_mm: 3}}", "Is --namespace missing"),
         ("/**: {ros__parameters: {Prior_MM: 3}}", "did you mean prior_mm"),
+        ("/**: {ros__parameters: {seed: 1}}\n/pose_fliter: {ros__parameters: {seed: 2}}", "mean pose_filter"),
+        ("/**/grasp_predicter: {ros__parameters: {threads: 2}}", "did you mean grasp_predictor"),
         ("/**: {ros__parameters: {prior_mm: '3,5'}}", "robot.yaml: prior_mm must be"),
     ],
 )
@@ -64,3 +66,17 @@ def test_a_file_that_would_be_misread_is_refused(tmp_path, text, cause):
     (tmp_path / "robot.yaml").write_text(text)
     with pytest.raises(ConfigError, match=cause):
         node_parameters("/pose_filter", [tmp_path / "robot.yaml"])
+
+
+def test_a_section_that_is_passed_over_is_named_if_it_holds_the_nodes_parameters(tmp_path, capsys):
+    (path := tmp_path / "robot.yaml").write_text(
+        "/**: {ros__parameters: {prior_mm: 3}}\n"
+        "/lefft/pose_filter: {ros__parameters: {prior_deg: 4}}\n"
+        "pose_filter_2: {ros__parameters: {palm_mm: 4}}\n"
+        "hand_calibrator: {ros__parameters: {calibration: c.yaml}}\n"
+        "pose_fitter: {ros__parameters: {rate: 4}}\n"
+    )
+    assert node_parameters("/pose_filter", [path]) == {"prior_mm": 3}
+    assert capsys.readouterr().err.endswith(
+        "used: /lefft/pose_filter (prior_deg); /pose_filter_2 (palm_mm)\n"
+    )

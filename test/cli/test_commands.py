@@ -69,11 +69,11 @@ def test_build_over_a_dask_cluster_makes_a_model_there(table, tmp_path):
 
 def test_bad_input_gets_one_line_and_keeps_the_old_output(tmp_path, capsys):
     (tmp_path / "poses.csv").write_text("x,y,z,qx,qy,qz,qw\n0,0,0.1,0,0,0,0\n")
-    (tmp_path / "out.csv").write_text("old")
+    (tmp_path / "out.csv").write_text("finger_1,in_region")
     assert run("predict", "barrett_mug1", tmp_path / "poses.csv", "-o", tmp_path / "out.csv") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert line.endswith("poses.csv, line 2: pose: the quaternion is zero")
-    assert (tmp_path / "out.csv").read_text() == "old"
+    assert (tmp_path / "out.csv").read_text() == "finger_1,in_region"
 
 
 def test_a_missing_library_names_its_extra(table, tmp_path, capsys, monkeypatch):

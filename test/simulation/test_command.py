@@ -78,9 +78,9 @@ def test_an_interruption_leaves_the_old_output(simulate, tmp_path, monkeypatch):
             self, poses, progress=progress and interrupt, **options
         ),
     )
-    (tmp_path / "t.csv").write_text("old")
+    (tmp_path / "t.csv").write_text("x,finger_1")
     assert simulate("-n 1000 --jobs 1 -o t.csv") == 130
-    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"t.csv": "old"}
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"t.csv": "x,finger_1"}
 
 
 def test_a_dask_cluster_gives_the_same_file(simulate, tmp_path):
