@@ -13,6 +13,7 @@ from grasp_models.errors import ConfigError
 from grasp_models.io.files import PathArg
 from grasp_models.metadata import Shape
 
+CAD_FORMATS = (".step", ".stp", ".3mf")
 FORMATS = (".obj", ".stl", ".ply", ".glb", ".gltf", ".off", ".dae")
 MAX_FILE_BYTES = 512 << 20
 MAX_TRIANGLES = 2_000_000

@@ -1,115 +1,133 @@
 """URDF and xacro files, read into links, joints and collision geometry."""
 
-import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import trimesh
-import xacro
-import yourdfpy
-from lxml import etree
-from xacro import substitution_args
 
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
-from grasp_models.simulation.meshes import read_meshes
-from grasp_models.simulation.packages import find_mesh, find_package
+from grasp_models.simulation import urdf_elements as elements
+from grasp_models.simulation.meshes import CAD_FORMATS, read_meshes
+from grasp_models.simulation.packages import Packages
+from grasp_models.simulation.urdf_elements import Limit, Mimic, UrdfJoint
+from grasp_models.simulation.xacro_file import expand
+
+__all__ = ["Limit", "Mimic", "Urdf", "UrdfJoint", "origin_of"]
 
 MAX_FILE_BYTES = 16 << 20
-_UNUSED = ("visual", "inertial", "material", "limit", "dynamics", "calibration", "safety_controller")
+_SMALLEST_LINK = 1e-3  # m: a CAD file that ends up smaller was scaled to metres twice
 
 
 class Urdf:
-    """A robot description. Meshes are read on demand, so an arm's need not exist."""
+    """A robot description. Collisions are read on demand, so an arm's meshes need not exist.
 
-    def __init__(self, path: Path, packages: Mapping[str, Path], xacro_args: Mapping[str, str]) -> None:
-        self.path, self._packages = path, packages
+    Args:
+        path: A URDF or xacro file.
+        packages: Folders for `package://` and `$(find)`, by name. Other packages are searched for.
+        xacro_args: Values for `$(arg)`.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        packages: Mapping[str, Path] | None = None,
+        xacro_args: Mapping[str, str] | None = None,
+    ) -> None:
+        self.path, self._packages = path, Packages(path, packages or {})
         self._meshes: dict[Path, list[Array]] = {}
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB for a URDF")
-        robot = self._parse(self._expand(xacro_args))
-        self.links = {link.name: link for link in robot.links}
-        self.joints = {joint.name: joint for joint in robot.joints}
-        self.parent_joint = {joint.child: joint for joint in robot.joints}
-        if len(self.links) < len(robot.links) or len(self.joints) < len(robot.joints):
-            raise ConfigError(f"{path}: two links, or two joints, have the same name")
-        if len(self.parent_joint) < len(robot.joints):
-            raise ConfigError(f"{path}: a link is the child of two joints")
-        for joint in robot.joints:
-            for link in (joint.parent, joint.child):
-                if link not in self.links:
-                    raise ConfigError(
-                        f"{path}: {joint.name} names the unknown link {link}; the links are "
-                        f"{', '.join(self.links)}"
-                    )
-            if joint.axis.shape != (3,) or not np.isfinite([*joint.axis, *origin_of(joint).flat]).all():
-                raise ConfigError(
-                    f"{path}: the axis and origin of {joint.name} need three finite numbers each"
-                )
+        robot = expand(path, self._packages, xacro_args or {})
+        with self._reading("not valid URDF"):
+            self._version = elements.read_version(robot)
+            self.links = _by_name(robot, "link")
+            joints = _by_name(robot, "joint")
+        if not self.links:
+            raise ConfigError(
+                f"{path}: has no <link>. If it only defines a macro, give the file that calls it"
+            )
+        self.joints: dict[str, UrdfJoint] = {}
+        self.parent_joint: dict[str, UrdfJoint] = {}
+        for name, element in joints.items():
+            with self._reading(f"the joint {name}"):
+                self._add(elements.read_joint(element, self._version))
+        self._check_no_loop()
+        self.root = next(link for link in self.links if link not in self.parent_joint)
+
+    def has_collision(self, link: str) -> bool:
+        return self.links[link].find("collision") is not None
 
     def collision_points(self, link: str) -> list[Array]:
         """For each convex part of a link, points [N, 3] in the link's frame whose hull it is."""
-        parts: list[Array] = [
-            trimesh.transform_points(points, origin_of(collision))
-            for collision in self.links[link].collisions
-            for points in self._points(link, collision.geometry)
-        ]
-        if not all(np.isfinite(part).all() for part in parts):
-            raise ConfigError(f"{self.path}: a collision of {link} has a number that is not finite")
+        with self._reading(f"a collision of {link}"):
+            return [
+                trimesh.transform_points(points, elements.read_origin(collision, self._version))
+                for collision in self.links[link].findall("collision")
+                for points in self._points(elements.only(collision, "geometry"))
+                if np.ptp(points, axis=0).any()  # a shape of size 0 is a placeholder
+            ]
+
+    def _points(self, geometry: Element) -> list[Array]:
+        if len(geometry) != 1:
+            found = " and ".join(f"<{shape.tag}>" for shape in geometry) or "nothing"
+            raise ValueError(f"<geometry> holds {found}; give each <collision> one shape")
+        if (shape := geometry[0]).tag != "mesh":
+            return [elements.primitive_points(shape)]
+        scale = elements.vector(shape, "scale", 1 if len(shape.get("scale", "").split()) < 2 else 3, "1")
+        if not scale.all():
+            raise ValueError(f'scale="{shape.get("scale")}" flattens the mesh')
+        file = self._packages.mesh(elements.text(shape, "filename"))
+        if file not in self._meshes:
+            self._meshes[file] = [np.array(part.vertices) for part in read_meshes(file)]
+        parts = [points * scale for points in self._meshes[file]]
+        tiny = np.ptp(np.vstack(parts), axis=0).max() < _SMALLEST_LINK
+        if tiny and abs(scale).max() < 1 and file.suffix.lower() in CAD_FORMATS:
+            raise ValueError(f"{file.name} states its unit, so leave out the scale")
         return parts
 
-    def _points(self, link: str, shape: yourdfpy.Geometry | None) -> list[Array]:
-        if shape is None:
-            raise ConfigError(f"{self.path}: a collision of {link} has no geometry")
-        if shape.mesh:
-            file = find_mesh(shape.mesh.filename or "", self.path, self._packages)
-            if file not in self._meshes:
-                self._meshes[file] = [np.array(part.vertices) for part in read_meshes(file)]
-            parts, scale = self._meshes[file], 1.0 if shape.mesh.scale is None else shape.mesh.scale
-        elif shape.box:
-            parts, scale = [trimesh.creation.box().vertices], shape.box.size
-        elif shape.cylinder:
-            radius, length = shape.cylinder.radius, shape.cylinder.length
-            parts, scale = (
-                [trimesh.creation.cylinder(1.0, 1.0, sections=64).vertices],
-                [radius, radius, length],
+    def _add(self, joint: UrdfJoint) -> None:
+        for link in (joint.parent, joint.child):
+            if link not in self.links:
+                raise ValueError(f"it names the unknown link {link}; the links are {', '.join(self.links)}")
+        if other := self.parent_joint.get(joint.child):
+            raise ValueError(
+                f"the link {joint.child} has two parents, {joint.parent} and, by {other.name}, "
+                f"{other.parent}. A URDF is a tree: leave out one joint of a closed linkage"
             )
-        else:
-            parts, scale = [trimesh.creation.icosphere(4).vertices], shape.sphere.radius
-        if np.shape(scale) not in ((), (3,)) or not np.all(scale):
-            raise ConfigError(
-                f"{self.path}: a collision of {link} has the size or scale {scale}; it needs three numbers, "
-                "none 0, with decimal points"
-            )
-        return [points * scale for points in parts]
+        self.joints[joint.name] = self.parent_joint[joint.child] = joint
 
-    def _expand(self, arguments: Mapping[str, str]) -> bytes:
-        """Plain URDF passes through xacro unchanged."""
-        # xacro has no hook for $(find), and its own look-up needs a built and sourced workspace.
-        own = substitution_args._eval_find
-        substitution_args._eval_find = lambda name: str(find_package(name, self.path, self._packages))
+    def _check_no_loop(self) -> None:
+        reached_from: dict[str, str] = {}
+        for start in self.links:
+            link = start
+            while link not in reached_from and link in self.parent_joint:
+                reached_from[link], link = start, self.parent_joint[link].parent
+            if reached_from.get(link) == start:
+                raise ConfigError(
+                    f"{self.path}: the joints form a loop through {self.parent_joint[link].name}"
+                )
+
+    @contextmanager
+    def _reading(self, subject: str) -> Iterator[None]:
         try:
-            with self.path.open("rb") as file:  # as bytes, so that the file's own encoding counts
-                xacro.init_stacks(str(self.path))
-                document = xacro.parse(file)
-            xacro.process_doc(document, mappings=dict(arguments))
-            return document.toxml("utf-8")
-        except Exception as error:  # a xacro expression can raise anything
-            cause = " ".join(str(error).replace(f"{ConfigError}: ", "").split())
-            raise ConfigError(f"{self.path}: not valid URDF or xacro: {cause}") from None
-        finally:
-            substitution_args._eval_find = own
-
-    def _parse(self, text: bytes) -> yourdfpy.Robot:
-        try:
-            root = etree.fromstring(text)
-            etree.strip_elements(root, *_UNUSED)
-            plain = io.BytesIO(etree.tostring(root))
-            return yourdfpy.URDF.load(plain, build_scene_graph=False, load_meshes=False).robot
-        except (etree.LxmlError, AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-            raise ConfigError(f"{self.path}: not valid URDF ({type(error).__name__}: {error})") from None
+            yield
+        except ConfigError:
+            raise
+        except ValueError as error:
+            raise ConfigError(f"{self.path}: {subject}: {error}") from None
 
 
-def origin_of(element: yourdfpy.Joint | yourdfpy.Collision) -> Array:
-    return np.eye(4) if element.origin is None else element.origin
+def _by_name(robot: Element, tag: str) -> dict[str, Element]:
+    found: dict[str, Element] = {}
+    for element in robot.findall(tag):
+        if found.setdefault(name := elements.text(element, "name"), element) is not element:
+            raise ValueError(f"two {tag}s are named {name}")
+    return found
+
+
+def origin_of(joint: UrdfJoint) -> Array:
+    return joint.origin
