@@ -3,7 +3,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "grasp_models"
-BAGS = ["rosbags>=0.11.9", "ruamel.yaml.clib"]  # without it, rosbags parses YAML in pure Python
+BAGS = ["rosbags>=0.11.9", "mcap>=1.3", "zstandard"]
 JAX = ["jax>=0.4.35", "optax", "onnx>=1.16"]
 JOBS = ["joblib>=1.4", "matplotlib>=3.7", "threadpoolctl", "tqdm"]
 MESHES = [

@@ -23,14 +23,16 @@ def in_threads(function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
 
 @contextmanager
 def workers(jobs: int | None = None, dask_address: str | None = None) -> Iterator[None]:
-    """Run the joblib work inside the block on `jobs` cores (default: all), or on a cluster."""
+    """Run the joblib work inside the block on `jobs` cores (default: all), or on a cluster.
+
+    joblib passes over a cluster that has a single thread in all, and works here.
+    """
     if dask_address is None:
         with joblib.parallel_config(n_jobs=jobs or -1):
             yield
         return
     try:
         from distributed import Client
-        from joblib._dask import DaskDistributedBackend
 
         client = Client(dask_address, timeout=10)
     except ModuleNotFoundError:
@@ -38,9 +40,5 @@ def workers(jobs: int | None = None, dask_address: str | None = None) -> Iterato
     except (OSError, ValueError) as error:
         raise ConfigError(f"no Dask scheduler answers at {dask_address} ({error})") from None
 
-    class Cluster(DaskDistributedBackend):
-        def effective_n_jobs(self, n_jobs: int) -> int:
-            return max(2, super().effective_n_jobs(n_jobs))  # with one, joblib would do the work here
-
-    with client, joblib.parallel_config(backend=Cluster(client=client), n_jobs=-1):
+    with client, joblib.parallel_config(backend="dask", n_jobs=-1):
         yield

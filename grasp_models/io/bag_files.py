@@ -1,29 +1,40 @@
 """Which files make up a bag, and what is wrong with a path that names none."""
 
-import re
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from grasp_models.errors import BagError
-from grasp_models.io.files import PathArg
+from grasp_models.io.bag_storage import STORAGES, Channel
+from grasp_models.io.yaml_file import parse_yaml
 
 METADATA = "metadata.yaml"
-STORAGE_SUFFIXES = (".mcap", ".db3")
+PACKED = ".zstd"  # after the storage's ending, if the bag was compressed file by file
 _LISTED = 40
 
 
-def bag_parts(path: Path) -> list[Path]:
-    """What to open, in order: the path itself, or the storage files of a recording that was cut short."""
+class Manifest(NamedTuple):
+    parts: list[Path]  # the storage files, in order
+    listed: list[Channel]  # by `metadata.yaml`
+
+
+def read_manifest(path: Path) -> Manifest:
+    """What a bag's folder or storage file holds. A recording that was cut short has no `metadata.yaml`."""
     if not path.exists():
         raise BagError(f"{path}: no such bag")
     if path.is_file() and path.suffix == ".bag":
         raise BagError(f"{path}: a ROS 1 bag; convert it with rosbags-convert")
-    if path.is_file() and path.suffix not in STORAGE_SUFFIXES:
-        raise BagError(f"{path}: not a bag; give a bag's folder, or an .mcap or .db3 file")
-    for file in files_of(path):
-        if file.suffix == ".db3":
-            check_sqlite_path(file)
-            _check_no_journal(file)
-    return [path] if path.is_file() or (path / METADATA).exists() else _unfinished(path)
+    manifest = Manifest([path], []) if path.is_file() else _declared(path) or Manifest(_numbered(path), [])
+    for part in manifest.parts:
+        if not storage_ending(part):
+            raise BagError(f"{part}: not a bag; give a bag's folder, or an .mcap or .db3 file")
+        _check_no_journal(part)
+    return manifest
+
+
+def storage_ending(path: Path) -> str:
+    """A key of `STORAGES`, or empty."""
+    return next((each for each in STORAGES if path.name.removesuffix(PACKED).endswith(each)), "")
 
 
 def files_of(path: Path) -> list[Path]:
@@ -36,14 +47,8 @@ def list_files(path: Path) -> str:
     return ", ".join(file.name + size for file, size in zip(files, sizes, strict=True)) or "none"
 
 
-def check_sqlite_path(path: PathArg) -> None:
-    """rosbags hands SQLite the path as a URI, unquoted, so these characters would name another file."""
-    if found := re.search(r"[?#]|%[0-9a-fA-F]{2}", str(path)):
-        raise BagError(f"{path}: the path of a sqlite3 bag cannot hold '{found[0]}'; rename it")
-
-
 def _check_no_journal(file: Path) -> None:
-    """rosbags opens a database as immutable, and so would miss the messages in its write-ahead log."""
+    """A database is opened as immutable, which would miss the messages in its write-ahead log."""
     if (log := file.with_name(f"{file.name}-wal")).is_file() and log.stat().st_size:
         raise BagError(
             f"{file}: its last messages are still in {log.name}; end the recording, or after a crash run"
@@ -51,15 +56,33 @@ def _check_no_journal(file: Path) -> None:
         )
 
 
-def _unfinished(folder: Path) -> list[Path]:
-    """rosbag2 numbers its files NAME_0, NAME_1 and so on, and writes `metadata.yaml` last."""
-    files = [file for file in files_of(folder) if file.suffix in (*STORAGE_SUFFIXES, ".zstd")]
-    if files and files[0].suffix in STORAGE_SUFFIXES:
-        name, suffix = files[0].stem.removesuffix("_0"), files[0].suffix
-        numbered = [folder / f"{name}_{number}{suffix}" for number in range(len(files))]
-        if len(files) == 1 or set(numbered) == set(files):
-            return numbered if files[1:] else files
+def _declared(folder: Path) -> Manifest | None:
+    """Only the files and the counts are taken from `metadata.yaml`: the storage itself knows the rest."""
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        entries = parse_yaml(METADATA, (folder / METADATA).read_bytes())["rosbag2_bagfile_information"]
+        parts = [folder / PureWindowsPath(name).name for name in entries["relative_file_paths"]]
+        listed = []
+        for each in entries.get("topics_with_message_count") or ():
+            name, kind, encoding = (
+                each["topic_metadata"][k] for k in ("name", "type", "serialization_format")
+            )
+            listed.append(Channel(str(name), str(kind), str(encoding), int(each["message_count"])))
+        return Manifest(parts, listed) if parts else None
+    return None
+
+
+def _numbered(folder: Path) -> list[Path]:
+    """rosbag2 numbers its files NAME_0, NAME_1 and so on, and compresses each when it begins the next."""
+    files = {
+        file.name.removesuffix(PACKED): file for file in reversed(files_of(folder)) if storage_ending(file)
+    }
+    if len(files) == 1:
+        return list(files.values())
+    stem, _, ending = min(files, default="").rpartition("_0")
+    names = [f"{stem}_{number}{ending}" for number in range(len(files))]
+    if files and set(names) == files.keys():
+        return [files[name] for name in names]
     raise BagError(
-        f"{folder}: not one bag: it has no {METADATA}, nor the numbered .mcap or .db3 files of one recording."
-        f" Its files: {list_files(folder)}"
+        f"{folder}: not one bag: it has no readable {METADATA}, nor the numbered .mcap or .db3 files of one"
+        f" recording. Its files: {list_files(folder)}"
     )

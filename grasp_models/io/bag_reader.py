@@ -1,30 +1,32 @@
 """Reading ROS 2 bags, MCAP or sqlite3, without ROS."""
 
 import re
+import shutil
 import struct
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, suppress
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rosbags.interfaces import Connection
-from rosbags.rosbag2 import Reader
+import zstandard
 from rosbags.serde import SerdeError
 
 from grasp_models.errors import BagError
-from grasp_models.io.bag_files import METADATA, bag_parts, files_of, list_files
+from grasp_models.io.bag_files import METADATA, PACKED, files_of, list_files, read_manifest, storage_ending
+from grasp_models.io.bag_storage import STORAGES, Channel
 from grasp_models.io.bag_types import decoder
 from grasp_models.io.files import PathArg
-from grasp_models.io.yaml_file import read_yaml
 
 _LISTED = 40
 _SAMPLE = 500  # messages
-_FINGER = re.compile(r"finger_?[123](_joint)?$")
+_FINGER = re.compile(r"finger_?[1-5](_joint)?$")
+_ZSTD = zstandard.FRAME_HEADER  # no CDR message begins so
 
 
 class Topic(NamedTuple):
-    type: str
+    type: str  # empty if the bag does not say
     messages: int
 
 
@@ -38,18 +40,17 @@ class BagReader:
         self.path = Path(path).expanduser()
         if self.path.name == METADATA:
             self.path = self.path.parent
-        self.topics: dict[str, Topic] = {}
-        parts = bag_parts(self.path)
+        parts, listed = read_manifest(self.path)
+        self.topics = _topics(listed)
         with ExitStack() as opened:
             try:
-                self._readers = [opened.enter_context(Reader(part)) for part in parts]
-            except Exception as error:  # a damaged file fails in rosbags, SQLite, zstd or struct
+                self._files = [STORAGES[storage_ending(part)](_unpacked(part, opened)) for part in parts]
+            except Exception as error:  # a damaged file fails in mcap, SQLite, zstd or struct
                 raise self._damaged(_one_line(error)) from None
             self._opened = opened.pop_all()
-        for each in sorted((each for reader in self._readers for each in reader.connections), key=_name):
-            if each.msgcount:
-                earlier = self.topics.get(_name(each), Topic("", 0)).messages
-                self.topics[_name(each)] = Topic(each.msgtype, earlier + each.msgcount)
+        for name, stored in _topics(each for file in self._files for each in file.channels.values()).items():
+            kind, count = self.topics.get(name, stored)
+            self.topics[name] = Topic(stored.type or kind, max(stored.messages, count))
 
     def __enter__(self) -> "BagReader":
         return self
@@ -81,6 +82,8 @@ class BagReader:
     def present(self, wanted: Mapping[str, str]) -> list[str]:
         """Those of the topics {name: type} that hold messages. One of another type is refused."""
         for name, kind in wanted.items():
+            if name in self.topics and not self.topics[name].type:
+                self.topics[name] = self.topics[name]._replace(type=kind)
             if name in self.topics and self.topics[name].type != kind:
                 raise self.error(f"{name} holds {self.topics[name].type}, but {kind} is needed")
         return [name for name in wanted if name in self.topics]
@@ -89,12 +92,13 @@ class BagReader:
         """(topic, time of recording in ns, CDR bytes), in the order of recording."""
         count, expected = 0, sum(topic.messages for name, topic in self.topics.items() if name in topics)
         try:
-            for reader in self._readers:
-                wanted = [each for each in _stored_connections(reader) if _name(each) in topics]
-                names = {each.topic: _name(each) for each in wanted}
-                for connection, time_ns, data in reader.messages(wanted) if wanted else ():  # none means all
+            for file in self._files:
+                names = {n: _name(each) for n, each in file.channels.items() if _name(each) in topics}
+                for number, time_ns, data in file.read(names) if names else ():
                     count += 1
-                    yield names[connection.topic], time_ns, data
+                    if data[:4] == _ZSTD:  # the bag was compressed message by message
+                        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+                    yield names[number], time_ns, data
         except Exception as error:
             raise self._damaged(f"after {count} of {expected} messages: {_one_line(error)}") from None
         if count < expected:
@@ -117,38 +121,43 @@ class BagReader:
             yield topic, time_ns, message
 
     def _damaged(self, cause: str) -> BagError:
-        topics = self.topics or _declared_topics(self.path if self.path.is_dir() else self.path.parent)
         return BagError(
             f"{self.path}: cannot be read ({cause}). If it is truncated or damaged, `mcap recover` or"
             f" sqlite3's `.recover` may save part of it. Its files: {list_files(self.path)}."
-            + (f" {_list_topics(topics)}" if topics else "")
+            + (f" {_list_topics(self.topics)}" if self.topics else "")
         )
 
 
-def _name(connection: Connection) -> str:
+def _name(channel: Channel) -> str:
     """A bag written from a script may leave out the leading slash, and plays as if it were there."""
-    return "/" + connection.topic.lstrip("/")
+    return "/" + channel.topic.lstrip("/")
 
 
-def _stored_connections(reader: Reader) -> list[Connection]:
-    """As the storage files describe them.
-
-    rosbags finds no message for a connection of `metadata.yaml` whose QoS is not the storage's to the letter.
-    rosbag2 does not compare them, and in many of its own sample bags they differ.
-    """
-    storages = getattr(reader.storage, "storages", [reader.storage])
-    return [each for storage in storages for each in storage.connections]
+def _type(channel: Channel) -> str:
+    """As ROS 2 spells it. Writers of MCAP also have `pkg/Name` and `pkg::msg::Name`."""
+    name = re.sub(r"^(\w+)/(\w+)$", r"\1/msg/\2", channel.schema.replace("::", "/"))
+    return name if channel.encoding.lower() in ("cdr", "") else f"{name or 'data'} in {channel.encoding}"
 
 
-def _declared_topics(folder: Path) -> dict[str, Topic]:
-    """What `metadata.yaml` says of a bag whose storage cannot be opened."""
-    with suppress(ValueError, KeyError, TypeError):
-        entries = read_yaml(folder / METADATA)["rosbag2_bagfile_information"]
-        return {
-            each["topic_metadata"]["name"]: Topic(each["topic_metadata"]["type"], int(each["message_count"]))
-            for each in entries["topics_with_message_count"]
-        }
-    return {}
+def _topics(channels: Iterable[Channel]) -> dict[str, Topic]:
+    """Those that hold messages. One topic may have several channels, whose types should agree."""
+    grouped: dict[str, list[Channel]] = {}
+    for channel in sorted((each for each in channels if each.messages), key=_name):
+        grouped.setdefault(_name(channel), []).append(channel)
+    return {
+        name: Topic(" and ".join(sorted({*map(_type, group)} - {""})), sum(each.messages for each in group))
+        for name, group in grouped.items()
+    }
+
+
+def _unpacked(part: Path, opened: ExitStack) -> Path:
+    """The storage file itself, or a temporary copy of a compressed one that lasts as long as `opened`."""
+    if part.suffix != PACKED:
+        return part
+    copy = Path(opened.enter_context(tempfile.TemporaryDirectory()), part.stem)
+    with zstandard.open(part) as source, copy.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return copy
 
 
 def _list_topics(topics: Mapping[str, Topic]) -> str:

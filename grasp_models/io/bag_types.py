@@ -11,26 +11,8 @@ from rosbags.typesys.store import Typestore
 
 from grasp_models.errors import BagError
 
-# The usual inputs. rosbags does not bundle vision_msgs (these are of its version 4), and loading
-# the types that it does bundle takes as long as replaying five seconds of a bag.
-INPUT_TYPES = {
-    "builtin_interfaces/msg/Time": "int32 sec, uint32 nanosec",
-    "std_msgs/msg/Header": "builtin_interfaces/Time stamp, string frame_id",
-    "std_msgs/msg/Float64": "float64 data",
-    "sensor_msgs/msg/JointState": (
-        "std_msgs/Header header, string[] name, float64[] position, float64[] velocity, float64[] effort"
-    ),
-    "geometry_msgs/msg/Point": "float64 x, float64 y, float64 z",
-    "geometry_msgs/msg/Vector3": "float64 x, float64 y, float64 z",
-    "geometry_msgs/msg/Quaternion": "float64 x, float64 y, float64 z, float64 w",
-    "geometry_msgs/msg/Pose": "Point position, Quaternion orientation",
-    "geometry_msgs/msg/PoseStamped": "std_msgs/Header header, Pose pose",
-    "geometry_msgs/msg/PoseWithCovariance": "Pose pose, float64[36] covariance",
-    "geometry_msgs/msg/Transform": "Vector3 translation, Quaternion rotation",
-    "geometry_msgs/msg/TransformStamped": (
-        "std_msgs/Header header, string child_frame_id, Transform transform"
-    ),
-    "tf2_msgs/msg/TFMessage": "geometry_msgs/TransformStamped[] transforms",
+# rosbags bundles every other type that is used. These are of vision_msgs 4; a bag need not define its own.
+_DETECTION_TYPES = {
     "vision_msgs/msg/ObjectHypothesis": "string class_id, float64 score",
     "vision_msgs/msg/ObjectHypothesisWithPose": (
         "ObjectHypothesis hypothesis, geometry_msgs/PoseWithCovariance pose"
@@ -46,25 +28,20 @@ _DTYPES = {"byte": "uint8", "char": "uint8"}
 
 def typestore(message_type: str) -> Typestore:
     """A store that knows `message_type`, which must be one of ROS 2's common interfaces or a detection."""
-    store = _input_types() if message_type in INPUT_TYPES else _standard_types()
+    store = _common_types()
     if message_type not in store.types:
         raise BagError(f"{message_type} is not one of ROS 2's common message types")
     return store
 
 
 @cache
-def _input_types() -> Typestore:
-    store = get_typestore(Stores.EMPTY)
+def _common_types() -> Typestore:
+    store = get_typestore(Stores.ROS2_JAZZY)
     types: dict[str, Any] = {}
-    for name, fields in INPUT_TYPES.items():
+    for name, fields in _DETECTION_TYPES.items():
         types |= get_types_from_msg(fields.replace(", ", "\n"), name)
     store.register(types)
     return store
-
-
-@cache
-def _standard_types() -> Typestore:
-    return get_typestore(Stores.ROS2_JAZZY)
 
 
 @cache

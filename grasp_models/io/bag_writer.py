@@ -1,5 +1,6 @@
 """Writing ROS 2 bags without ROS."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,6 @@ from rosbags import interfaces
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from grasp_models.errors import BagError
-from grasp_models.io.bag_files import check_sqlite_path
 from grasp_models.io.bag_types import build_message, typestore
 from grasp_models.io.files import PathArg, atomic_path, check_writable
 
@@ -65,8 +65,9 @@ def check_new_bag(path: PathArg) -> None:
 def write_bag(path: PathArg, storage: str = "mcap") -> Iterator[BagWriter]:
     """A new bag folder, in `mcap` or `sqlite3` storage, which appears only if the block ends well."""
     check_new_bag(path)
-    if storage == "sqlite3":
-        check_sqlite_path(Path(path).resolve())
+    # rosbags hands SQLite the path as a URI, unquoted, so these characters would name another file.
+    if storage == "sqlite3" and (found := re.search(r"[?#]|%[0-9a-fA-F]{2}", str(Path(path).resolve()))):
+        raise BagError(f"{path}: the path of a new sqlite3 bag cannot hold '{found[0]}'; give another")
     with (
         atomic_path(path) as scratch,
         Writer(scratch, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer,

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 import yaml
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
 
 from grasp_models.errors import BagError
-from grasp_models.io.bag_types import INPUT_TYPES, build_message, typestore
+from grasp_models.io.bag_types import build_message, typestore
 from grasp_models.io.bags import BagReader, Topic, write_bag
 from grasp_models.io.messages import (
     DETECTIONS,
@@ -82,6 +81,25 @@ def test_compression_and_unknown_types_do_no_harm(tmp_path, plugin, mode):
         joints = writer.add_connection("/joint_states", JOINT_STATE, typestore=store)
         writer.write(joints, 2, store.serialize_cdr(message, JOINT_STATE))
     assert positions(tmp_path / "bag") == [7]
+    (tmp_path / "bag/metadata.yaml").unlink()
+    assert positions(tmp_path / "bag") == [7]
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (r"storage_identifier: \w+", "storage_identifier: ''"),
+        (r"version: \d+", "version: 12"),
+        (r"- bag\.", "- old_name/bag."),
+        (r"(?s).+", ""),
+    ],
+)
+def test_only_what_is_needed_is_taken_from_the_metadata(tmp_path, storage, old, new):
+    file = joint_bag(tmp_path / "bag", storage, 3) / "metadata.yaml"
+    text, changes = re.subn(old, new, file.read_text())
+    file.write_text(text)
+    assert (changes, positions(tmp_path / "bag")) == (1, [0, 1, 2])
 
 
 def test_asking_for_absent_topics_gives_nothing(tmp_path):
@@ -143,10 +161,7 @@ def test_metadata_may_give_another_qos_than_the_storage_and_topics_no_slash(tmp_
     assert (changes, positions(tmp_path / "bag")) == (1, [7])
 
 
-def test_the_input_types_are_ros_own():
-    standard = get_typestore(Stores.ROS2_JAZZY)
-    for name in filter(standard.types.get, INPUT_TYPES):
-        assert typestore(name).hash_rihs01(name) == standard.hash_rihs01(name)
+def test_a_type_that_ros_does_not_bundle_is_refused_by_name():
     with pytest.raises(BagError, match="acme/msg/Odd is not one of"):
         typestore("acme/msg/Odd")
 
@@ -186,12 +201,11 @@ def test_an_interrupted_writer_leaves_nothing_and_a_bag_is_never_replaced(tmp_pa
     assert positions(tmp_path / "bag") == [0, 1, 2]
 
 
-def test_a_path_that_sqlite_would_misread_is_refused(tmp_path):
+def test_a_path_that_sqlite_would_misread_is_not_written_but_is_read(tmp_path):
     with pytest.raises(BagError, match="cannot hold '#'"):
         joint_bag(tmp_path / "run #1", "sqlite3")
     assert not list(tmp_path.iterdir())
-    with pytest.raises(BagError, match="cannot hold '#'"):
-        BagReader(joint_bag(tmp_path / "bag", "sqlite3", 1).rename(tmp_path / "run #1"))
+    assert positions(joint_bag(tmp_path / "bag", "sqlite3", 1).rename(tmp_path / "run #1?%20")) == [0]
 
 
 def test_a_detection_counts_as_its_best_hypothesis():

@@ -57,7 +57,7 @@ def test_train_says_what_it_inferred_and_info_repeats_it(table, tmp_path, capsys
 
 def test_build_over_a_dask_cluster_makes_a_model_there(table, tmp_path):
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
+    options = {"n_workers": 1, "threads_per_worker": 2, "processes": False, "dashboard_address": None}
     with distributed.LocalCluster(host="127.0.0.1", protocol="tcp://", **options) as cluster:
         address = cluster.scheduler_address
         assert run("build", *SCENE, "--effort", 0.001, "--dask", address, "-o", tmp_path / "m.onnx") == 0
