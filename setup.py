@@ -3,6 +3,8 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "grasp_models"
+# pyarrow 26 and later cannot be imported under NumPy 1, and do not tell pip so. NumPy 1 ends with Python 3.12.
+ARROW = ["pyarrow>=15,<26; python_version<'3.13'", "pyarrow>=18; python_version>='3.13'"]
 BAGS = ["rosbags>=0.11.9", "mcap>=1.3", "zstandard"]
 JAX = ["jax>=0.4.35", "optax", "onnx>=1.16"]
 JOBS = ["joblib>=1.4", "matplotlib>=3.7", "threadpoolctl", "tqdm"]
@@ -40,7 +42,7 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*.*")),
     ],
-    install_requires=["numpy>=1.26", "scipy>=1.11", "onnxruntime>=1.17", "pyyaml", "pyarrow>=15"],
+    install_requires=["numpy>=1.26", "scipy>=1.11", "onnxruntime>=1.17", "pyyaml", *ARROW],
     extras_require=EXTRAS,
     entry_points={
         "console_scripts": [

@@ -9,6 +9,7 @@ from grasp_models.io.bag_storage import STORAGES, Channel
 from grasp_models.io.yaml_file import parse_yaml
 
 METADATA = "metadata.yaml"
+STORAGE_SUFFIXES = tuple(STORAGES)
 PACKED = ".zstd"  # after the storage's ending, if the bag was compressed file by file
 _LISTED = 40
 
