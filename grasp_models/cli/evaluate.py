@@ -22,7 +22,8 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.model import GraspModel
     from grasp_models.training.evaluate import evaluate
 
-    model, table = GraspModel(args.model), read_grasp_table(args.table)
+    model = GraspModel(args.model)
+    table = read_grasp_table(args.table, pivot=model.info.regions[0].pivot)
     result = evaluate(model, table, args.table)
     outside = len(table) - len(result.table)
     plots = args.output or (None if args.json else f"{Path(args.model).stem}_on_{Path(args.table).stem}.png")

@@ -1,19 +1,22 @@
 """Grasp tables, pose lists and grasp logs: their columns, and the checks that catch wrong units."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from grasp_models import geometry
+from grasp_models.errors import TableError
 from grasp_models.geometry import Array
 from grasp_models.io.csv_file import CsvFile, write_csv
 from grasp_models.io.files import PathArg
-from grasp_models.metadata import FINGERS
+from grasp_models.region import find_pivot
 
 POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 RPY_POSE = ("x", "y", "z", "roll", "pitch", "yaw")
-MAX_REACH = 1.0  # m: an object's origin is never this far from the palm that holds it
+MAX_FINGERS = 5
+MAX_REACH = 1.0  # m: an object is never this far from the palm that holds it
 MAX_ANGLE = 2 * np.pi + 0.01
 MIN_ANGLE = -0.2  # rad: an open finger reads 0, give or take noise and offset
 
@@ -23,9 +26,14 @@ class GraspTable:
     """One row per grasp. Rows where the open hand collides are not valid and hold NaN."""
 
     poses: Array  # [N, 7] object in palm
-    angles: Array  # [N, 3]
+    angles: Array  # [N, fingers]
     stability: Array  # [N], also NaN where it is not known
     valid: np.ndarray  # [N] bool
+
+    @property
+    def fingers(self) -> int:
+        """The number of readings in a row."""
+        return self.angles.shape[1]
 
     def __len__(self) -> int:
         return len(self.poses)
@@ -46,7 +54,7 @@ class GraspLog:
     episodes: np.ndarray  # [N] str
     guesses: Array  # [N, 7] object in the fixed frame
     palms: Array  # [N, 7] palm in the fixed frame
-    angles: Array  # [N, 3]
+    angles: Array  # [N, fingers]
     truths: Array | None = None  # [N, 7], for scoring only
 
 
@@ -55,22 +63,39 @@ def named_columns(names: Sequence[str], values: Array, prefix: str = "") -> dict
     return {prefix + name: values[:, index] for index, name in enumerate(names)}
 
 
-def read_poses(path: PathArg) -> Array:
-    """Object-in-palm poses [N, 7]."""
+def finger_columns(count: int) -> list[str]:
+    return [f"finger_{index + 1}" for index in range(count)]
+
+
+def describe_readings(names: Sequence[str]) -> str:
+    return f"{len(names)} reading{'s' * (len(names) != 1)} ({', '.join(names)})"
+
+
+def check_reading_count(source: PathArg, count: int, joint_names: Sequence[str]) -> None:
+    """Refuses a table or a log, with `count` readings a row, that is not of the hand with these joints."""
+    if count != len(joint_names):
+        raise TableError(
+            f"{source}: has {describe_readings(finger_columns(count))}, but the model's hand has "
+            f"{describe_readings(joint_names)}"
+        )
+
+
+def read_poses(path: PathArg, pivot: Array | None = None) -> Array:
+    """Object-in-palm poses [N, 7]. `pivot` [3] is a point of the object, for a mesh whose origin is far."""
     file = CsvFile(path, {*POSE, *RPY_POSE})
     poses = _poses(file, file.read(_pose_names(file)))
-    _check_reach(file, poses[:, :3], "the object is")
+    _check_reach(file, poses, pivot, "the object is")
     return poses
 
 
-def read_grasp_table(path: PathArg, *, need_stability: bool = True) -> GraspTable:
+def read_grasp_table(path: PathArg, *, need_stability: bool = True, pivot: Array | None = None) -> GraspTable:
     """A checked grasp table. An empty stability is NaN, for unknown; `need_stability` asks for the column."""
-    file = CsvFile(path, {*POSE, *RPY_POSE, *FINGERS, "stability", "valid"})
+    file = CsvFile(path, {*POSE, *RPY_POSE, *finger_columns(MAX_FINGERS), "stability", "valid"})
     optional = [name for name in ("valid", "stability") if file.has([name])]
-    needed = [*_pose_names(file), *FINGERS, *(["stability"] if need_stability else [])]
+    needed = [*_pose_names(file), *_finger_names(file), *(["stability"] if need_stability else [])]
     columns = file.read(list(dict.fromkeys([*needed, *optional])))
     poses = _poses(file, columns)
-    _check_reach(file, poses[:, :3], "the object is")
+    _check_reach(file, poses, pivot, "the object is")
     flags = columns.get("valid", np.ones(len(poses)))
     _refuse(file, (flags != 0) & (flags != 1), "valid must be 1 or 0")
     valid = flags == 1
@@ -82,19 +107,21 @@ def read_grasp_table(path: PathArg, *, need_stability: bool = True) -> GraspTabl
 
 def write_grasp_table(path: PathArg, table: GraspTable) -> None:
     values = np.column_stack([table.poses, table.angles, table.stability]).astype(np.float32)
-    write_csv(path, {**named_columns([*POSE, *FINGERS, "stability"], values), "valid": table.valid})
+    names = [*POSE, *finger_columns(table.fingers), "stability"]
+    write_csv(path, {**named_columns(names, values), "valid": table.valid})
 
 
-def read_grasp_log(path: PathArg) -> GraspLog:
+def read_grasp_log(path: PathArg, pivot: Array | None = None) -> GraspLog:
+    """A checked grasp log. `pivot` is as for `read_poses`."""
     known = {prefix + name for prefix in ("guess_", "palm_") for name in (*POSE, *RPY_POSE)}
-    file = CsvFile(path, {"episode", *FINGERS, *known})
+    file = CsvFile(path, {"episode", *finger_columns(MAX_FINGERS), *known})
     prefixes = ["guess_", "palm_", *(["true_"] if file.has(_pose_names(file, "true_")) else [])]
     columns = file.read(
-        [*(n for prefix in prefixes for n in _pose_names(file, prefix)), *FINGERS], ["episode"]
+        [*(n for prefix in prefixes for n in _pose_names(file, prefix)), *_finger_names(file)], ["episode"]
     )
     _refuse(file, columns["episode"] == "", "episode is empty")
     guesses, palms = _poses(file, columns, "guess_"), _poses(file, columns, "palm_")
-    _check_reach(file, guesses[:, :3] - palms[:, :3], "the guess is")
+    _check_reach(file, geometry.compose(geometry.invert(palms), guesses), pivot, "the guess is")
     scored = "true_" in prefixes and all(np.isfinite(columns[n]).all() for n in _pose_names(file, "true_"))
     angles = _angles(file, columns, np.ones(len(palms), bool))
     return GraspLog(
@@ -105,6 +132,17 @@ def read_grasp_log(path: PathArg) -> GraspLog:
 def _pose_names(file: CsvFile, prefix: str = "") -> list[str]:
     quaternion, rpy = ([prefix + name for name in names] for names in (POSE, RPY_POSE))
     return rpy if not file.has(quaternion) and set(rpy[3:]) & set(file.names) else quaternion
+
+
+def _finger_names(file: CsvFile) -> list[str]:
+    """Up to the highest in the header, so that a gap is reported as a missing column."""
+    numbers = [int(found[1]) for name in file.names if (found := re.fullmatch(r"finger_(\d{1,2})", name))]
+    if 0 in numbers or max(numbers, default=1) > MAX_FINGERS:
+        name = f"finger_{0 if 0 in numbers else max(numbers)}"
+        raise TableError(
+            f"{file.path}: has the column {name}; the readings are finger_1 to finger_{MAX_FINGERS}"
+        )
+    return finger_columns(max(numbers, default=1))
 
 
 def _refuse(file: CsvFile, rows: np.ndarray, cause: str) -> None:
@@ -127,22 +165,33 @@ def _poses(file: CsvFile, columns: Mapping[str, np.ndarray], prefix: str = "") -
     return poses
 
 
-def _check_reach(file: CsvFile, offsets: Array, subject: str) -> None:
+def _check_reach(file: CsvFile, poses: Array, pivot: Array | None, subject: str) -> None:
     """A few far poses are just outside the region; a file of nothing else has wrong units."""
-    far = np.einsum("ij,ij->i", offsets, offsets) > MAX_REACH**2
-    if far.mean() > 0.9:
+    offsets = poses[:, :3]
+    if _far(offsets).mean() > 0.9:
+        offsets = geometry.transform(poses, find_pivot(poses) if pivot is None else pivot)
+    if (far := _far(offsets)).mean() > 0.9:
         metres = np.linalg.norm(offsets[far.argmax()])
         _refuse(
             file, far, f"{subject} {metres:.4g} m from the palm: millimetres? Positions must be in metres"
         )
 
 
+def _far(offsets: Array) -> np.ndarray:
+    return np.einsum("ij,ij->i", offsets, offsets) > MAX_REACH**2
+
+
 def _angles(file: CsvFile, columns: Mapping[str, np.ndarray], valid: np.ndarray) -> Array:
-    for name in FINGERS:
+    names = _finger_names(file)
+    for name in names:
         angle = columns[name]
         _refuse(file, valid & ~np.isfinite(angle), f"{name} is empty or not finite")
-        _refuse(file, valid & (angle > MAX_ANGLE), f"{name} is beyond 2π: degrees? Angles must be in radians")
+        _refuse(
+            file,
+            valid & (angle > MAX_ANGLE),
+            f"{name} is beyond 2π: degrees? Use radians, or metres for a jaw that slides",
+        )
         _refuse(
             file, valid & (angle < MIN_ANGLE), f"{name} is negative; it is 0 when open and grows on closing"
         )
-    return np.where(valid[:, None], np.column_stack([columns[name] for name in FINGERS]), np.nan)
+    return np.where(valid[:, None], np.column_stack([columns[name] for name in names]), np.nan)

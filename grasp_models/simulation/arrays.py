@@ -36,18 +36,22 @@ class Hulls(NamedTuple):
 
 
 class HandArrays(NamedTuple):
-    """J driven joints, each turning about its own z; L links; S shapes: whole links and convex parts."""
+    """J driven joints, each moving about or along its z; K jaws; L links; S shapes: links and their parts."""
 
     closed_angle: float
     breakaway: bool
-    measured: np.ndarray  # [3] each finger's measured joint
+    patches: bool  # whether a contact is a patch, in place of a point
+    reading: np.ndarray  # [K] the finger that drives each jaw
+    measured: np.ndarray  # [K] the joint of each jaw whose stop stalls the motor
     joints: np.ndarray  # [J, 4, 3] axes and origin, in the frame of the driven joint before it or the palm
-    ratio: np.ndarray  # [J]
-    joint_finger: np.ndarray  # [J]
-    finger: np.ndarray  # [L] -1 for a link that stays put
+    ratio: np.ndarray  # [J] of turning
+    slide: np.ndarray  # [J] the ratio of sliding
+    joint_jaw: np.ndarray  # [J]
+    jaw: np.ndarray  # [L] -1 for a link that stays put
     path: np.ndarray  # [L, D] the driven joints from the palm to the link
     depth: np.ndarray  # [L] how many of those there are
     bounds: np.ndarray  # [L, 3] `Motion.swing`, `Motion.sway`, and 1 if the link moves in a plane
+    pads: np.ndarray  # [L, 5, 3] the four corners of a link's pad in order, then its outward normal, or 0
     root: np.ndarray  # [L] the shape that holds the whole link
     link: np.ndarray  # [S]
     boxes: np.ndarray  # [S, 5, 3] in the frame of the link's last driven joint

@@ -1,6 +1,7 @@
-"""Twelve objects of the kinds in Reunanen's thesis, each with a region for the built-in hand.
+"""The built-in objects, each with a region for a built-in hand.
 
-The thesis gives pictures but no meshes, so these are everyday sizes. Each origin is the centroid.
+Twelve are of the kinds in Reunanen's thesis, which gives pictures but no meshes, so they have everyday sizes.
+The machined `flange` is for the parallel gripper. Each origin is the centroid.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from manifold3d import Manifold
 from grasp_models.errors import ConfigError
 from grasp_models.io.regions import read_region
 from grasp_models.region import Region
-from grasp_models.simulation.shapes import bottle, car, hammer, mug
+from grasp_models.simulation.shapes import bottle, car, flange, hammer, mug
 
 # fmt: off
 _SOLIDS: dict[str, Callable[[], Manifold]] = {
@@ -45,9 +46,11 @@ _SOLIDS: dict[str, Callable[[], Manifold]] = {
     "hammer3": lambda: hammer(  # with a cross peen
         [(13, 0), (17, 20), (18, 70), (14, 140), (12, 250)], [(14, 30), (14, 46), (12, 50)],
         [(-58, -2), (-18, -15), (42, -15), (42, 15), (-18, 15), (-58, 2)], 30),
+    "flange": flange,
 }
 # fmt: on
 BUILT_IN_OBJECTS = tuple(_SOLIDS)
+BUILT_IN_HAND_FOR = dict.fromkeys(_SOLIDS, "barrett") | {"flange": "parallel"}
 _REGIONS = Path(__file__).parents[1] / "data" / "regions"
 
 
@@ -58,7 +61,7 @@ def built_in_mesh(name: str) -> trimesh.Trimesh:
 
 
 def built_in_region(name: str) -> Region:
-    """Where the built-in `barrett` holds a built-in object."""
+    """Where a built-in object is held by its hand in `BUILT_IN_HAND_FOR`."""
     if name not in BUILT_IN_OBJECTS:
         raise ConfigError(f"{name} is not a built-in object; those are: {', '.join(BUILT_IN_OBJECTS)}")
     return read_region(_REGIONS / f"{name}.yaml")

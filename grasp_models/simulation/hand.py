@@ -12,6 +12,7 @@ from grasp_models.metadata import HandInfo, LinkInfo, Shape
 from grasp_models.simulation.meshes import to_shape
 
 _DRAWN_FACES = 1500
+_SAME_WAY = np.cos(np.radians(25))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Joint:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """A link with collision geometry. It makes one contact at most."""
+    """A link with collision geometry. It touches in one place at most."""
 
     name: str
     joint: int  # the driven joint that carries it, or -1
@@ -79,6 +80,29 @@ class Hand:
         for index, joint in enumerate(self.joints):
             frames[index] = frames[joint.parent] @ joint.origin @ joint.motion(angles[index])
         return frames
+
+    @cached_property
+    def jaws(self) -> list[int]:
+        """For each joint, its jaw: the links of one finger that close from the same side.
+
+        A parallel gripper's one finger has two jaws, each of which may be a linkage of several chains.
+        """
+        ends = [self.frames(np.full(len(self.joints), angle)) for angle in (0, self.closed_angle)]
+        ways: list[tuple[int, Array]] = []  # of each jaw: its finger, and the direction in which it closes
+        jaws: list[int] = []
+        for index, joint in enumerate(self.joints):
+            if joint.parent >= 0:
+                jaws.append(jaws[joint.parent])
+                continue
+            way = np.zeros(3)
+            for link in (link for link in self.links if index in self.path(link.joint)):
+                middle = np.mean([part.vertices.mean(axis=0) for part in link.parts], axis=0)
+                way += (ends[1] - ends[0])[link.joint, :3] @ [*middle, 1]
+            way = trimesh.unitize(way)
+            alike = [finger == joint.finger and way @ other > _SAME_WAY for finger, other in ways]
+            jaws.append(alike.index(True) if any(alike) else len(ways))
+            ways += [] if any(alike) else [(joint.finger, way)]
+        return jaws
 
     @cached_property
     def info(self) -> HandInfo:

@@ -6,9 +6,11 @@ from scipy.sparse import block_diag, csr_matrix
 
 from grasp_models.geometry import Array
 from grasp_models.simulation.arrays import CELLS, HALF, HandArrays, Hulls
-from grasp_models.simulation.hand import Hand
+from grasp_models.simulation.hand import Hand, Link
 
 _FACES_TRIED = 24
+_LEAST_SWAY = 1e-3  # a link that only slides does not accelerate, but the kernels divide by its bound
+_PAD_FLATNESS = 5e-4  # m
 
 
 def pack_hand(hand: Hand) -> HandArrays:
@@ -28,17 +30,25 @@ def pack_hand(hand: Hand) -> HandArrays:
                 hulls.append(trimesh.Trimesh(local, part.faces, process=False))
     paths = [hand.path(link.joint) for link in hand.links]
     boxes = np.array([shape[1] for shape in shapes])
+    link_jaws = [hand.jaws[link.joint] if link.joint >= 0 else -1 for link in hand.links]
+    leads = {hand.jaws[index]: index for index in [*reversed(range(len(hand.joints))), *hand.measured]}
+    measured = [leads[jaw] for jaw in range(len(leads))]
+    patches = len(set(link_jaws) - {-1}) < 3  # two points could not resist a twist about their line
     return HandArrays(
         closed_angle=float(hand.closed_angle),
         breakaway=bool(hand.breakaway),
-        measured=np.array(hand.measured),
+        patches=patches,
+        reading=np.array([hand.joints[index].finger for index in measured]),
+        measured=np.array(measured),
         joints=np.array([joint.origin[:3].T for joint in hand.joints]),
-        ratio=np.array([joint.ratio for joint in hand.joints], float),
-        joint_finger=np.array([joint.finger for joint in hand.joints]),
-        finger=np.array([hand.joints[path[0]].finger if path else -1 for path in paths]),
+        ratio=np.array([joint.ratio * (not joint.sliding) for joint in hand.joints], float),
+        slide=np.array([joint.ratio * joint.sliding for joint in hand.joints], float),
+        joint_jaw=np.array(hand.jaws),
+        jaw=np.array(link_jaws),
         path=np.array([path + [0] * (len(hand.joints) - len(path)) for path in paths]),
         depth=np.array([len(path) for path in paths]),
         bounds=np.array([_bounds(hand, path) for path in paths], float),
+        pads=np.array([_pad(hand, link) if patches else np.zeros((5, 3)) for link in hand.links]),
         root=np.array(roots),
         link=np.array([shape[0] for shape in shapes]),
         boxes=boxes,
@@ -70,13 +80,39 @@ def _pack_hulls(hulls: list[trimesh.Trimesh]) -> Hulls:
 def _bounds(hand: Hand, path: list[int]) -> tuple[float, float, bool]:
     """Seen from the link, a point is a sum of fixed vectors, each turned by the joints that come after it."""
     joints = [hand.joints[index] for index in path]
-    rates = np.cumsum([abs(joint.ratio) for joint in reversed(joints)])[::-1]
+    rates = np.cumsum([abs(joint.ratio) * (not joint.sliding) for joint in reversed(joints)])[::-1]
     sway = sum(
         np.linalg.norm(joint.origin[:3, 3]) * rate**2
         for joint, rate in zip(joints[1:], rates[1:], strict=True)
     )
-    planar = all(np.abs(joint.origin[:2, 2]).max() < 1e-9 for joint in joints[1:])
+    slides = [(abs(joint.ratio), rate) for joint, rate in zip(joints, rates, strict=True) if joint.sliding]
+    for speed, rate in slides:  # a vector that grows as it is turned
+        sway += speed * rate * (hand.closed_angle * rate + 2) + _LEAST_SWAY
+    planar = not slides and all(np.abs(joint.origin[:2, 2]).max() < 1e-9 for joint in joints[1:])
     return rates.max(initial=0) ** 2, float(sway), planar
+
+
+def _pad(hand: Hand, link: Link) -> Array:
+    """The link's largest flat side that faces the way it closes, as in `HandArrays.pads`."""
+    points = np.concatenate([part.vertices for part in link.parts])
+    early, late = (hand.frames(np.full(len(hand.joints), t * hand.closed_angle)) for t in (0.49, 0.51))
+    step = np.linalg.solve(early[link.joint], late[link.joint]) - np.eye(4)
+    way = trimesh.unitize(step[:3] @ [*points.mean(axis=0), 1])
+    normals = np.concatenate([part.face_normals for part in link.parts])
+    areas = np.concatenate([part.area_faces for part in link.parts]) * (normals @ way > 0.5)
+    best, pad = 0.0, np.zeros((5, 3))
+    for face in np.argsort(-areas, kind="stable")[: min(_FACES_TRIED, np.count_nonzero(areas))]:
+        normal = normals[face]
+        heights = points @ normal
+        top = points[heights > heights.max() - _PAD_FLATNESS]
+        top = top + np.outer(heights.max() - top @ normal, normal)
+        x, y = (axes := np.linalg.svd(top - top.mean(axis=0))[2])[0], np.cross(normal, axes[0])
+        for u, v in (x, y), (x + y, y - x):  # whichever way a square's principal axes happen to lie
+            corners = top[(top @ np.transpose([-u - v, u - v, u + v, v - u])).argmax(axis=0)]
+            area = np.linalg.norm(np.cross(corners[2] - corners[0], corners[3] - corners[1]))
+            if area > best:
+                best, pad = area, np.vstack([corners, normal])
+    return pad
 
 
 def _tight_box(parts: list[trimesh.Trimesh]) -> Array:

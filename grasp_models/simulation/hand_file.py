@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from grasp_models.errors import ConfigError
+from grasp_models.io.tables import MAX_FINGERS
 from grasp_models.io.yaml_file import check_keys, numbers, read_yaml
 
 DEFAULT_FRICTION = 0.4
 MAX_FRICTION = 5.0
-MAX_FINGERS = 5
 _MAX_RATIO = 10.0
 _MOTOR = ("closing_speed", "stall_effort", "back_drivable")
 _OPTIONAL = ("friction", "breakaway", "open_positions", "preshape", *_MOTOR, "packages", "xacro_args")

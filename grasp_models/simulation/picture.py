@@ -14,7 +14,7 @@ from grasp_models.region import Region
 from grasp_models.simulation.simulator import Grasp, Simulator
 
 _PALM, _OBJECT = (0.66, 0.68, 0.72), (0.96, 0.80, 0.48)
-_FINGERS = ((0.35, 0.56, 0.86), (0.36, 0.72, 0.56), (0.68, 0.52, 0.82))
+_FINGERS = ((0.35, 0.56, 0.86), (0.36, 0.72, 0.56), (0.68, 0.52, 0.82), (0.86, 0.45, 0.45), (0.3, 0.74, 0.8))
 _VIEWS = ((1, 2), (0, 2), (0, 1))  # the palm's axes that point right and up
 _MAX_FACES = 20_000
 _PIECES = 40  # across the scene: triangles are painted far to near, which needs small ones
@@ -30,7 +30,7 @@ def draw_grasp(path: PathArg, simulator: Simulator, pose: Array, region: Region 
         _draw(axes, np.eye(3)[list(view)], triangles, colours, grasp)
         axes.set(xlabel=f"{'xyz'[view[0]]} (m)", ylabel=f"{'xyz'[view[1]]} (m)")
         if region is not None:
-            middle, half = region.centre[list(view)], region.half_widths[list(view)]
+            middle, half = region.middle[list(view)], region.half_widths[list(view)]
             axes.add_patch(Rectangle(tuple(middle - half), *2 * half, fill=False, linestyle="--", zorder=3))
             axes.autoscale_view()
     _draw(

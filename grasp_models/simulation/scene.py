@@ -12,6 +12,7 @@ from grasp_models.simulation.kernels.batch import close_all, score_all
 from grasp_models.simulation.kernels.epsilon import CONE_EDGES
 from grasp_models.simulation.kernels.grasp import CLOSED, RETRY
 from grasp_models.simulation.kernels.hull import Polytope
+from grasp_models.simulation.kernels.patch import PATCH_POINTS
 from grasp_models.simulation.kernels.queue import Queue
 from grasp_models.simulation.kernels.search import Scratch
 
@@ -32,7 +33,7 @@ class Scene:
         return sum(array.nbytes for array in self.tree)
 
     def simulate(self, poses: Array, stability: bool) -> Array:
-        """[N, 4]: three angles and the stability, or NaN."""
+        """[N, F + 1]: the angles and the stability, or NaN."""
         angles, _, contacts, counts = self.close(poses, stability)
         scores = self.score(contacts, counts) if stability else np.nan
         return np.column_stack([angles, np.where(np.isnan(angles[:, 0]), np.nan, scores)])
@@ -40,14 +41,15 @@ class Scene:
     def close(
         self, poses: Array, with_contacts: bool, queue: int = _QUEUE
     ) -> tuple[Array, Array, Array, np.ndarray]:
-        """Angles [N, 3], and on request joint stops [N, J], contacts [N, L, 6] and how many those are [N]."""
+        """Angles [N, F], and on request joint stops [N, J], contacts [N, C, 6] and how many those are [N]."""
         count, joints = len(poses), len(self.hand.ratio)
         palms = np.empty((count, 4, 3))
         palms[:, :3] = _matrices(poses[:, 3:])
         palms[:, 3] = -(poses[:, :3, None] * palms[:, :3]).sum(axis=1)
         outcomes, counts = np.zeros((2, count), np.int64)
-        angles, stops = np.empty((count, 3)), np.zeros((count, joints))
-        contacts = np.zeros((count, len(self.hand.finger) if with_contacts else 0, 6))
+        angles, stops = np.empty((count, self.hand.reading.max() + 1)), np.zeros((count, joints))
+        most = len(self.hand.jaw) * (PATCH_POINTS if self.hand.patches else 1)
+        contacts = np.zeros((count, most if with_contacts else 0, 6))
         scratch = Scratch(
             Queue.allocate(queue + 4 * LANES * len(self.hand.link)), np.empty(2 * LANES), np.empty(joints)
         )

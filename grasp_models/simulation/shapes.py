@@ -1,4 +1,4 @@
-"""Mugs, bottles, hammers and toy cars, as solids in millimetres."""
+"""Mugs, bottles, hammers, toy cars and a machined part, as solids in millimetres."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -53,3 +53,14 @@ def car(blocks: Sequence[Outline], width: float, axles: Sequence[float], wheel_r
     wheel = Manifold.cylinder(10, wheel_radius, wheel_radius, 24, True).rotate((90, 0, 0))
     places = product(axles, (2 - width / 2, width / 2 - 2), [wheel_radius])
     return _union([*body, *(wheel.translate(place) for place in places)])
+
+
+def flange() -> Manifold:
+    """A machined block that lies along x, with a bored boss on top at one end and two bolt holes."""
+    block = Manifold.cube((54, 38, 24), True).translate((0, 0, 12))
+    boss = Manifold.cylinder(34, 13, 13, 32).translate((10, 0, 0))
+    holes = [
+        Manifold.cylinder(40, radius, radius, 24).translate((x, y, -1))
+        for x, y, radius in ((10, 0, 7), (-17, -10, 3.3), (-17, 10, 3.3))
+    ]
+    return block + boss - _union(holes)

@@ -27,7 +27,7 @@ class Grasp:
 
     pose: Array  # [7] object in palm
     valid: bool
-    angles: Array  # [3]
+    angles: Array  # [F]
     stability: float
     stops: Array  # [J] the closing angle at which each of `Hand.joints` stopped
     points: Array  # [C, 3] contacts in the object's frame
@@ -57,12 +57,12 @@ class Simulator:
             size = int(np.clip(len(rows) // (4 * joblib.effective_n_jobs(None)), *_CHUNKS))
             chunks = (rows[start : start + size] for start in range(0, len(rows), size))
             results = in_threads(Scene.simulate, ((self._scene, chunk, stability) for chunk in chunks))
-        values, done = np.empty((len(rows), 4)), 0
+        values, done = np.empty((len(rows), len(self.hand.measured) + 1)), 0
         for result in results:
             values[done : (done := done + len(result))] = result
             if progress:
                 progress(len(result))
-        return GraspTable(rows, values[:, :3], values[:, 3], ~np.isnan(values[:, 0]))
+        return GraspTable(rows, values[:, :-1], values[:, -1], ~np.isnan(values[:, 0]))
 
     def grasp(self, pose: ArrayLike) -> Grasp:
         """The joints and contacts of one grasp."""

@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 from sklearn.linear_model import GammaRegressor, LogisticRegression, Ridge
 
 from grasp_models.geometry import Array
-from grasp_models.training.fitted import HEAD_OUTPUTS, WIDTHS, Examples, Outputs
+from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Outputs, output_widths, travel_scale
 from grasp_models.training.folds import folds
 from grasp_models.training.graph import GraphBuilder
 from grasp_models.training.metrics import INTERVAL_90
@@ -25,29 +25,34 @@ _SHIFT_PENALTY, _SPREAD_PENALTY, _EVENT_PENALTY = 3.0, 30.0, 3.0
 _LEAST_STD = 0.002  # rad
 _LEAST_CONTACTS = 5
 _FOLDS = 4
-_SHIFT, _LOG_STD, _MISS, _STABLE, _COLLISION = slice(0, 3), slice(3, 6), slice(6, 9), 9, 10
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorModel:
     """Two affine layers, each with its bias as the last row."""
 
-    scales: Array  # [4] of the regressor's targets
-    hinges: Array  # [F + 4 + 1, H]
-    linear: Array  # [H + 1, 11]
+    scales: Array  # [T] of the regressor's targets: the fingers' angles and stability
+    hinges: Array  # [F + T + 1, H]
+    linear: Array  # [H + 1, sum(sizes)]
+
+    @property
+    def sizes(self) -> list[int]:
+        """The columns of `linear`: shifts, log standard deviations, misses, force closure and collision."""
+        return [len(self.scales) - 1] * 3 + [1, 1]
 
     def predict(self, features: Array, predicted: Array) -> Outputs:
-        """Every output of a model, from features [N, F] and the regressor's scaled predictions [N, 4]."""
+        """Every output of a model, from features [N, F] and the regressor's scaled predictions [N, T]."""
         z = _affine(_basis(self.hinges, features, predicted), self.linear)
+        shift, log_std, miss, stable, collision = np.split(z, np.cumsum(self.sizes[:-1]), axis=1)
         closed, values = self.scales[0], predicted.clip(0, 1) * self.scales
         return {
-            "joint_angles": values[:, :3],
-            "contact_angles": (values[:, :3] + z[:, _SHIFT]).clip(0, closed),
-            "contact_std": np.exp(z[:, _LOG_STD].clip(*self._log_std_limits)),
-            "miss_probability": expit(z[:, _MISS]),
-            "stability": values[:, 3:],
-            "stable_probability": expit(z[:, [_STABLE]]),
-            "collision_probability": expit(z[:, [_COLLISION]]),
+            "joint_angles": values[:, :-1],
+            "contact_angles": (values[:, :-1] + shift).clip(0, closed),
+            "contact_std": np.exp(log_std.clip(*self._log_std_limits)),
+            "miss_probability": expit(miss),
+            "stability": values[:, -1:],
+            "stable_probability": expit(stable),
+            "collision_probability": expit(collision),
         }
 
     def add_nodes(self, g: GraphBuilder, features: str, predicted: str) -> dict[str, tuple[str, int]]:
@@ -55,9 +60,9 @@ class ErrorModel:
         inputs = g.op("Concat", features, predicted, axis=1)
         basis = g.op("Relu", g.op("Gemm", inputs, self.hinges[:-1], self.hinges[-1]))
         z = g.op("Gemm", basis, self.linear[:-1], self.linear[-1])
-        shift, log_std, miss, stable, collision = g.ops("Split", 5, z, [3, 3, 3, 1, 1], axis=1)
+        shift, log_std, miss, stable, collision = g.ops("Split", 5, z, self.sizes, axis=1)
         values = g.op("Mul", g.op("Clip", predicted, 0.0, 1.0), self.scales)
-        angles, stability = g.ops("Split", 2, values, [3, 1], axis=1)
+        angles, stability = g.ops("Split", 2, values, [self.sizes[0], 1], axis=1)
         outputs = {
             "joint_angles": angles,
             "contact_angles": g.op("Clip", g.op("Add", angles, shift), 0.0, self.scales[0]),
@@ -67,40 +72,42 @@ class ErrorModel:
             "stable_probability": g.op("Sigmoid", stable),
             "collision_probability": g.op("Sigmoid", collision),
         }
-        return {name: (tensor, WIDTHS[name]) for name, tensor in outputs.items()}
+        widths = output_widths(self.sizes[0])
+        return {name: (tensor, widths[name]) for name, tensor in outputs.items()}
 
     @property
     def _log_std_limits(self) -> Array:
-        return np.log([_LEAST_STD, self.scales[0] / 2])
+        return np.log([_LEAST_STD * travel_scale(self.scales[0]), self.scales[0] / 2])
 
 
 def fit_error_model(
     examples: Examples, predicted: Array, scales: Array, seed: int
 ) -> tuple[ErrorModel, Outputs]:
-    """From held-out scaled predictions [N, 4]. Also returns each row's outputs from a fit without it."""
-    hinges = _random_hinges(examples.features, seed)
+    """From held-out scaled predictions [N, T]. Also returns each row's outputs from a fit without it."""
+    fingers, least_std = examples.table.fingers, _LEAST_STD * travel_scale(examples.closed_angle)
+    hinges = _random_hinges(examples.features, len(scales), seed)
     basis = _basis(hinges, examples.features, predicted)
-    errors = examples.table.angles - predicted[:, :3].clip(0, 1) * scales[:3]
+    errors = examples.table.angles - predicted[:, :-1].clip(0, 1) * scales[:-1]
     errors[examples.missed] = np.nan
     stable = np.where(examples.table.valid, examples.table.stability > 0, np.nan)
     misses = np.where(examples.table.valid[:, None], examples.missed, np.nan)
     events = np.column_stack([misses, stable, ~examples.table.valid])
 
     def fit(rows: np.ndarray) -> ErrorModel:
-        contacts = [_fit_contact(basis[rows], column) for column in errors[rows].T]
+        contacts = [_fit_contact(basis[rows], column, least_std) for column in errors[rows].T]
         chances = [_fit_event(basis[rows], column) for column in events[rows].T]
         shifts, log_stds = zip(*contacts, strict=True)
         return ErrorModel(scales, hinges, np.column_stack([*shifts, *log_stds, *chances]))
 
     everything = np.arange(len(basis))
-    held_out: Outputs = {name: np.empty((len(basis), WIDTHS[name])) for name in HEAD_OUTPUTS}
+    held_out: Outputs = {name: np.empty((len(basis), output_widths(fingers)[name])) for name in HEAD_OUTPUTS}
     for rows, test in folds(examples.features, everything, _FOLDS, seed):
         for name, values in fit(rows).predict(examples.features[test], predicted[test]).items():
             held_out[name][test] = values
     model = fit(everything)
     misfit = np.abs(held_out["contact_angles"] - examples.table.angles) / held_out["contact_std"]
     factor = _coverage_factor(misfit[np.isfinite(errors)])
-    model.linear[-1, _LOG_STD] += np.log(factor)
+    model.linear[-1, fingers : 2 * fingers] += np.log(factor)
     held_out["contact_std"] = (factor * held_out["contact_std"]).clip(*np.exp(model._log_std_limits))
     return model, held_out
 
@@ -113,14 +120,18 @@ def _basis(hinges: Array, features: Array, predicted: Array) -> Array:
     return _affine(np.hstack([features, predicted]), hinges).clip(0)
 
 
-def _random_hinges(features: Array, seed: int) -> Array:
-    """Knots along each of the four predictions, and planes of random direction through rows of the table."""
+def _random_hinges(features: Array, targets: int, seed: int) -> Array:
+    """Knots along each prediction, and planes of random direction through rows of the table."""
     rng, width = np.random.default_rng(seed), features.shape[1]
     directions = _POSE_GAIN * rng.normal(size=(width, _POSE_HINGES))
     through = features[rng.integers(len(features), size=_POSE_HINGES)]
-    across = np.vstack([directions, np.zeros((4, _POSE_HINGES)), -np.sum(through.T * directions, axis=0)])
-    picks = np.repeat(np.eye(4), len(_KNOTS), axis=1)
-    along = _PREDICTION_GAIN * np.vstack([np.zeros((width, picks.shape[1])), picks, -np.tile(_KNOTS, 4)])
+    across = np.vstack(
+        [directions, np.zeros((targets, _POSE_HINGES)), -np.sum(through.T * directions, axis=0)]
+    )
+    picks = np.repeat(np.eye(targets), len(_KNOTS), axis=1)
+    along = _PREDICTION_GAIN * np.vstack(
+        [np.zeros((width, picks.shape[1])), picks, -np.tile(_KNOTS, targets)]
+    )
     return np.hstack([along, across])
 
 
@@ -137,18 +148,16 @@ def _fit_event(basis: Array, happened: Array) -> Array:
     return np.append(fit.coef_, fit.intercept_)
 
 
-def _fit_contact(basis: Array, errors: Array) -> tuple[Array, Array]:
+def _fit_contact(basis: Array, errors: Array, least_std: float) -> tuple[Array, Array]:
     """Weights of the error's centre and of the log of its mean size. `errors` is NaN without contact."""
     basis, errors = basis[np.isfinite(errors)], errors[np.isfinite(errors)]
     if len(errors) < _LEAST_CONTACTS:
         return _constant(basis, 0.0), _constant(basis, 0.0)
 
     def fit_size(residuals: Array) -> Array:
-        sizes = np.hypot(residuals, _LEAST_STD)
-        if np.allclose(sizes, sizes[0]) or np.allclose(
-            basis, basis[0]
-        ):  # Newton's method has no step to take
-            return _constant(basis, np.log(sizes.mean()))
+        sizes = np.hypot(residuals, least_std)
+        if np.allclose(sizes, sizes[0]) or np.allclose(basis, basis[0]):
+            return _constant(basis, np.log(sizes.mean()))  # Newton's method has no step to take
         fit = GammaRegressor(alpha=_SPREAD_PENALTY / len(errors), solver="newton-cholesky").fit(basis, sizes)
         return np.append(fit.coef_, fit.intercept_)
 

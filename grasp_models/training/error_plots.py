@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from grasp_models.geometry import Array
 from grasp_models.io.files import PathArg, save_figure
-from grasp_models.metadata import FINGERS
+from grasp_models.io.tables import finger_columns
 from grasp_models.training.evaluate import Evaluation
 from grasp_models.training.metrics import events, reliability
 
@@ -17,20 +17,24 @@ _EVENTS = {"miss": "miss", "stable": "force closure", "collision": "collision"}
 
 def save_error_plots(result: Evaluation, path: PathArg, title: str) -> None:
     """Predicted against true values and signed errors, for each finger and stability, and calibration."""
-    figure = Figure(figsize=(16, 6.4))
+    names = [*(f"{finger} ({result.unit})" for finger in finger_columns(result.table.fingers)), "stability"]
+    figure = Figure(figsize=(3.2 * (len(names) + 1), 6.4))
     figure.suptitle(title, parse_math=False)
-    grid = figure.add_gridspec(2, 5, left=0.055, right=0.99, bottom=0.08, top=0.89, wspace=0.4, hspace=0.27)
+    margin = 0.275 / (len(names) + 1)
+    grid = figure.add_gridspec(
+        2, len(names) + 1, left=margin, right=0.99, bottom=0.08, top=0.89, wspace=0.4, hspace=0.27
+    )
     valid = result.table.valid
     true = np.column_stack([result.table.angles, result.table.stability])[valid]
     predicted = np.hstack([result.outputs["joint_angles"], result.outputs["stability"]])[valid]
-    for column, name in enumerate([*(f"{finger} (rad)" for finger in FINGERS), "stability"]):
+    for column, name in enumerate(names):
         if not (known := np.isfinite(true[:, column])).any():
             continue
         _agreement(
             figure.add_subplot(grid[0, column], title=name), true[known, column], predicted[known, column]
         )
         _histogram(figure.add_subplot(grid[1, column]), (predicted - true)[known, column])
-    _calibration(figure.add_subplot(grid[:, 4], title="probabilities"), result)
+    _calibration(figure.add_subplot(grid[:, -1], title="probabilities"), result)
     save_figure(path, figure)
 
 

@@ -14,14 +14,25 @@ if TYPE_CHECKING:  # slow to import, and `evaluate` does without it
     from onnx import GraphProto
 
 HEAD_OUTPUTS = OUTPUTS[:-1]  # `in_region` does not depend on the method
-WIDTHS = {name: 3 if index < 4 else 1 for index, name in enumerate(OUTPUTS)}
+PER_FINGER = OUTPUTS[:4]
 MISS_TOLERANCE = 0.015  # rad: a finger that stops this near the closed angle touched nothing
+_FULL_TRAVEL = 1.2  # rad
 
-Outputs = dict[str, Array]  # HEAD_OUTPUTS, each [N, 3] or [N, 1]
+Outputs = dict[str, Array]  # HEAD_OUTPUTS, each [N, fingers] or [N, 1]
+
+
+def output_widths(fingers: int) -> dict[str, int]:
+    """The number of columns of each of a model's outputs."""
+    return {name: fingers if name in PER_FINGER else 1 for name in OUTPUTS}
+
+
+def travel_scale(closed_angle: float) -> float:
+    """The factor on a threshold in radians, for a joint that travels less than a finger does, or slides."""
+    return min(1.0, closed_angle / _FULL_TRAVEL)
 
 
 def missed(angles: Array, closed_angle: float) -> np.ndarray:
-    return angles >= closed_angle - MISS_TOLERANCE
+    return angles >= closed_angle - MISS_TOLERANCE * travel_scale(closed_angle)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +45,7 @@ class Examples:
 
     @property
     def missed(self) -> np.ndarray:
-        """[N, 3]: the finger closed without touching. False where the row is not valid."""
+        """[N, fingers]: the finger closed without touching. False where the row is not valid."""
         return missed(self.table.angles, self.closed_angle)
 
 
@@ -47,3 +58,6 @@ class Fitted:
     held_out_rows: np.ndarray  # indices into the examples
     held_out: Outputs  # for those rows, from fits that did not see them
     settings: dict[str, Any]  # JSON; `width` is the graph's widest layer, which sets the chunk size
+
+
+WIDTHS = output_widths(3)

@@ -1,4 +1,4 @@
-"""The methods that regress the three angles and stability directly: their settings, targets and limits."""
+"""The methods that regress the angles and stability directly: their settings, targets and limits."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -29,7 +29,7 @@ _GAMMAS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4)
 class Method:
     estimator: Callable[..., BaseEstimator]
     start: Settings  # where the search begins, and the settings that it leaves alone
-    ladders: Mapping[str, tuple[Any, ...]]  # the values that each searched setting may take, in order
+    grids: Mapping[str, tuple[Any, ...]]  # the values that each searched setting may take, in order
     most_rows: int  # valid rows: `train` then takes a few minutes at most, and about 1 GB
 
 
@@ -77,8 +77,8 @@ def check_size(method: str, valid_rows: int) -> None:
 
 
 def scaled_targets(table: GraspTable, closed_angle: float) -> tuple[Array, Array]:
-    """Angles and stability [N, 4] from 0 to 1, and what they were divided by."""
-    scales = np.array([closed_angle] * 3 + [float(np.nanmax(table.stability)) or 1.0])
+    """Angles and stability [N, fingers + 1] from 0 to 1, and what they were divided by."""
+    scales = np.array([closed_angle] * table.fingers + [float(np.nanmax(table.stability)) or 1.0])
     return np.column_stack([table.angles, table.stability]) / scales, scales
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from grasp_models.geometry import Array
+from grasp_models.training.fitted import travel_scale
 from grasp_models.training.methods import CLASSIC, Settings, fit_estimator
 
 _LEAST_GAIN = 0.02  # a smaller drop in the error is not worth another round
@@ -29,23 +30,24 @@ class Split:
     def loss(self, method: str, settings: Settings, seed: int) -> float:
         """The thesis' measure: MSE over angles in radians and stability from 0 to 1."""
         errors = self.predict(method, settings, seed).clip(0, 1) - self.targets[self.test]
-        return float(np.mean((errors * [*self.scales[:3], 1]) ** 2))
+        radians = self.scales[:-1] / travel_scale(self.scales[0])
+        return float(np.mean((errors * [*radians, 1]) ** 2))
 
 
 def search(method: str, losses: Callable[[Sequence[Settings]], Sequence[float]]) -> Settings:
-    """Walk each setting along its ladder while the loss falls, until no single step helps.
+    """Walk each setting along its grid while the loss falls, until no single step helps.
 
     That visits about ten of a grid's hundred points. `losses` scores several settings at once.
     """
-    best, ladders = CLASSIC[method].start, CLASSIC[method].ladders
+    best, grids = CLASSIC[method].start, CLASSIC[method].grids
     seen: dict[str, float] = {}
     moved = True
     while moved:
         moved = False
-        for name, ladder in ladders.items():
+        for name, grid in grids.items():
             while True:
-                rung = ladder.index(best[name])
-                near = [{**best, name: value} for value in ladder[max(rung - 1, 0) : rung + 2]]
+                place = grid.index(best[name])
+                near = [{**best, name: value} for value in grid[max(place - 1, 0) : place + 2]]
                 new = [settings for settings in near if repr(settings) not in seen]
                 seen.update(zip(map(repr, new), losses(new), strict=True))
                 step = min(near, key=lambda settings: seen[repr(settings)])

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from grasp_models.errors import ModelError
-from grasp_models.io.tables import GraspTable
+from grasp_models.io.tables import MIN_ANGLE, GraspTable, describe_readings, finger_columns
 from grasp_models.metadata import HandInfo, ObjectInfo
 from grasp_models.region import Region
 from grasp_models.training import METHODS
 from grasp_models.training.export import export
 from grasp_models.training.features import locate
-from grasp_models.training.fitted import MISS_TOLERANCE, Examples, Fitted
+from grasp_models.training.fitted import MISS_TOLERANCE, Examples, Fitted, travel_scale
 
 MIN_VALID_ROWS = 20
 _OVERSHOOT = 0.1  # rad past the closed angle that noise and offsets can explain
 _NO_MISS_MARGIN = 0.2  # rad
+_LONGEST_SLIDE = 0.15  # m
 
 
 def train(
@@ -36,28 +37,50 @@ def train(
         )
     if method != "gated" and (unknown := np.isnan(table.stability[table.valid]).sum()):
         raise ModelError(f"{unknown:,} valid rows have no stability, which {method} needs; gated does not")
-    hand = hand or HandInfo(infer_closed_angle(table))
-    if (largest := np.nanmax(table.angles)) > hand.closed_angle + _OVERSHOOT:
-        raise ModelError(
-            f"a finger reaches {largest:.3g} rad, past the hand's closed angle {hand.closed_angle:g}"
-        )
+    hand = hand or _bare_hand(table)
+    _check_readings(table, hand)
     regions, object = regions or [Region.around(table.poses)], object or ObjectInfo()
     examples = split_by_region(table, regions, object, hand.closed_angle)
     fits = [_fit(method, rows, region, seed) for rows, region in zip(examples, regions, strict=True)]
     return export(method, regions, hand, object, fits, examples)
 
 
+def _bare_hand(table: GraspTable) -> HandInfo:
+    """All that a table says of its hand. No finger turns by as little as the longest jaws slide."""
+    names, closed_angle = finger_columns(table.fingers), infer_closed_angle(table)
+    sliding = closed_angle < _LONGEST_SLIDE
+    return HandInfo(closed_angle, joint_names=names, ratios=[1.0] * len(names), sliding=sliding)
+
+
+def _check_readings(table: GraspTable, hand: HandInfo) -> None:
+    if table.fingers != len(hand.joint_names):
+        raise ModelError(
+            f"the table has {describe_readings(finger_columns(table.fingers))}, but the hand has "
+            f"{describe_readings(hand.joint_names)}"
+        )
+    scale, unit = travel_scale(hand.closed_angle), "m" if hand.sliding else "rad"
+    if (largest := np.nanmax(table.angles)) > hand.closed_angle + _OVERSHOOT * scale:
+        raise ModelError(
+            f"a finger reaches {largest:.3g} {unit}, past the hand's closed angle {hand.closed_angle:g}"
+        )
+    if (least := np.nanmin(table.angles)) < MIN_ANGLE * scale:
+        raise ModelError(f"a finger reads {least:.3g} {unit}; it is 0 when open and grows on closing")
+
+
 def infer_closed_angle(table: GraspTable) -> float:
     """Where the largest readings pile up. Without such a pile no finger missed, and it lies past them all."""
     angles = table.angles[table.valid].ravel()
-    pile = angles[angles >= angles.max() - 3 * MISS_TOLERANCE]
-    below = np.count_nonzero(angles >= angles.max() - 9 * MISS_TOLERANCE) - len(pile)
+    if angles.max() <= 0:
+        raise ModelError("no finger ever closes; a reading is 0 when open and grows on closing")
+    scale = travel_scale(float(angles.max()))
+    pile = angles[angles >= angles.max() - 3 * MISS_TOLERANCE * scale]
+    below = np.count_nonzero(angles >= angles.max() - 9 * MISS_TOLERANCE * scale) - len(pile)
     exact = np.count_nonzero(angles == angles.max())
     if exact >= 3 and exact > len(pile) / 2:
         return round(float(angles.max()), 6)
     if len(pile) >= 3 + 2 * below:
         return round(float(np.median(pile)), 6)
-    return round(float(angles.max()) + _NO_MISS_MARGIN, 6)
+    return round(float(angles.max()) + _NO_MISS_MARGIN * scale, 6)
 
 
 def split_by_region(

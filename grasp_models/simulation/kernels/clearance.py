@@ -40,7 +40,7 @@ Node = tuple[Frame, Vector, float]  # its box, half sizes and radius
 
 
 class Motion(NamedTuple):
-    """A link at one closing angle, in the object's frame. Rates are per radian of closing."""
+    """A link at one closing angle, in the object's frame. Rates are per unit of closing."""
 
     frame: Frame
     spin: Vector
@@ -68,13 +68,17 @@ def move(hand: HandArrays, link: int, palm: Frame, angle: float, stops: np.ndarr
     for level in range(hand.depth[link]):
         joint = hand.path[link, level]
         x, y, z, origin = compose(frame, read_frame(hand.joints, joint))
-        position = hand.ratio[joint] * min(angle, stops[joint])
-        cosine, sine = _cosine_and_sine(position)
-        frame = add(times(x, cosine), times(y, sine)), sub(times(y, cosine), times(x, sine)), z, origin
-        rate = times(z, hand.ratio[joint] if angle < stops[joint] else 0.0)
-        spin, drift = add(spin, rate), add(drift, cross(origin, rate))
         if level == 0:
             pivot = origin
+        closing, moving = min(angle, stops[joint]), angle < stops[joint]
+        if hand.slide[joint] != 0.0:
+            frame = x, y, z, add(origin, times(z, hand.slide[joint] * closing))
+            drift = add(drift, times(z, hand.slide[joint] if moving else 0.0))
+            continue
+        cosine, sine = _cosine_and_sine(hand.ratio[joint] * closing)
+        frame = add(times(x, cosine), times(y, sine)), sub(times(y, cosine), times(x, sine)), z, origin
+        rate = times(z, hand.ratio[joint] if moving else 0.0)
+        spin, drift = add(spin, rate), add(drift, cross(origin, rate))
     swing, sway, planar = hand.bounds[link, 0], hand.bounds[link, 1], hand.bounds[link, 2]
     return Motion(frame, spin, drift, pivot, times(frame[2], planar), swing, sway)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from grasp_models.simulation.kernels.hull import Polytope, depth
-from grasp_models.simulation.kernels.vectors import add, compiled, cross, length, times
+from grasp_models.simulation.kernels.vectors import add, compiled, cross, perpendicular, times
 
 CONE_EDGES = 8
 # The edges of one cone share a plane. This much noise gives every facet of the hull just six corners.
@@ -19,12 +19,8 @@ def epsilon(contacts: np.ndarray, count: int, friction: float, wrenches: np.ndar
         return 0.0
     for contact in range(count):
         lever = contacts[contact, 0], contacts[contact, 1], contacts[contact, 2]
-        normal = x, y, z = contacts[contact, 3], contacts[contact, 4], contacts[contact, 5]
-        if abs(x) <= min(abs(y), abs(z)):
-            first = (0.0, z, -y)
-        else:
-            first = (-z, 0.0, x) if abs(y) <= abs(z) else (y, -x, 0.0)
-        first = times(first, friction / length(first))
+        normal = contacts[contact, 3], contacts[contact, 4], contacts[contact, 5]
+        first = perpendicular(normal, friction)
         second = cross(normal, first)
         for edge in range(CONE_EDGES):
             phase, row = 2 * math.pi / CONE_EDGES * edge, CONE_EDGES * contact + edge

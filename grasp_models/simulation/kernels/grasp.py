@@ -6,13 +6,14 @@ import numpy as np
 
 from grasp_models.simulation.arrays import BoxTree, HandArrays
 from grasp_models.simulation.kernels.clearance import STOP_GAP
+from grasp_models.simulation.kernels.patch import add_contact, add_patch
 from grasp_models.simulation.kernels.search import (
     OUT_OF_ROOM,
     Scratch,
     first_touch,
     nearest,
 )
-from grasp_models.simulation.kernels.vectors import Frame, compiled
+from grasp_models.simulation.kernels.vectors import Frame, compiled, signed
 
 CONTACT_GAP = 2e-4  # m: a link this near is a contact
 COLLIDES, CLOSED, RETRY = 0, 1, 2  # RETRY: the scratch arrays were too short
@@ -22,20 +23,23 @@ COLLIDES, CLOSED, RETRY = 0, 1, 2  # RETRY: the scratch arrays were too short
 def close_hand(
     hand: HandArrays, tree: BoxTree, palm: Frame, breakaway: bool, scratch: Scratch, angles: np.ndarray
 ) -> int:
-    """Fills `angles` [3] and `scratch.stops`. `palm` is the palm's frame in the object's."""
+    """Fills `angles` [F] and `scratch.stops`. `palm` is the palm's frame in the object's.
+
+    A motor stalls when its first jaw touches, which gives the reading. Its other jaws are closed until they
+    touch too, for the contacts that the grasp has once the object or the arm gives way.
+    """
     stops = scratch.stops
+    for finger in range(len(angles)):
+        angles[finger] = math.inf
     for joint in range(len(stops)):
         stops[joint] = math.inf
-    for link in range(len(hand.finger)):
-        if (
-            hand.finger[link] < 0
-            and nearest(hand, tree, palm, link, STOP_GAP, STOP_GAP, scratch)[0] <= STOP_GAP
-        ):
+    for link in range(len(hand.jaw)):
+        if hand.jaw[link] < 0 and nearest(hand, tree, palm, link, STOP_GAP, STOP_GAP, scratch)[0] <= STOP_GAP:
             return COLLIDES
-    for finger in range(3):
+    for jaw in range(len(hand.reading)):
         angle = 0.0
         while True:
-            angle, link = first_touch(hand, tree, palm, finger, angle, scratch)
+            angle, link = first_touch(hand, tree, palm, jaw, angle, scratch)
             if link == OUT_OF_ROOM:
                 return RETRY
             if angle == 0.0:
@@ -45,9 +49,9 @@ def close_hand(
             for level in range(hand.depth[link]):  # the joints beyond the blocked link go on
                 stops[hand.path[link, level]] = min(stops[hand.path[link, level]], angle)
         for joint in range(len(stops)):
-            if hand.joint_finger[joint] == finger:
+            if hand.joint_jaw[joint] == jaw:
                 stops[joint] = min(stops[joint], angle)
-        angles[finger] = stops[hand.measured[finger]]
+        angles[hand.reading[jaw]] = min(angles[hand.reading[jaw]], stops[hand.measured[jaw]])
     return CLOSED
 
 
@@ -55,12 +59,12 @@ def close_hand(
 def find_contacts(
     hand: HandArrays, tree: BoxTree, palm: Frame, scratch: Scratch, contacts: np.ndarray
 ) -> int:
-    """Fills the first rows of `contacts` [L, 6] with point and inward normal, and returns how many."""
-    count = 0
-    for link in range(len(hand.finger)):
+    """Fills the first rows of `contacts` [C, 6] with point and inward normal, and returns how many."""
+    count = signed(0)
+    for link in range(len(hand.jaw)):
         gap, normal, point = nearest(hand, tree, palm, link, CONTACT_GAP, 0.0, scratch)
-        if gap <= CONTACT_GAP:
-            for axis in range(3):
-                contacts[count, axis], contacts[count, 3 + axis] = point[axis], normal[axis]
-            count += 1
+        if gap <= CONTACT_GAP and hand.patches:
+            count = add_patch(hand, tree, palm, link, point, normal, scratch, contacts, count)
+        elif gap <= CONTACT_GAP:
+            count = add_contact(contacts, count, point, normal)
     return count

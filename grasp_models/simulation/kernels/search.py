@@ -56,9 +56,9 @@ def _shapes_for(hand: HandArrays, shape: int, tree: BoxTree, group: int, radius:
 
 @compiled
 def first_touch(
-    hand: HandArrays, tree: BoxTree, palm: Frame, finger: int, start: float, scratch: Scratch
+    hand: HandArrays, tree: BoxTree, palm: Frame, jaw: int, start: float, scratch: Scratch
 ) -> tuple[float, int]:
-    """Close a finger's free joints from `start`: the angle at which a link touches, and that link.
+    """Close a jaw's free joints from `start`: the angle at which a link touches, and that link.
 
     The pairs with the least safe angles go first, so nothing beyond the first touch is looked at closely.
     """
@@ -66,8 +66,8 @@ def first_touch(
     used, none, density = signed(0), signed(0), BUCKETS / hand.closed_angle
     for bucket in range(BUCKETS):
         queue.last[bucket] = 0
-    for link in range(len(hand.finger)):
-        if hand.finger[link] == finger and stops[hand.path[link, hand.depth[link] - 1]] == math.inf:
+    for link in range(len(hand.jaw)):
+        if hand.jaw[link] == jaw and stops[hand.path[link, hand.depth[link] - 1]] == math.inf:
             used = put(queue, used, density, start, hand.root[link], none, none)
     best, touching, bucket = hand.closed_angle, signed(NOTHING), 0
     while bucket < BUCKETS:

@@ -66,6 +66,17 @@ def length(a: Vector) -> float:
 
 
 @inlined
+def perpendicular(a: Vector, size: float) -> Vector:
+    """Some vector of that size at right angles to `a`."""
+    x, y, z = a
+    if abs(x) <= min(abs(y), abs(z)):
+        other = (0.0, z, -y)
+    else:
+        other = (-z, 0.0, x) if abs(y) <= abs(z) else (y, -x, 0.0)
+    return times(other, size / length(other))
+
+
+@inlined
 def turn(frame: Frame, a: Vector) -> Vector:
     """A direction given along the frame's axes, in the frame's parent."""
     return add(add(times(frame[0], a[0]), times(frame[1], a[1])), times(frame[2], a[2]))

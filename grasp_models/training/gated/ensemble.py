@@ -19,8 +19,8 @@ class Ensemble:
     angles: list[list[Network]]  # for each finger
     events: list[list[Network]]  # each finger's miss, then collision
     stability: list[Network]
-    angle_centres: Array  # [3] rad, and
-    angle_units: Array  # [3] rad: what the angle networks' outputs are measured from and in
+    angle_centres: Array  # [fingers] rad, and
+    angle_units: Array  # [fingers] rad: what the angle networks' outputs are measured from and in
     stability_unit: float
     closed_angle: float
     widening: float = 1.0  # of `contact_std`, set from held-out rows
@@ -36,11 +36,11 @@ class Ensemble:
         )
         stability, stable = np.mean([_stability(net(features)) for net in self.stability], axis=0)
         return {
-            "joint_angles": contact + events[:, :3] * (self.closed_angle - contact),
+            "joint_angles": contact + events[:, :-1] * (self.closed_angle - contact),
             "contact_angles": contact,
             "contact_std": self.widening * std,
-            "miss_probability": events[:, :3],
+            "miss_probability": events[:, :-1],
             "stability": self.stability_unit * stability[:, None],
             "stable_probability": stable[:, None],
-            "collision_probability": events[:, 3:],
+            "collision_probability": events[:, -1:],
         }

@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 
 from grasp_models.geometry import Array
 from grasp_models.training.features import FEATURES
-from grasp_models.training.fitted import WIDTHS
+from grasp_models.training.fitted import output_widths
 from grasp_models.training.gated import networks
 from grasp_models.training.gated.ensemble import Ensemble
 from grasp_models.training.gated.networks import Network
@@ -23,10 +23,12 @@ _SPARE = -FEATURES % 16  # channels that fill the runtime's last block
 
 def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
     g = GraphBuilder({"features": FEATURES})
+    fingers = len(ensemble.angles)
     padded = g.op("Pad", "features", [0, 0, 1, _SPARE])  # a spare pose too: a convolution refuses none
     image = g.op("Transpose", g.op("Unsqueeze", padded, [0, 1]), perm=[0, 3, 1, 2])
     contact, std = _add_contact(g, _add_stack(g, image, ensemble.angles), ensemble)
-    miss, collision = g.ops("Split", 2, _add_chance(g, _add_stack(g, image, ensemble.events)), [3, 1], axis=1)
+    events = _add_chance(g, _add_stack(g, image, ensemble.events))
+    miss, collision = g.ops("Split", 2, events, [fingers, 1], axis=1)
     logit, size = g.ops("Split", 2, _add_stack(g, image, [ensemble.stability]), axis=1)
     stable = _add_chance(g, logit)
     outputs = {
@@ -38,7 +40,7 @@ def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
         "stable_probability": stable,
         "collision_probability": collision,
     }
-    return g.graph({name: (tensor, WIDTHS[name]) for name, tensor in outputs.items()})
+    return g.graph({name: (tensor, output_widths(fingers)[name]) for name, tensor in outputs.items()})
 
 
 def _add_stack(g: GraphBuilder, image: str, jobs: list[list[Network]]) -> str:
@@ -67,8 +69,9 @@ def _add_chance(g: GraphBuilder, logits: str) -> str:
 def _add_contact(g: GraphBuilder, outputs: str, ensemble: Ensemble) -> tuple[str, str]:
     """The mean and the standard deviation of each finger's mixture of sheets, as in `networks.moments`."""
     sheets, most = ensemble.angles[0][0].weights[-1].shape[1] // 3, networks.MOST_LOG_ODDS
-    pick = [np.kron(np.eye(3), np.eye(3 * sheets, sheets, -part * sheets)) for part in range(3)]
-    by_finger = np.kron(np.eye(3), np.ones((sheets, 1)))
+    each_finger = np.eye(len(ensemble.angles))
+    pick = [np.kron(each_finger, np.eye(3 * sheets, sheets, -part * sheets)) for part in range(3)]
+    by_finger = np.kron(each_finger, np.ones((sheets, 1)))
 
     means = g.op("MatMul", outputs, pick[0])
     gain = np.log(networks.SCALE_TO_VARIANCE) / 2  # from a sheet's scale to its standard deviation
@@ -78,7 +81,7 @@ def _add_contact(g: GraphBuilder, outputs: str, ensemble: Ensemble) -> tuple[str
     stds = g.op("Add", g.op("Exp", log_stds), networks.LEAST_SCALE * np.exp(gain))
     # A softmax for each finger: a sheet's share is 1 / Σ exp(another's logit - its own).
     own_sheet, other_sheet = np.kron(np.eye(sheets), np.ones(sheets)), np.tile(np.eye(sheets), sheets)
-    pairs, by_sheet = (np.kron(np.eye(3), part) for part in (other_sheet - own_sheet, own_sheet.T))
+    pairs, by_sheet = (np.kron(each_finger, part) for part in (other_sheet - own_sheet, own_sheet.T))
     leads = g.op("Clip", g.op("MatMul", outputs, networks.SHEET_GAIN * pick[2] @ pairs), -most, most)
     sums = g.op("MatMul", g.op("Exp", leads), by_sheet)
 

@@ -20,9 +20,9 @@ class Labels:
     """NaN marks what a row does not teach."""
 
     features: Array  # [N, F]
-    angles: Array  # [N, 3] rad, on contact
-    angle_std: Array | None  # [N, 3] rad, where the angles are a teacher's
-    events: Array  # [N, 4] the chance of each finger's miss, then of collision
+    angles: Array  # [N, fingers] rad, on contact
+    angle_std: Array | None  # [N, fingers] rad, where the angles are a teacher's
+    events: Array  # [N, fingers + 1] the chance of each finger's miss, then of collision
     stability: Array  # [N, 2] the stability, and the chance of force closure
     closed_angle: float
 
@@ -31,10 +31,10 @@ def measured_labels(examples: Examples, held_out: np.ndarray | None = None) -> L
     table = examples.table
     events = np.column_stack([examples.missed, ~table.valid]).astype(np.float32)
     stability = np.column_stack([table.stability, table.stability > 0]).astype(np.float32)
-    events[~table.valid, :3] = np.nan
+    events[~table.valid, :-1] = np.nan
     if held_out is not None:
         events[held_out] = stability[held_out] = np.nan
-    angles = np.where(events[:, :3] == 0, table.angles.astype(np.float32), np.nan)
+    angles = np.where(events[:, :-1] == 0, table.angles.astype(np.float32), np.nan)
     return Labels(examples.features, angles, None, events, stability, examples.closed_angle)
 
 

@@ -8,6 +8,7 @@ from scipy.special import logit
 from grasp_models.geometry import Array
 from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
+from grasp_models.training.fitted import travel_scale
 from grasp_models.training.gated import networks
 from grasp_models.training.gated.ensemble import Ensemble
 from grasp_models.training.gated.labels import Labels
@@ -28,18 +29,20 @@ class _Job(NamedTuple):
 def fit_ensemble(labels: Labels, recipe: Recipe, seed: int) -> Ensemble:
     rng = np.random.default_rng(seed)
     centres, units = np.transpose([_angle_scale(angles, labels.closed_angle) for angles in labels.angles.T])
+    fingers = len(centres)
     stability_unit = _stability_unit(labels.stability[:, 0])
     stability, *groups = _run(
         labels.features,
         [
             _stability_jobs(recipe.stability, labels.stability, stability_unit, rng),
-            *(_angle_jobs(recipe, labels, f, centres[f], units[f], rng) for f in range(3)),
-            *(_event_jobs(recipe.miss, labels.events[:, finger], rng) for finger in range(3)),
-            _event_jobs((recipe.collision,), labels.events[:, 3], rng),
+            *(_angle_jobs(recipe, labels, f, centres[f], units[f], rng) for f in range(fingers)),
+            *(_event_jobs(recipe.miss, labels.events[:, finger], rng) for finger in range(fingers)),
+            _event_jobs((recipe.collision,), labels.events[:, -1], rng),
         ],
         rng,
     )
-    return Ensemble(groups[:3], groups[3:], stability, centres, units, stability_unit, labels.closed_angle)
+    angles, events = groups[:fingers], groups[fingers:]
+    return Ensemble(angles, events, stability, centres, units, stability_unit, labels.closed_angle)
 
 
 def _angle_scale(angles: Array, closed_angle: float) -> tuple[float, float]:
@@ -47,7 +50,9 @@ def _angle_scale(angles: Array, closed_angle: float) -> tuple[float, float]:
     if np.isnan(angles).all():
         return closed_angle / 2, closed_angle / 2
     spread = float(np.nanstd(angles, dtype=float))
-    return float(np.nanmean(angles, dtype=float)), max(spread, _LEAST_ANGLE_SPREAD)
+    return float(np.nanmean(angles, dtype=float)), max(
+        spread, _LEAST_ANGLE_SPREAD * travel_scale(closed_angle)
+    )
 
 
 def _stability_unit(stability: Array) -> float:

@@ -52,12 +52,14 @@ class Subject:
 
 
 def built_in_subjects(names: Sequence[str] | None = None) -> list[Subject]:
-    """The built-in hand on built-in objects (by default all), each at its grid of 9,075 poses."""
+    """Built-in objects (by default the BarrettHand's twelve), each at its grid of 9,075 poses."""
     from grasp_models import simulation
+    from grasp_models.simulation.built_in import BUILT_IN_HAND_FOR
 
-    regions = {name: simulation.built_in_region(name) for name in names or simulation.BUILT_IN_OBJECTS}
-    hand, subjects = simulation.load_hand("barrett"), []
+    names = names or [name for name, hand in BUILT_IN_HAND_FOR.items() if hand == "barrett"]
+    regions, subjects = {name: simulation.built_in_region(name) for name in names}, []
     for name, region in regions.items():
+        hand = simulation.load_hand(BUILT_IN_HAND_FOR[name])
         table = simulation.Simulator(hand, simulation.load_object(name)).run(simulation.grid_region(region))
         subjects.append(Subject(name, table, region, hand.info.closed_angle))
     return subjects
