@@ -11,17 +11,20 @@ from grasp_models.errors import ConfigError
 if TYPE_CHECKING:
     from grasp_models.geometry import Array
     from grasp_models.region import Region
-    from grasp_models.simulation import Simulator
+    from grasp_models.simulation import GraspObject, PhysicsSimulator, Simulator
+
+_ON_THE_TABLE = 0.002  # m between the part's lowest point and a plane that it rests on
 
 
 def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
     """Returns the options that say where to grasp."""
     scene = parser.add_argument_group("scene")
-    scene.add_argument("--hand", required=True, help="a hand file, or barrett")
+    scene.add_argument("--hand", required=True, help="a hand file, or barrett or parallel")
     scene.add_argument(
         "--object",
         required=True,
-        help="an OBJ, STL, PLY or GLB mesh, or car1..3, mug1..3, bottle1..3, hammer1..3",
+        help="a mesh or CAD file (OBJ, STL, PLY, OFF, glTF, COLLADA, STEP, 3MF), or flange, car1..3, mug1..3, "
+        "bottle1..3, hammer1..3",
     )
     scene.add_argument(
         "--scale", type=bounded(float, 1e-9), default=1.0, help="of the mesh: 0.001 for millimetres"
@@ -46,13 +49,19 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyEx
         metavar="N",
         help="a region around this pose of the object in the palm: x y z, then qx qy qz qw or roll pitch yaw",
     )
-    where.add_argument(
+    loose = parser.add_argument_group("a loose part on a table")
+    loose.add_argument(
         "--support-plane",
         type=float,
         nargs="+",
         metavar="N",
-        help="search clear of a table: the direction of up in the mesh's frame, such as 0 0 1, and "
-        "optionally the plane's offset along it",
+        help="the face that the part rests on, as the direction of up in the mesh's frame, such as 0 0 1. A "
+        "fourth number, the plane's offset along it, is for a part that a fixture holds off the table",
+    )
+    weight = loose.add_mutually_exclusive_group()
+    weight.add_argument("--mass", type=float, metavar="KG", help="of the part")
+    weight.add_argument(
+        "--density", type=float, metavar="KG_PER_M3", help="of a solid part: 2700 for aluminium"
     )
     return where
 
@@ -66,10 +75,11 @@ def load_scene(args: argparse.Namespace) -> tuple["Simulator", list["Region"]]:
     from grasp_models.io.regions import read_region
     from grasp_models.simulation import check_region, region_around
 
-    regions = [read_region(path) for path in args.region or ()]
-    if args.grasp:
-        regions = [region_around(_given_pose(args.grasp))]
     simulator = load_simulator(args)
+    pivot = simulator.object.pivot
+    regions = [read_region(path, pivot) for path in args.region or ()]
+    if args.grasp:
+        regions = [region_around(_given_pose(args.grasp, pivot), pivot)]
     regions = regions or [_own_region(args, simulator)]
     draw(args, simulator, regions[0].centre, regions[0])
     for region, name in zip(regions, args.region or ["the region"], strict=True):
@@ -83,9 +93,42 @@ def load_simulator(args: argparse.Namespace) -> "Simulator":
     from grasp_models.simulation import load_hand, load_object
 
     hand, obj = load_hand(args.hand), load_object(args.object, args.scale, args.centre_of_mass)
+    part_mass(args, obj)
     from grasp_models.simulation import Simulator  # last, so that bad input does not wait for the compiler
 
     return Simulator(hand if args.friction is None else replace(hand, friction=args.friction), obj)
+
+
+def load_physics(args: argparse.Namespace, simulator: "Simulator") -> "PhysicsSimulator | None":
+    """None unless `--support-plane` gives a table that the part rests on."""
+    from grasp_models.simulation import SupportPlane
+
+    if not args.support_plane:
+        return None
+    support = SupportPlane.under(simulator.object, args.support_plane)
+    if abs(support.offset - SupportPlane.under(simulator.object, support.normal).offset) > _ON_THE_TABLE:
+        return None
+    if "physics_simulator" not in args:
+        from grasp_models.simulation import PhysicsSimulator
+
+        args.physics_simulator = PhysicsSimulator(simulator.hand, simulator.object, support)
+    return args.physics_simulator
+
+
+def part_mass(args: argparse.Namespace, obj: "GraspObject") -> float | None:
+    """In kg, from `--mass` or `--density`."""
+    from grasp_models.simulation.physics.conditions import mass_of
+
+    return mass_of(obj, args.mass, args.density)
+
+
+def resting_note(obj: "GraspObject") -> str:
+    from grasp_models.simulation.physics.resting import describe_planes
+
+    return (
+        f"This is for a fixed part. If {obj.name} lies loose on a table, give --support-plane. It can rest on "
+        f"(with the share of drops that end there): {describe_planes(obj)}"
+    )
 
 
 def draw(args: argparse.Namespace, simulator: "Simulator", pose: "Array", region: "Region | None") -> None:
@@ -97,15 +140,11 @@ def draw(args: argparse.Namespace, simulator: "Simulator", pose: "Array", region
 
 def save_region(args: argparse.Namespace, regions: list["Region"]) -> None:
     """Write a region that came from no file beside the output. Call it once the output is written."""
-    from grasp_models.io.files import write_atomically
-    from grasp_models.io.regions import write_region
+    from grasp_models.io.regions import replace_region
 
     if regions and not args.region and (beside := Path(args.output or args.picture)).is_file():
         path = beside.with_suffix(".region.yaml")
-        old = path.read_bytes() if path.is_file() else None
-        write_region(path, regions[0])
-        if old not in (None, path.read_bytes()):  # it may have been edited by hand
-            write_atomically(kept := f"{path}.old", old or b"")
+        if kept := replace_region(path, regions[0]):
             print(f"{kept}: the region that was there before")
         print(f"{path}: {regions[0]}")
 
@@ -125,7 +164,7 @@ def _own_region(args: argparse.Namespace, simulator: "Simulator") -> "Region":
     return default_region(simulator, support, args.seed)
 
 
-def _given_pose(values: list[float]) -> "Array":
+def _given_pose(values: list[float], pivot: "Array") -> "Array":
     import numpy as np
 
     from grasp_models import geometry
@@ -136,8 +175,9 @@ def _given_pose(values: list[float]) -> "Array":
         raise ConfigError(
             f"--grasp takes x y z, then qx qy qz qw or roll pitch yaw; got {len(values)} numbers"
         )
-    if np.abs(position).max() >= MAX_REACH:
-        raise ConfigError(f"--grasp is {np.abs(position).max():g} m from the palm: millimetres? Use metres")
     if np.abs(turn).max() > MAX_ANGLE:
         raise ConfigError("--grasp has an angle beyond 2π: degrees? Use radians")
-    return geometry.join(position, turn if len(turn) == 4 else geometry.from_rpy(turn))
+    pose = geometry.as_poses([*position, *(turn if len(turn) == 4 else geometry.from_rpy(turn))], "--grasp")
+    if (reach := np.abs(geometry.transform(pose, pivot)).max()) >= MAX_REACH:
+        raise ConfigError(f"--grasp is {reach:g} m from the palm: millimetres? Use metres")
+    return pose

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from grasp_models.simulation.hand import Hand
     from grasp_models.simulation.hand_loader import load_hand
     from grasp_models.simulation.objects import GraspObject, load_object
+    from grasp_models.simulation.physics.grasps import PhysicsGrasps
+    from grasp_models.simulation.physics.resting import resting_planes
+    from grasp_models.simulation.physics.simulator import PhysicsSimulator
     from grasp_models.simulation.region_search import check_region, default_region, region_around
     from grasp_models.simulation.sampling import grid_region, sample_region
     from grasp_models.simulation.simulator import Grasp, Simulator
@@ -25,6 +28,8 @@ __all__ = [
     "Grasp",
     "GraspObject",
     "Hand",
+    "PhysicsGrasps",
+    "PhysicsSimulator",
     "Simulator",
     "SupportPlane",
     "built_in_region",
@@ -34,6 +39,7 @@ __all__ = [
     "load_hand",
     "load_object",
     "region_around",
+    "resting_planes",
     "sample_region",
 ]
 _MODULES = {
@@ -41,6 +47,9 @@ _MODULES = {
     "hand": ("Hand",),
     "hand_loader": ("load_hand",),
     "objects": ("GraspObject", "load_object"),
+    "physics.grasps": ("PhysicsGrasps",),
+    "physics.resting": ("resting_planes",),
+    "physics.simulator": ("PhysicsSimulator",),
     "region_search": ("check_region", "default_region", "region_around"),
     "sampling": ("grid_region", "sample_region"),
     "simulator": ("Grasp", "Simulator"),

@@ -22,9 +22,9 @@ _TOUCH = 1e-3  # what three touching fingers are worth without force closure, in
 _CHECKS = 1024
 
 
-def region_around(grasp: ArrayLike) -> Region:
-    """A region wide enough for a camera's error, about an object-in-palm pose [7]."""
-    return Region(geometry.as_poses(grasp, "grasp").reshape(7), HALF_WIDTHS.copy())
+def region_around(grasp: ArrayLike, pivot: ArrayLike = (0, 0, 0)) -> Region:
+    """A region wide enough for a camera's error, about an object-in-palm pose [7]. See `Region.pivot`."""
+    return Region(geometry.as_poses(grasp, "grasp").reshape(7), HALF_WIDTHS.copy(), np.array(pivot, float))
 
 
 def default_region(simulator: Simulator, support: SupportPlane | None = None, seed: int = 0) -> Region:

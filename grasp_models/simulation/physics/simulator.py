@@ -1,0 +1,146 @@
+"""Close a hand on a loose part, at many poses."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import joblib
+import numpy as np
+from numpy.typing import ArrayLike
+
+from grasp_models import geometry
+from grasp_models.geometry import Array
+from grasp_models.io.tables import GraspTable
+from grasp_models.simulation.hand import Hand
+from grasp_models.simulation.objects import GraspObject
+from grasp_models.simulation.physics.conditions import (
+    Conditions,
+    Drive,
+    check_masses,
+    draw_conditions,
+    measured_ratio,
+)
+from grasp_models.simulation.physics.decomposition import convex_pieces
+from grasp_models.simulation.physics.grasps import PhysicsGrasps
+from grasp_models.simulation.physics.mjcf import scene_xml
+from grasp_models.simulation.physics.resting import settle, table_in_object
+from grasp_models.simulation.physics.world import World
+from grasp_models.simulation.simulator import Simulator
+from grasp_models.simulation.support import Clearance, SupportPlane
+
+_CHUNKS = (16, 128)  # grasps in one job
+_RUN_UP = 0.001  # m before the first touch, at which a closing starts
+_per_thread = threading.local()
+
+
+@dataclass(frozen=True, eq=False)
+class _Scene:
+    """All that a worker needs."""
+
+    xml: str
+    hand: Hand
+    centre: Array
+    radius: float
+    table: Array  # [7] in the object's frame
+
+    def simulate(self, poses: Array, starts: Array, conditions: Array, lift: bool, release: bool) -> Array:
+        """[N, 22 + F]: the gripped, released and lifted poses, 1 if it held, and the angles."""
+        if getattr(_per_thread, "xml", None) != self.xml:
+            _per_thread.world = World(self.xml, self.hand, self.centre, self.radius)
+            _per_thread.xml = self.xml
+        world: World = _per_thread.world
+        rows = np.full((len(poses), 22 + len(self.hand.measured)), np.nan)
+        for row, pose, start, drawn in zip(rows, poses, starts, conditions, strict=True):
+            world.configure(Conditions.from_row(drawn))
+            world.part = pose
+            world.set_table(table := geometry.compose(pose, self.table))
+            world.set_fingers(start)
+            world.close()
+            row[:7], row[22:] = world.part, world.stops[self.hand.measured]
+            if lift:
+                with world.trial():
+                    row[21], row[14:21] = world.lift(table), world.part
+            if release:
+                world.release()
+                row[7:14] = world.part
+        return rows
+
+
+class PhysicsSimulator:
+    """One hand, and one part that rests on a table. It can be pickled.
+
+    `support` says which face is down. The attribute of that name is the plane on which the part then comes to
+    rest, which on a scan may differ by a degree. `fixed` is the `Simulator` of the same hand and part.
+    `lever` is the metres that a fingertip moves for each unit of the closing angle, and `force` the newtons
+    there at which a motor stalls. Where the hand file gives no speed or effort, a usual gripper's are taken.
+    """
+
+    def __init__(self, hand: Hand, obj: GraspObject, support: SupportPlane) -> None:
+        self.hand, self.object, self.drive = hand, obj, Drive.of(hand)
+        self.lever = self.drive.lever * measured_ratio(hand)
+        self.force = self.drive.effort / self.drive.lever
+        self.support = settle(obj, support)
+        self.fixed, self.clearance = Simulator(hand, obj), Clearance(hand, self.support)
+        self.pieces = convex_pieces(obj.mesh)
+        self.table = table_in_object(obj, self.support)
+        self._scene = _Scene(scene_xml(hand, obj, self.pieces), hand, obj.centre, obj.radius, self.table)
+
+    def run(
+        self,
+        poses: ArrayLike,
+        masses: ArrayLike,
+        *,
+        seed: ArrayLike = 0,
+        lift: bool = True,
+        release: bool = True,
+        progress: Callable[[int], object] | None = None,
+    ) -> PhysicsGrasps:
+        """One grasp for each object-in-palm pose, [7] or [N, 7]. The table is under the part's resting face.
+
+        `masses` are in kg: one, or one for each pose. The frictions, the motors' speed and effort and the
+        centre of mass are drawn for each row from `seed`. `lift` and `release` say which phases follow the
+        closing; each starts from the gripped state. The work is spread as `parallel.workers` says, which never
+        changes a result. `progress` is called with the number of rows that each job adds.
+        """
+        before = geometry.as_poses(geometry.check_poses(poses).reshape(-1, 7))
+        conditions = draw_conditions(self.hand, self.object, check_masses(masses, len(before)), seed)
+        starts = self.starts(before)
+        todo = np.flatnonzero(valid := ~np.isnan(starts))
+        size = int(np.clip(len(todo) // (4 * joblib.effective_n_jobs(None)), *_CHUNKS))
+        chunks = [todo[first : first + size] for first in range(0, len(todo), size)]
+        task = joblib.delayed(_Scene.simulate)
+        results = joblib.Parallel(1 if len(chunks) < 3 else None, return_as="generator")(
+            task(self._scene, before[rows], starts[rows], conditions[rows], lift, release) for rows in chunks
+        )
+        values = np.full((len(before), 22 + len(self.hand.measured)), np.nan)
+        report = progress or (lambda _: None)
+        report(len(before) - len(todo))
+        for result, rows in zip(results, chunks, strict=True):
+            values[rows] = result
+            report(len(rows))
+        gripped, released, lifted, held, angles = np.split(values, [7, 14, 21, 22], axis=1)
+        return PhysicsGrasps(
+            before, valid, angles, gripped, released, lifted, held[:, 0] == 1, *conditions.T[:5]
+        )
+
+    def starts(self, poses: Array) -> Array:
+        """The closing angle [N] just before a finger first touches the part or the table.
+
+        It is NaN where the open hand already does.
+        """
+        touches = self.fixed.run(poses, stability=False)
+        first = touches.angles.min(axis=1)
+        low, high = np.zeros(len(poses)), np.nan_to_num(first)
+        free = touches.valid & self._clear(poses, low)
+        rows = np.flatnonzero(free & ~self._clear(poses, high))
+        for _ in range(6 if len(rows) else 0):
+            middle = (low[rows] + high[rows]) / 2
+            clear = self._clear(poses[rows], middle)
+            low[rows[clear]], high[rows[~clear]] = middle[clear], middle[~clear]
+        first[rows] = low[rows]
+        return np.where(free, np.maximum(first - _RUN_UP / self.lever, 0), np.nan)
+
+    def _clear(self, poses: Array, angles: Array) -> np.ndarray:
+        """Whether the hand stays above the table from open to these closing angles [N]."""
+        each = np.repeat(angles[:, None], len(self.hand.measured), axis=1)
+        return self.clearance(GraspTable(poses, each, np.zeros(len(poses)), np.ones(len(poses), bool))) > 0
