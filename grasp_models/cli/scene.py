@@ -23,8 +23,8 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyEx
     scene.add_argument(
         "--object",
         required=True,
-        help="a mesh or CAD file (OBJ, STL, PLY, OFF, glTF, COLLADA, STEP, 3MF), or flange, car1..3, mug1..3, "
-        "bottle1..3, hammer1..3",
+        help="a mesh or CAD file (OBJ, STL, PLY, OFF, glTF, COLLADA, STEP, 3MF), or flange, car1..3, "
+        "mug1..3, bottle1..3, hammer1..3",
     )
     scene.add_argument(
         "--scale", type=bounded(float, 1e-9), default=1.0, help="of the mesh: 0.001 for millimetres"
@@ -126,8 +126,8 @@ def resting_note(obj: "GraspObject") -> str:
     from grasp_models.simulation.physics.resting import describe_planes
 
     return (
-        f"This is for a fixed part. If {obj.name} lies loose on a table, give --support-plane. It can rest on "
-        f"(with the share of drops that end there): {describe_planes(obj)}"
+        f"This is for a fixed part. If {obj.name} lies loose on a table, give --support-plane. It can rest "
+        f"on (with the share of drops that end there): {describe_planes(obj)}"
     )
 
 
@@ -140,12 +140,15 @@ def draw(args: argparse.Namespace, simulator: "Simulator", pose: "Array", region
 
 def save_region(args: argparse.Namespace, regions: list["Region"]) -> None:
     """Write a region that came from no file beside the output. Call it once the output is written."""
-    from grasp_models.io.regions import replace_region
+    from grasp_models.io.files import keeping_earlier
+    from grasp_models.io.regions import write_region
 
     if regions and not args.region and (beside := Path(args.output or args.picture)).is_file():
         path = beside.with_suffix(".region.yaml")
-        if kept := replace_region(path, regions[0]):
-            print(f"{kept}: the region that was there before")
+        with keeping_earlier(path) as kept:
+            write_region(path, regions[0])
+        for name in kept:
+            print(f"{name}: the region that was there before")
         print(f"{path}: {regions[0]}")
 
 

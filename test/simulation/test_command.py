@@ -36,9 +36,9 @@ def test_a_region_is_made_around_a_given_grasp(simulate):
 
 
 def test_an_edited_region_file_is_not_lost(simulate, tmp_path):
-    (tmp_path / "t.region.yaml").write_text("edited")
+    (tmp_path / "t.region.yaml").write_text("half_extents: edited")
     assert simulate("-n 10 -o t.csv") == simulate("-n 10 -o t.csv") == 0
-    assert (tmp_path / "t.region.yaml.old").read_text() == "edited"
+    assert (tmp_path / "t.region.yaml.old").read_text() == "half_extents: edited"
 
 
 def test_the_picture_is_drawn_even_when_the_region_is_refused(simulate, capsys):

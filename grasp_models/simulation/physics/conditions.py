@@ -69,12 +69,12 @@ class Drive:
         if not TIP_SPEEDS[0] <= speed * self.lever <= TIP_SPEEDS[1]:
             raise ConfigError(
                 f"{name}: a closing_speed of {speed:g} moves the fingertips at {speed * self.lever:.3g} m/s, "
-                f"not between {TIP_SPEEDS[0]:g} and {TIP_SPEEDS[1]:g}; give it in rad/s, or m/s for a sliding joint"
+                f"not between {TIP_SPEEDS[0]:g} and {TIP_SPEEDS[1]:g}; give it in rad/s, or m/s for a slide"
             )
         if not TIP_FORCES[0] <= effort / self.lever <= TIP_FORCES[1]:
             raise ConfigError(
-                f"{name}: a stall_effort of {effort:g} gives {effort / self.lever:.3g} N at the fingertips, not "
-                f"between {TIP_FORCES[0]:g} and {TIP_FORCES[1]:g}; give it in N m, or N for a sliding joint"
+                f"{name}: a stall_effort of {effort:g} gives {effort / self.lever:.3g} N at the fingertips, "
+                f"not between {TIP_FORCES[0]:g} and {TIP_FORCES[1]:g}; give it in N m, or N for a slide"
             )
 
 
@@ -104,8 +104,8 @@ def mass_of(obj: GraspObject, mass: float | None, density: float | None) -> floa
     check_masses(mass, 1)
     if not DENSITIES[0] <= (packed := mass / obj.mesh.convex_hull.volume) <= DENSITIES[1]:
         raise ConfigError(
-            f"a mass of {mass:g} kg is impossible for {obj.name}: that is {packed:,.6g} kg/m³ of its hull. Give "
-            "it in kilograms, and check the scale"
+            f"a mass of {mass:g} kg is impossible for {obj.name}: that is {packed:,.6g} kg/m³ of its hull. "
+            "Give it in kilograms, and check the scale"
         )
     return float(mass)
 

@@ -99,8 +99,8 @@ class PhysicsSimulator:
 
         `masses` are in kg: one, or one for each pose. The frictions, the motors' speed and effort and the
         centre of mass are drawn for each row from `seed`. `lift` and `release` say which phases follow the
-        closing; each starts from the gripped state. The work is spread as `parallel.workers` says, which never
-        changes a result. `progress` is called with the number of rows that each job adds.
+        closing; each starts from the gripped state. The work is spread as `parallel.workers` says, which
+        never changes a result. `progress` is called with the number of rows that each job adds.
         """
         before = geometry.as_poses(geometry.check_poses(poses).reshape(-1, 7))
         conditions = draw_conditions(self.hand, self.object, check_masses(masses, len(before)), seed)

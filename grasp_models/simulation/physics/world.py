@@ -24,8 +24,8 @@ SLIP = (0.010, np.radians(15))
 _LONGEST_STEP, _STRIDE = 0.005, 0.0007  # s, and the metres that a fingertip may move in one
 _SLOWEST = 0.03  # m/s: a slower finger pushes a part along the same path, so it is sped up to this
 _HARDEST = 1e-4  # the least softness, 1 - impedance, that MuJoCo takes
-# How fast the stall effort pushes a finger back, as a share of the closing speed. While it closes, a worm gear
-# gives a little: otherwise it would lock in the overlap of the step in which the finger landed.
+# How fast the stall effort pushes a finger back, as a share of the closing speed. While it closes, a worm
+# gear gives a little: otherwise it would lock in the overlap of the step in which the finger landed.
 _GIVE_CLOSING, _GIVE_BACK_DRIVEN = 0.02, 1.0
 _STALLED = 0.08  # of the closing speed
 _AT_REST = 0.001  # m/s
