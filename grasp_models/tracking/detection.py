@@ -1,31 +1,27 @@
 """When a grasp counts, judged from finger positions alone.
 
-Drivers send no velocity, or a wrong one. A grasp is a rest of all three fingers that follows a closing
-motion, at a mean angle that the object allows. It counts once, until the fingers open.
+Drivers send no velocity, or a wrong one. A grasp is a rest of every finger that follows a closing motion, at
+a mean angle that the object allows. It counts once, and its reading stands until any finger moves.
 """
 
+import math
 from collections import deque
-from collections.abc import Sequence
-from functools import lru_cache
-from operator import sub
 from statistics import fmean, median
 from typing import Literal, NamedTuple
 
-import numpy as np
-
-from grasp_models.model import GraspModel
 from grasp_models.settings import Settings
-from grasp_models.tracking.joints import Angles
+from grasp_models.tracking.travel import Angles, Thresholds, closing_threshold, mean_angle
 
-_OPENING = 0.08  # rad of mean angle that is a release; half of it in the other direction is a closing
-_SLIP = 0.15  # rad of further closing that the counted reading no longer describes
-_MAX_SAMPLES = 4096
-_STALL_TIME = 2.0  # s
+__all__ = ["FingerEvent", "GraspDetector", "StallDetector", "closing_threshold"]
+
+_MAX_SAMPLES = 4096  # of one rest; a faster driver is thinned
+_TREND_SIGMAS = 3  # between the two halves of a rest: a false alarm only delays the grasp
+_STALL_TIME = 2.0  # s: longer than an arm waits between a pre-grasp opening and the closing
 
 
 class FingerEvent(NamedTuple):
-    """`closed`: a grasp. `opened`: its release. `slipped`: the closed fingers went on closing, and
-    `revised`: they rest again, with a reading that replaces the grasp's first one.
+    """`closed`: a grasp. `opened`: its release. `slipped`: a closed finger moved beyond its noise, and
+    `revised`: they all rest again, with a reading that replaces the grasp's last one.
     """
 
     kind: Literal["closed", "opened", "slipped", "revised"]
@@ -33,129 +29,131 @@ class FingerEvent(NamedTuple):
     angles: Angles
 
 
-def closing_threshold(models: Sequence[GraspModel]) -> float:
-    """A mean finger angle a little below that of any grasp that the models know."""
-    return min(map(_least_closing, models))
-
-
-@lru_cache(maxsize=8)
-def _least_closing(model: GraspModel) -> float:
-    unit = np.random.default_rng(0).uniform(-1, 1, (1000, 6))
-    seen = model.predict(np.concatenate([region.from_unit(unit) for region in model.info.regions]))
-    free = seen.collision_probability <= max(0.5, seen.collision_probability.min())
-    means, travel = np.sort(seen.joint_angles[free].mean(axis=1)), model.info.hand.closed_angle
-    return float(max(means[len(means) // 500] - 0.02 * travel, 0.05 * travel))
-
-
-def _mean(angles: Angles) -> float:
-    """Of magnitudes: a hand with a wrong sign still closes, and is then told that it is out of range."""
-    return sum(map(abs, angles)) / 3
-
-
 class GraspDetector:
-    """Feed it every reading. `closed_above` is the mean angle below which a rest is only a pause."""
+    """Feed it every reading.
 
-    def __init__(self, settings: Settings, closed_above: float) -> None:
-        self.configure(settings, closed_above)
+    Args:
+        settings: The driver's noise and step, `settle_time`, and the user's `closed_above`.
+        closed_above: The mean angle below which a rest is only a pause, unless the settings give one.
+        travel: The hand's closed angle.
+        unit: That of all angles: "rad", or "m" for sliding jaws.
+    """
+
+    def __init__(
+        self, settings: Settings, closed_above: float, travel: float = 2.44, unit: str = "rad"
+    ) -> None:
+        self.configure(settings, closed_above, travel, unit)
         self.restart()
 
-    def configure(self, settings: Settings, closed_above: float) -> None:
+    def configure(self, settings: Settings, closed_above: float, travel: float, unit: str) -> None:
         """New limits. A grasp that has counted stays counted."""
         self.closed_above = settings.closed_above or closed_above
-        self._settle_time, self._noise = settings.settle_time, settings.reading_std
-        self._resolution = settings.joint_resolution
-        self._band = settings.joint_resolution + 5 * settings.joint_noise
-        self._opening = max(_OPENING, 2 * self._band)
+        self.thresholds, self._settings, self._unit = Thresholds.of(settings, travel), settings, unit
 
     def restart(self) -> None:
-        self.closed = False  # a grasp has counted, and the fingers have not opened since
-        self.closing_since: float | None = None  # when the fingers came within reach of the object
         self.angles: Angles | None = None  # the latest
-        self._level = -np.inf  # mean angle: of the grasp while closed, else the most open since
-        self._slipped = False
+        self.reading: Angles | None = None  # of the grasp that has counted, until the fingers open
+        self.steady = False  # that reading still describes the fingers
+        self.closing_since: float | None = None  # when the fingers came within reach of the object
+        self._level = -math.inf  # mean angle: the most closed rest of a grasp, else the most open since
         self._rest: deque[tuple[float, Angles]] = deque(maxlen=_MAX_SAMPLES)
 
+    @property
+    def closed(self) -> bool:
+        """A grasp has counted, and the fingers have not opened since."""
+        return self.reading is not None
+
     def feed(self, stamp: float, angles: Angles) -> FingerEvent | None:
-        self.angles, mean = angles, _mean(angles)
-        if self.closed:
-            if mean < self._level - self._opening:
-                self.closed, self.closing_since, self._level, self._slipped = False, None, mean, False
-                self._rest.clear()
-                return FingerEvent("opened", stamp, angles)
-            if not self._slipped:
-                self._slipped = mean > self._level + max(_SLIP, self._opening)
-                return FingerEvent("slipped", stamp, angles) if self._slipped else None
-        else:
+        previous, self.angles, mean = self.angles or angles, angles, mean_angle(angles)
+        if self.reading is None:
             self._level = min(self._level, mean)
-            if mean < max(self.closed_above, self._level + self._opening / 2):
+            if mean < max(self.closed_above, self._level + self.thresholds.release / 2):
                 self.closing_since = None
                 self._rest.clear()
                 return None
             if self.closing_since is None:
                 self.closing_since = stamp
+        elif self._lets_go(angles, self.reading):
+            self.restart()
+            self.angles, self._level = angles, mean
+            return FingerEvent("opened", stamp, angles)
+        elif self.steady:
+            # The mean of two readings: a jump shows at once, and one noisy reading in hours does not.
+            moves = (abs((a + b) / 2 - c) for a, b, c in zip(angles, previous, self.reading, strict=True))
+            self.steady = max(moves) <= self.thresholds.noise
+            return None if self.steady else FingerEvent("slipped", stamp, angles)
         if (reading := self._settled(stamp, angles)) is None:
             return None
         event = FingerEvent("revised" if self.closed else "closed", stamp, reading)
-        self.closed, self._slipped, self._level = True, False, _mean(reading)
+        self.reading, self.steady, self._level = reading, True, max(self._level, mean_angle(reading))
         self._rest.clear()
         return event
 
-    def interrupt(self) -> bool:
-        """Doubt the counted reading, so that the next rest revises it. False if there is none to doubt."""
-        if not self.closed or self._slipped:
-            return False
-        self._slipped = True
-        return True
+    def interrupt(self) -> None:
+        """Doubt what has been read: a whole new rest is needed, and it revises a grasp that has counted."""
+        self.steady = False
+        self._rest.clear()
 
     def why_not(self) -> str:
         """Why no grasp has counted."""
-        if self.closed and not self._slipped:
+        if self.steady:
             return "this one was counted before the object was forgotten; open the hand and close it again"
-        if self.closed or self.closing_since is not None:
+        if self.closing_since is not None:
             return "the fingers have not been seen at rest"
-        mean = _mean(self.angles or (0.0, 0.0, 0.0))
-        if mean < self.closed_above:
+        if (mean := mean_angle(self.angles or (0.0,))) < self.closed_above:
+            digits = 2 if self._unit == "rad" else 4
             return (
-                f"the fingers are at a mean of {mean:.2f} rad, short of closed_above, {self.closed_above:.2f}"
+                f"the fingers are at a mean of {mean:.{digits}f} {self._unit},"
+                f" short of closed_above, {self.closed_above:.{digits}f}"
             )
         return "the fingers have not closed since they last opened"
 
+    def _lets_go(self, angles: Angles, reading: Angles) -> bool:
+        """One finger that a shifting object pushes back is a slip, however far it goes."""
+        if (mean := mean_angle(angles)) >= self._level - self.thresholds.release:
+            return False
+        gaps = (abs(before) - abs(now) for before, now in zip(reading, angles, strict=True))
+        return mean < self.closed_above or min(gaps) > self.thresholds.noise
+
     def _settled(self, stamp: float, angles: Angles) -> Angles | None:
         """The median reading, once it has stayed within the noise and without a trend for long enough."""
-        rest = self._rest
-        while rest and any(abs(a - b) > self._band for a, b in zip(angles, rest[0][1], strict=True)):
+        rest, settings, noise = self._rest, self._settings, self.thresholds.noise
+        while rest and any(abs(a - b) > noise for a, b in zip(angles, rest[0][1], strict=True)):
             rest.popleft()
-        if not rest or stamp > rest[-1][0] + self._settle_time / (_MAX_SAMPLES / 2):
+        if not rest or stamp > rest[-1][0] + settings.settle_time / (_MAX_SAMPLES / 2):
             rest.append((stamp, angles))
-        if len(rest) < 3 or stamp - rest[0][0] < self._settle_time:
+        if len(rest) < 3 or stamp - rest[0][0] < settings.settle_time:
             return None
         fingers, half = list(zip(*(sample for _, sample in rest), strict=True)), len(rest) // 2
-        allowed = self._resolution / 4 + 3 * self._noise / half**0.5
+        allowed = settings.joint_resolution / 4 + _TREND_SIGMAS * settings.reading_std / half**0.5
         if any(abs(fmean(finger[-half:]) - fmean(finger[:half])) > allowed for finger in fingers):
             for _ in range(1 + half // 4):
                 rest.popleft()
             return None
-        first, second, third = map(median, fingers)
-        return first, second, third
+        return tuple(map(median, fingers))
 
 
 class StallDetector:
     """Notices fingers that an object much larger than the model's has stopped short of a grasp.
 
-    A pre-grasp opening is commanded, and leaves the fingers alike. An object stops each at its own angle.
+    A pre-grasp opening is commanded, and leaves the fingers alike. An object stops each at its own angle, so
+    they end over `uneven` apart. A single reading cannot tell the two from each other, and never stalls.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, uneven: float) -> None:
         self.stalled = False
+        self._uneven = uneven
         self._rest: Angles | None = None
-        self._due = np.inf  # when that rest becomes a stall
+        self._due = math.inf  # when that rest becomes a stall
 
     def feed(self, stamp: float, angles: Angles) -> bool:
         """Whether `stalled` has changed."""
         rest, was = self._rest or angles, self.stalled
-        if self._rest is None or max(map(abs, map(sub, angles, rest))) > _OPENING / 2:
-            stopped = _mean(angles) > _mean(rest) and max(angles) - min(angles) > _OPENING
-            self._rest, self._due = angles, stamp + _STALL_TIME if stopped else np.inf
+        if self._rest is None or any(
+            abs(a - b) > self._uneven / 2 for a, b in zip(angles, rest, strict=True)
+        ):
+            stopped = mean_angle(angles) > mean_angle(rest) and max(angles) - min(angles) > self._uneven
+            self._rest, self._due = angles, stamp + _STALL_TIME if stopped else math.inf
         self.stalled = stamp >= self._due
         return self.stalled != was
 

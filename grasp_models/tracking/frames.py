@@ -1,17 +1,21 @@
 """Poses from any frame into the fixed frame or the palm's, through tf or a palm pose topic."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable
+from contextlib import suppress
 
 from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
 from grasp_models.geometry import Array
 
 # (target frame, source frame, stamp in seconds) -> source_in_target [7]. Raises FrameError, and never waits.
+# An infinite stamp asks for the newest.
 Lookup = Callable[[str, str, float], Array]
 
 TIME_JUMP = 1.0  # s: a stamp this far behind the last on its own topic means that time began again
-_PALM_HISTORY = 5000  # poses
+_PALM_HISTORY = 5000  # poses: 5 s of the fastest arms, which is more than a camera lags
+_FIRST_LAG = 0.05  # s back, doubled each time, at which tf's newest data is looked for
 
 
 class FrameError(GraspModelsError):
@@ -19,10 +23,16 @@ class FrameError(GraspModelsError):
 
 
 class Frames:
-    """The palm's pose is the last `add_palm` at or before a stamp; until there is one, the look-up's."""
+    """The palm's pose is the last `add_palm` at or before a stamp; until there is one, the look-up's.
 
-    def __init__(self, fixed_frame: str, palm_frame: str, lookup: Lookup | None = None) -> None:
-        self._lookup = lookup
+    A pose on the topic counts for `palm_timeout` seconds. tf gives none beyond its newest data, unless it is
+    static. A timeout of 0 is for a robot that speaks only when it moves: the newest of either stands.
+    """
+
+    def __init__(
+        self, fixed_frame: str, palm_frame: str, lookup: Lookup | None = None, palm_timeout: float = math.inf
+    ) -> None:
+        self._lookup, self.palm_timeout = lookup, palm_timeout
         self._stamps: list[float] = []
         self._palms: list[tuple[str, Array]] = []
         self.rename(fixed_frame, palm_frame)
@@ -50,11 +60,31 @@ class Frames:
         index = bisect_right(self._stamps, after)
         del self._stamps[index:], self._palms[index:]
 
-    def palm_in_fixed(self, stamp: float) -> Array:
+    def palm_in_fixed(self, stamp: float, *, any_age: bool = False) -> Array:
+        """The palm's pose [7] at a stamp. Raises `FrameError` if it is unknown, or stale."""
         if not self._stamps:
             return self._between(self.fixed_frame, self.palm_frame, stamp)
-        frame, palm = self._palm_at(stamp)
+        frame, palm = self._palm_at(stamp, any_age=any_age)
         return self.in_fixed(stamp, frame, palm)
+
+    def recent_palm(self, stamp: float) -> tuple[float, Array]:
+        """A time at most `palm_timeout` before a stamp, and the palm's pose [7] then: tf lags.
+
+        Raises `FrameError` if there is none, which is what a stale palm means for the topic and tf alike.
+        """
+        if self._stamps:
+            stamp = max(stamp, min(self._stamps[0], stamp + self.palm_timeout))  # it may lead the fingers
+            self._palm_at(stamp)
+        lag = 0.0
+        while lag < self.palm_timeout:
+            with suppress(FrameError):
+                return stamp - lag, self.palm_in_fixed(stamp - lag)
+            lag = 2 * lag or _FIRST_LAG
+        return stamp - self.palm_timeout, self.palm_in_fixed(stamp - self.palm_timeout)
+
+    def palm_stamps(self, after: float, until: float) -> list[float]:
+        """Those of the poses on the topic."""
+        return self._stamps[bisect_right(self._stamps, after) : bisect_right(self._stamps, until)]
 
     def in_fixed(self, stamp: float, frame: str, pose: Array) -> Array:
         """Checked poses [..., 7] of `frame`, in the fixed frame."""
@@ -90,12 +120,17 @@ class Frames:
             geometry.compose(self._between(self.fixed_frame, palm_frame, stamp), palm), on_palm
         )
 
-    def _palm_at(self, stamp: float) -> tuple[str, Array]:
-        if index := bisect_right(self._stamps, stamp):
-            return self._palms[index - 1]
-        raise FrameError(
-            f"no palm_pose is stamped at or before {stamp:.3f}; the first is at {self._stamps[0]:.3f}"
-        )
+    def _palm_at(self, stamp: float, *, any_age: bool = False) -> tuple[str, Array]:
+        if not (index := bisect_right(self._stamps, stamp)):
+            raise FrameError(
+                f"no palm_pose is stamped at or before {stamp:.3f}; the first is at {self._stamps[0]:.3f}"
+            )
+        if 0 < self.palm_timeout < stamp - self._stamps[index - 1] < math.inf and not any_age:
+            raise FrameError(
+                f"palm_pose is stale: the last is over palm_timeout, {self.palm_timeout:g} s, old;"
+                " set that to 0 if it is sent only when the palm moves"
+            )
+        return self._palms[index - 1]
 
     def _between(self, target: str, source: str, stamp: float) -> Array:
         if target == source:
@@ -104,9 +139,13 @@ class Frames:
             raise FrameError(
                 f"no transform from '{source}' to '{target}': there is no tf, and palm_pose gives none"
             )
-        return geometry.as_poses(
-            self._lookup(target, source, stamp), f"transform from '{source}' to '{target}'"
-        )
+        try:
+            found = self._lookup(target, source, stamp)
+        except FrameError:
+            if self.palm_timeout:
+                raise
+            found = self._lookup(target, source, math.inf)
+        return geometry.as_poses(found, f"transform from '{source}' to '{target}'")
 
     def named(self, frame: str, subject: str = "the pose") -> str:
         """A frame as it is compared. Raises `FrameError` for none."""

@@ -1,77 +1,51 @@
-"""The palm's travel while the hand holds something."""
+"""The closed hand, from a grasp until its release: what it holds, and where the palm has taken that."""
 
-from collections import deque
-from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.errors import GraspModelsError
 from grasp_models.geometry import Array
 from grasp_models.settings import Settings
-from grasp_models.tracking.frames import Frames
 
-_PERIOD = 0.1  # s between looks at tf, and between reports
 _STILL_MM, _STILL_DEG = 0.5, 0.3  # an arm at rest reports this much
-_JUST_BEFORE = 1e-5  # s
 
 
-class Carry(NamedTuple):
-    stamp: float
-    palm: Array  # [7]
-    motion: Array  # [7] in the fixed frame, since the last one
-
-
+@dataclass
 class Hold:
-    """The palm is looked at only for times at which the fingers are known to have been closed."""
+    """Palm poses are [7] in the fixed frame; None is one that was not known."""
 
-    def __init__(self, stamp: float, palm: Array | None, frames: Frames, settings: Settings) -> None:
-        self.carried = palm is None  # nobody knows where a grasp with an unknown palm leaves the object
-        self._frames, self._settings = frames, settings
-        self._start = self._reported = palm
-        self._since = self._looked = stamp
-        self._due: deque[float] = deque(maxlen=256)
+    start: Array | None  # the palm at the grasp
+    palm: Array | None  # to which the belief has been carried
+    since: float  # the stamp of the fingers' last rest
+    looked: float  # and of the palm's last pose
+    empty: bool = False
+    measured: bool = False  # the episode has that rest's reading
+    steady: bool = True  # and it still describes the fingers
+    slipped: bool = False  # the part may have moved in the hand
+    carried: bool = False  # the part has left the place where it was grasped, or may have
+    pose_withdrawn: bool = False  # the palm is stale, or has moved on while the fingers were silent
 
-    def note_palm(self, stamp: float) -> None:
-        if stamp > self._since and not self.carried:
-            self._due.append(stamp)
+    @property
+    def trusted(self) -> bool:
+        """Whether the episode's verdict on it stands."""
+        return self.measured and self.steady and not self.pose_withdrawn
 
-    def follow(self, stamp: float) -> Carry | None:
-        """The fingers are closed at `stamp`. Returns how the object has moved on, if it has."""
-        if stamp < self._looked + _PERIOD:
-            return None
-        earlier, self._looked = self._looked, stamp
-        self._look_back(stamp)
-        for at in (stamp, earlier, stamp - self._settings.transform_timeout):  # tf lags
-            with suppress(GraspModelsError):
-                return self._report(max(at, self._since))
-        return None
+    def in_fixture(self, settings: Settings) -> bool:
+        """The part stays put, whatever small moves the palm reports."""
+        return settings.fixtured and not self.carried
 
-    def release(self, stamp: float) -> Carry | None:
-        """The same for fingers first seen open at `stamp`. Raises `FrameError` while the palm is unknown."""
-        self._look_back(stamp)
-        return self._report(max(stamp - _JUST_BEFORE, self._since))
+    def note(self, palm: Array, settings: Settings) -> None:
+        """The palm has been here."""
+        self.carried = self.carried or _apart(palm, self.start, settings.carry_mm, settings.carry_deg)
 
-    def _look_back(self, stamp: float) -> None:
-        while self._due and self._due[0] < stamp:
-            with suppress(GraspModelsError):
-                self._look(self._due.popleft())
+    def left_behind(self, palm: Array) -> bool:
+        """Whether the palm is noticeably away from where the belief has it."""
+        return _apart(palm, self.palm, _STILL_MM, _STILL_DEG)
 
-    def _look(self, stamp: float) -> Array:
-        palm = self._frames.palm_in_fixed(stamp)
-        self.carried = self.carried or _apart(
-            palm, self._start, self._settings.carry_mm, self._settings.carry_deg
-        )
-        return palm
-
-    def _report(self, stamp: float) -> Carry | None:
-        palm = self._look(stamp)
-        last, in_fixture = self._reported, self._settings.fixtured and not self.carried
-        if last is None or in_fixture or not _apart(palm, last, _STILL_MM, _STILL_DEG):
-            return None
-        self._reported = palm
-        return Carry(stamp, palm, geometry.compose(palm, geometry.invert(last)))
+    def motion_to(self, palm: Array) -> Array:
+        """The part's motion [7] in the fixed frame, from where the belief has the palm to this pose."""
+        return geometry.IDENTITY if self.palm is None else geometry.compose(palm, geometry.invert(self.palm))
 
 
 def _apart(first: Array, second: Array | None, mm: float, deg: float) -> bool:

@@ -5,48 +5,46 @@ from collections.abc import Iterable, Iterator
 
 from grasp_models.results import Answer, Result, Verdict, Withdrawal
 
+Job = Iterable[Result]  # a generator does its work only when `Jobs.run` reaches it
+
 
 class Jobs:
-    """A job is an iterable of results: a generator does its work only when `run` reaches it.
+    """Only the queue is shared between the threads. The rest belongs to the one that calls `run`.
 
-    Only the queue is shared between the threads. The rest belongs to the one that calls `run`.
+    A `Withdrawal` of nothing, with no verdict standing and no pose to forget, is left out.
     """
 
     def __init__(self) -> None:
-        self._queue: deque[Iterable[Result]] = deque()
+        self._queue: deque[Job] = deque()
         self._standing: Verdict | None = None
         self._asked = False
 
     def __bool__(self) -> bool:
         return bool(self._queue)
 
-    def add(self, job: Iterable[Result]) -> None:
-        self._queue.append(job)
-
-    def withdraw(self, withdrawal: Withdrawal) -> None:
-        self.add(self._withdraw(withdrawal))
+    def add(self, jobs: Iterable[Job]) -> None:
+        self._queue.extend(jobs)
 
     def ask(self) -> None:
         """Answer with the verdict that stands, or else with the next."""
-        self.add(self._ask())
+        self._queue.append(self._ask())
 
     def give_up(self, verdict: Verdict) -> None:
         """Answer with this, if no other verdict has."""
-        self.add(self._answer(verdict))
+        self._queue.append(self._answer(verdict))
 
     def run(self) -> Iterator[Result]:
         while self._queue:
             for result in self._queue.popleft():
                 if isinstance(result, Verdict):
                     self._standing = result
+                elif isinstance(result, Withdrawal):
+                    if not (self._standing or result.forgotten):
+                        continue
+                    self._standing = None
                 yield result
             if self._standing:
                 yield from self._answer(self._standing)
-
-    def _withdraw(self, withdrawal: Withdrawal) -> Iterator[Result]:
-        standing, self._standing = self._standing, None
-        if standing or withdrawal.forgotten:
-            yield withdrawal
 
     def _ask(self) -> Iterator[Result]:
         self._asked = True

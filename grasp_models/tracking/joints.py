@@ -9,11 +9,9 @@ from grasp_models.errors import GraspModelsError
 from grasp_models.geometry import Array
 from grasp_models.metadata import HandInfo
 from grasp_models.settings import Settings
+from grasp_models.tracking.travel import Angles, Thresholds, unit
 
-Angles = tuple[float, float, float]
-
-_BELOW_OPEN, _BEYOND_CLOSED = 0.2, 0.2  # rad that an uncalibrated finger may read outside its travel
-_NAMES_KEPT = 64
+_NAMES_KEPT = 64  # of other joints, for the message that names them
 
 
 class JointError(GraspModelsError):
@@ -21,13 +19,17 @@ class JointError(GraspModelsError):
 
 
 class JointReader:
-    """Plain Python, as it sees every message of a whole robot."""
+    """A joint's position is its offset + its sign × the closing angle, which is 0 for the open hand.
+
+    Plain Python, as it sees every message of a whole robot.
+    """
 
     def __init__(self, hand: HandInfo, settings: Settings) -> None:
         self.names = tuple(settings.joint_names or hand.joint_names)
         self.signs = tuple(settings.joint_signs or hand.ratios)
-        self.offsets = settings.joint_offsets or (0.0, 0.0, 0.0)
-        self._closed_angle, self._tolerance = hand.closed_angle, settings.spread_tolerance
+        self.offsets = settings.joint_offsets or tuple(hand.open_positions) or (0.0,) * len(self.names)
+        self._hand, self._tolerance = hand, settings.spread_tolerance
+        self._overtravel = Thresholds.of(settings, hand.closed_angle).overtravel
         self._spread = _expected_spread(hand, settings)
         self._needs_spread = bool(settings.spread_joints)
         self._wanted = {*self.names, *self._spread}
@@ -36,7 +38,7 @@ class JointReader:
         self._seen: set[str] = set()
 
     def read(self, names: Sequence[str], positions: Sequence[float]) -> Angles | None:
-        """The three angles, each time that all three have been sent anew. Raises `JointError`."""
+        """The angles, each time that all have been sent anew. Raises `JointError`."""
         if len(self._positions) < len(self._wanted) and len(self._seen) < _NAMES_KEPT:
             self._seen.update(names[:_NAMES_KEPT])
         if not len(positions) or self._wanted.isdisjoint(names):
@@ -54,15 +56,19 @@ class JointReader:
         if not self._fresh.issuperset(self.names):
             return None
         self._fresh.clear()
-        first, second, third = (
+        return tuple(
             (self._positions[name] - offset) / sign
             for name, offset, sign in zip(self.names, self.offsets, self.signs, strict=True)
         )
-        return first, second, third
 
     def to_positions(self, angles: Array) -> Array:
-        """The robot's own joint positions at finger angles [..., 3]."""
+        """The robot's own joint positions at finger angles [..., F]."""
         return np.asarray(angles, float) * self.signs + self.offsets
+
+    @property
+    def spread(self) -> dict[str, float]:
+        """The last positions of the joints that must stay as they were in training."""
+        return {name: self._positions[name] for name in self._spread if name in self._positions}
 
     def missing(self) -> str:
         """Which closing joints no message has named yet, or ''."""
@@ -73,11 +79,12 @@ class JointReader:
 
     def range_fault(self, angles: Sequence[float]) -> str:
         """Why these angles cannot be this hand's, or ''."""
+        closed = self._hand.closed_angle
         for name, angle in zip(self.names, angles, strict=True):
-            if not -_BELOW_OPEN <= angle <= self._closed_angle + _BEYOND_CLOSED:
+            if not -self._overtravel <= angle <= closed + self._overtravel:
                 return (
-                    f"{name} is at a closing angle of {angle:.3g} rad, outside the model's 0 to "
-                    f"{self._closed_angle:.3g}; check joint_signs and joint_offsets"
+                    f"{name} is at a closing angle of {angle:.3g} {unit(self._hand)}, outside the model's "
+                    f"0 to {closed:.3g}; check joint_signs and joint_offsets"
                 )
         return ""
 

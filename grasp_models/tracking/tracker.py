@@ -1,271 +1,293 @@
-"""Stamped events in, results out: the rules that the filter node, `localize` and `replay` share.
+"""Stamped inputs in, results out: the interface that the filter node, `localize` and `replay` share.
 
-Every method but `process` is cheap and belongs to one thread. They queue the heavy work, and nothing that
-they decide depends on its outcome, so the results are the same whenever and wherever `process` runs.
+    joint messages -> Fingers -> events --.
+    camera and palm poses, candidates -> Timeline -> Part -> Jobs -> results
+
+Each stage owns its state, and knows nothing of those before it. Only `Jobs` does heavy work.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import fields
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grasp_models import geometry
-from grasp_models.calibration.file import CalibrationFile
-from grasp_models.errors import ConfigError, GraspModelsError, PoseError
-from grasp_models.filter.prior import Guess, check_covariance
+from grasp_models.errors import GraspModelsError
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.results import Result, Verdict
 from grasp_models.settings import Settings
-from grasp_models.tracking.camera import Camera
-from grasp_models.tracking.detection import FingerEvent, GraspDetector, StallDetector, closing_threshold
+from grasp_models.tracking import checks
+from grasp_models.tracking.detection import GraspDetector
+from grasp_models.tracking.fingers import Fingers
 from grasp_models.tracking.frames import TIME_JUMP, Frames, Lookup
-from grasp_models.tracking.grasping import NO_GUESS, Grasping
-from grasp_models.tracking.inbox import Inbox
 from grasp_models.tracking.jobs import Jobs
 from grasp_models.tracking.joints import JointError, JointReader
-from grasp_models.tracking.subject import Subject
+from grasp_models.tracking.part import Part
+from grasp_models.tracking.timeline import NO_GUESS, Timeline
 
-MAX_MODELS, MAX_CANDIDATES = 32, 100_000
-_SILENCE, _SILENT_SETTLINGS = 2.0, 4  # s, and settle times for slow drivers, after which a verdict lapses
 # Settings that can change without ending the episode.
-_HARMLESS = (
-    *("lift_margin", "object_mass", "grip_force", "lift_probability", "update_timeout", "transform_timeout"),
-    *("plan_goal", "max_move_mm", "max_move_deg", "support_clearance_mm"),
-)
+_OF_THE_VERDICT = {
+    "lift_margin",
+    "object_mass",
+    "grip_force",
+    "lift_probability",
+    "tolerance_mm",
+    "tolerance_deg",
+}
+_OF_THE_PLAN = {"plan_goal", "max_move_mm", "max_move_deg", "support_clearance_mm"}
+_TIMEOUTS = {"update_timeout", "transform_timeout", "palm_timeout"}
+_SAME_CLOCK = 60.0  # s: a caller's stamp further from the fingers' is on another clock
 
 
 class Tracker:
-    """Tracks one object, which is one of `models`. Stamps are seconds.
+    """Tracks one part at a time, from a camera's pose through its grasps until it is put down.
 
-    Input that can never be used raises a `GraspModelsError` and changes nothing.
+    Every method but `process` is cheap and belongs to one thread. They queue the heavy work, and nothing that
+    they decide depends on its outcome, so estimates and verdicts are the same whenever `process` runs.
+
+    Stamps are seconds on one clock. A pose is [x, y, z, qx, qy, qz, qw] in metres. Input that can never be
+    used raises a `GraspModelsError`, and the belief is kept.
+
+    Args:
+        models: The objects that the part may be: 1 to 32 models of one hand.
+        settings: The defaults, if None.
+        lookup: `lookup(target, source, stamp)` gives the pose of the frame `source` in `target`, or raises
+            `FrameError`. It never waits. Without it, poses must be in `fixed_frame` or `palm_frame`.
     """
 
     def __init__(
         self, models: Sequence[GraspModel], settings: Settings | None = None, lookup: Lookup | None = None
     ) -> None:
+        settings = checks.settings_for(models, settings or Settings())
         self.time_jumps = 0
-        self._jobs = Jobs()
-        self._subject = Subject(settings or Settings(), self._jobs)
-        self._adopt(models, self.settings)
-        self.frames = Frames(self.settings.fixed_frame, self.settings.palm_frame, lookup)
-        self.detector = GraspDetector(self.settings, closing_threshold(models))
-        self._stall = StallDetector()
-        self._inbox = Inbox(self.settings.transform_timeout)
-        self._now = -math.inf  # the stamp of the fingers
-        self._from_log = False  # which needs no joint readings
+        self.frames = Frames(settings.fixed_frame, settings.palm_frame, lookup, settings.palm_timeout)
+        self._fingers, self._jobs = Fingers(models, settings), Jobs()
+        part = Part(models, settings, self._fingers.calibrated)
+        self._timeline = Timeline(part, self.frames, self._jobs.add)
         self._asked_at: float | None = None  # on `tick`'s clock; infinite until it ticks
-        self._ask_waits = False  # in the inbox
-        self._frame_problems: dict[str, str] = {}
-        shared = (self._subject, self.frames, self._inbox, self._frame_problems)
-        self._grasping, self._camera = Grasping(*shared), Camera(*shared, self.detector)
 
     @property
     def models(self) -> list[GraspModel]:
-        return self._subject.models
+        """The objects that the part may be."""
+        return self._timeline.part.models
 
     @property
     def settings(self) -> Settings:
-        return self._subject.settings
+        """Those in use: for sliding jaws, the default errors of a reading are scaled to their travel."""
+        return self._timeline.part.settings
+
+    @property
+    def joints(self) -> JointReader:
+        """The measured joints' names, and the map from closing angles to their positions."""
+        return self._fingers.joints
+
+    @property
+    def detector(self) -> GraspDetector:
+        """The latest closing angles, whether they count as a grasp, and why not."""
+        return self._fingers.detector
 
     @property
     def guess(self) -> Array | None:
-        """The camera's pose that this episode started from."""
-        return episode.guess.pose if (episode := self._subject.episode) else None
+        """The camera's pose [7] that this episode started from, in the fixed frame."""
+        return episode.guess.pose if (episode := self._timeline.part.episode) else None
 
     @property
     def has_work(self) -> bool:
+        """Whether `process` has anything to do."""
         return bool(self._jobs)
 
     @property
     def waiting(self) -> bool:
-        """Whether `tick` has anything to do."""
-        return bool(self._inbox) or self._asked_at is not None
+        """Whether an input waits for a transform, or an update for a grasp."""
+        return self._timeline.waiting or self._asked_at is not None
 
     def process(self) -> Iterator[Result]:
-        """Do the queued work, and yield each result as soon as it is known."""
+        """Do the queued work, on this thread or one other, and yield each result as soon as it is known."""
         return self._jobs.run()
 
     def on_object_pose(
-        self, stamp: float, frame: str, pose: ArrayLike, covariance: ArrayLike | None = None
+        self,
+        stamp: float,
+        frame: str,
+        pose: ArrayLike,
+        covariance: ArrayLike | None = None,
+        model: str | int | None = None,
     ) -> None:
-        guess = Guess(_one_pose(pose, "object_pose"), check_covariance(covariance, self.settings))
-        self._camera.see(_finite(stamp), self.frames.named(frame, "object_pose"), guess)
+        """A camera's pose of the part. It starts an episode, and with a covariance it is evidence later too.
+
+        Args:
+            stamp: When the image was taken, s.
+            frame: The frame that the pose is in. It also tells one camera from another.
+            pose: The object in `frame`, [7].
+            covariance: [6, 6] or [36], of position (m) and rotation (rad) along the axes of `frame`. None or
+                zeros mean `prior_mm` and `prior_deg`.
+            model: The name or index of the model that the camera recognised. The pose is then of that
+                model's own frame, and a change of model is a new part. None: the first model's frame.
+        """
+        frame = self.frames.named(frame, "object_pose")
+        guess = checks.guess(frame, pose, covariance, self.settings)
+        guess = guess._replace(model=checks.model_index(model, self.models))
+        self._timeline.on_camera(checks.stamp(stamp), frame, guess, self.detector.closing_since)
 
     def on_palm_pose(self, stamp: float, frame: str, pose: ArrayLike) -> None:
-        self.frames.add_palm(_finite(stamp), frame, _one_pose(pose, "palm_pose"))
-        self._grasping.note_palm(stamp)
-        self._inbox.retry()
+        """The palm's pose. Once one has come, `lookup` is no longer asked for it.
+
+        Args:
+            stamp: When the palm was there, s. It counts until the next, for at most `palm_timeout`.
+            frame: The frame that the pose is in, such as `fixed_frame`.
+            pose: The palm in `frame`, [7].
+        """
+        self.frames.add_palm(checks.stamp(stamp), frame, checks.one_pose(pose, "palm_pose"))
+        self._timeline.retry()
 
     def on_joints(self, stamp: float, names: Sequence[str], positions: Sequence[float]) -> None:
-        if (angles := self.joints.read(names, positions)) is None:
-            return
-        if _finite(stamp) < self._now - TIME_JUMP:
-            self.on_time_jump(stamp)
-        elif stamp < self._now:
-            return
-        self._now = stamp
-        if self.detector.closing_since is None and self._stall.feed(stamp, angles):
-            self._on_stall()
-        if event := self.detector.feed(stamp, angles):
-            self._on_fingers(event)
-        elif self.detector.closed:
-            self._grasping.still_closed(stamp)
+        """A driver's joint message. Send every one: grasps, slips and releases are found in the stream.
+
+        Args:
+            stamp: When the joints were read, s. One that is over a second back means that time began again.
+            names: Any joints, in any order. The fingers may come in separate messages.
+            positions: Theirs as the driver gives them, rad or m.
+        """
+        stamp, angles = checks.stamp(stamp), None
+        try:
+            angles = self.joints.read(names, positions)
+            if angles is not None and stamp < self._fingers.now - TIME_JUMP:
+                self.on_time_jump(stamp)
+        finally:  # a message that cannot be read still shows that time passes
+            self._timeline.on_fingers(self._fingers.on_reading(stamp, names, angles))
+        if angles is not None and self.detector.closed and not self._fingers.pulse.silent:
+            self._timeline.still_closed(self._fingers.now)
 
     def on_silence(self, seconds: float) -> None:
-        """No finger reading has come for this long. A verdict lapses, until the fingers are seen at rest."""
-        limit = max(_SILENCE, _SILENT_SETTLINGS * self.settings.settle_time)
-        if seconds >= limit and self.detector.interrupt():
-            self._grasping.withdraw(self._now, f"no joint reading for {limit:g} s")
+        """No usable finger reading has come for this many seconds. `tick` finds that out by itself."""
+        self._fingers.pulse.wait(seconds)
+        self._timeline.on_fingers(self._fingers.check_pulse())
 
     def on_grasp(self, stamp: float, angles: Sequence[float]) -> None:
-        """A whole grasp, closed and opened again, from a log: finger angles that need no detection.
+        """A whole grasp from a log, closed and opened again, which needs no detection.
 
-        The palm's pose must be known already.
+        Args:
+            stamp: When the fingers rested, s. The palm is the last given at or before it, however old.
+            angles: One closing angle for each reading, from 0 for the open hand, rad or m.
         """
-        if np.shape(angles) != (3,):
-            raise JointError(f"a grasp has three finger angles, not {list(np.shape(angles))}")
-        self.frames.palm_in_fixed(_finite(stamp))
-        self._now, self._from_log = stamp, True
-        self._on_fingers(FingerEvent("closed", stamp, (angles[0], angles[1], angles[2])))
-        self._on_fingers(FingerEvent("opened", stamp, (0.0, 0.0, 0.0)))
+        if np.shape(angles) != (count := len(self.joints.names),):
+            wanted = ("one finger angle", *(f"{n} finger angles" for n in ("two", "three", "four", "five")))
+            raise JointError(f"a grasp of this hand has {wanted[count - 1]}, not {list(np.shape(angles))}")
+        palm = self.frames.palm_in_fixed(checks.stamp(stamp), any_age=True)
+        self._timeline.on_logged(self._fingers.on_logged(stamp, tuple(angles)), palm)
 
     def on_candidates(self, stamp: float, frame: str, palms: ArrayLike) -> None:
-        """Palm poses [M, 7] that the arm can reach: plans choose among them alone. Empty lifts that."""
-        offered = geometry.as_poses(palms, "candidate").reshape(-1, 7) if np.size(palms) else None
-        if offered is not None and len(offered) > MAX_CANDIDATES:
-            raise PoseError(f"{len(offered)} candidates are more than the limit of {MAX_CANDIDATES}")
+        """Palm poses that the arm can reach. Plans choose among them alone.
 
-        def offer() -> None:
-            self._subject.offered = None if offered is None else self.frames.in_fixed(stamp, frame, offered)
-            self._frame_problems.pop("candidates", None)
-            self._subject.plan(stamp)
-
-        self._inbox.add(offer, partial(self._frame_problems.__setitem__, "candidates"))
+        Args:
+            stamp: When `frame` is looked up, s.
+            frame: The frame that the poses are in.
+            palms: [M, 7], at most 100,000. An empty list frees the planner again.
+        """
+        self._timeline.on_candidates(checks.stamp(stamp), frame, checks.candidates(palms))
 
     def request_update(self, stamp: float) -> None:
-        """Ask for an `Answer`: the verdict on the present grasp, once the fingers have settled."""
-        if self._stall.stalled:  # it may be a pre-grasp opening after all, and the closing about to start
-            self._stall.postpone(self._now)
-            self._on_stall()
-        self._asked_at, self._ask_waits = math.inf, True
-        self._inbox.add(self._ask)
+        """Ask, at `stamp` in seconds, for an `Answer`: the verdict on this grasp once the fingers rest.
+
+        After `update_timeout` on `tick`'s clock, the answer is `unknown` with the cause.
+        """
+        self._timeline.on_fingers(self._fingers.expect_closing())
+        self._asked_at = math.inf
+        self._timeline.in_turn(self._jobs.ask)
 
     def reset(self, stamp: float) -> None:
-        """Forget the object. A grasp that is being held does not count again."""
-        self._restart(stamp, "reset")
+        """Forget the part, and camera poses before `stamp` in seconds. A held grasp does not count again."""
         # A caller on another clock than the drivers' would otherwise shut the camera out for good.
-        same_clock = abs(stamp - self._now) < 60 or self._now == -math.inf
-        self._camera.not_before = stamp if same_clock else self._now
+        now = self._fingers.now
+        self._forget(stamp, "reset", stamp if abs(stamp - now) < _SAME_CLOCK or now == -math.inf else now)
+
+    def restart(self, stamp: float) -> None:
+        """`reset`, and forget the fingers and the palm too: for a gap in which inputs go unseen."""
+        self.reset(stamp)
+        self._fingers.restart()
+        self.frames.clear()
 
     def on_time_jump(self, stamp: float = -math.inf) -> None:
-        """Time began again, at `stamp` if that is known."""
+        """Time began again, at `stamp` in seconds if that is known. The episode ends."""
         self.time_jumps += 1
-        self._restart(max(stamp, 0.0), "time jumped back")
-        self.detector.restart()
-        self._stall = StallDetector()
+        self._forget(max(stamp, 0.0), "time jumped back", -math.inf)
+        self._fingers.restart()
         self.frames.clear(stamp + TIME_JUMP)
-        self._now = -math.inf
-        self._camera.resume(stamp, -math.inf)
+        self._timeline.replay_camera(stamp)
 
     def configure(self, models: Sequence[GraspModel], settings: Settings) -> None:
-        """Swap models or settings. That ends the episode, unless only the verdict's or planner's changed."""
-        old, threshold = self.settings, closing_threshold(models) if models else 0.0
-        if list(models) == self.models and old == replace(
-            settings, **{n: getattr(old, n) for n in _HARMLESS}
-        ):
-            self._subject.settings = settings
-        else:
-            self._adopt(models, settings)
-            self._restart(max(self._now, 0.0), "the model or the settings changed")
-            if (old.fixed_frame, old.palm_frame) != (settings.fixed_frame, settings.palm_frame):
-                self.frames.rename(settings.fixed_frame, settings.palm_frame)
-                self._subject.offered = None
-        self.detector.configure(settings, threshold)
-        self._inbox.timeout = settings.transform_timeout
+        """Swap models or settings. If they are refused, the old ones stay.
 
-    def tick(self, now: float) -> None:
-        """Retry inputs that wait for a transform, and end waits that are over. `now` is on any one clock."""
-        self._inbox.retry(now)
+        That ends the episode, unless only timeouts or the verdict's or planner's settings changed. Then a
+        verdict that stands is judged again, and the next grasp planned again.
+        """
+        settings, old, part = checks.settings_for(models, settings), self.settings, self._timeline.part
+        changed = {f.name for f in fields(old) if getattr(old, f.name) != getattr(settings, f.name)}
+        stamp = max(self._fingers.now, 0.0)
+        if list(models) == self.models and changed <= _OF_THE_VERDICT | _OF_THE_PLAN | _TIMEOUTS:
+            part.settings = settings
+            if changed - _TIMEOUTS:
+                self._jobs.add(part.judge(stamp) if changed & _OF_THE_VERDICT else part.plan(stamp))
+        else:
+            self._fingers = Fingers(models, settings, self._fingers)
+            self._forget(stamp, "the model or the settings changed")
+            self._timeline.part = Part(models, settings, self._fingers.calibrated)
+            if changed & {"fixed_frame", "palm_frame"}:
+                self.frames.rename(settings.fixed_frame, settings.palm_frame)
+            else:
+                self._timeline.part.offered = part.offered
+        self.frames.palm_timeout = settings.palm_timeout
+
+    def tick(self, now: float, robot_time: float | None = None) -> None:
+        """Let time pass. With a live robot, call it several times a second.
+
+        It retries inputs that wait for a transform, ends waits that are over, and withdraws a verdict whose
+        fingers have fallen silent.
+
+        Args:
+            now: Seconds on any one clock, which times the waits.
+            robot_time: Seconds on the clock that times the silence, if that is another: a simulation's.
+        """
+        fingers, timeline = self._fingers, self._timeline
+        timeline.retry(now)
+        fingers.pulse.tick(now if robot_time is None else robot_time)
+        timeline.on_fingers(fingers.check_pulse())
+        if fingers.pulse.silent:
+            timeline.still_silent(fingers.now + fingers.pulse.silence)
         if self._asked_at is not None:
             self._asked_at = min(self._asked_at, now)
-            if now - self._asked_at >= self.settings.update_timeout and not self._inbox:
-                cause = self.joints.missing() or self.detector.why_not()
-                stamp, number = max(self._now, 0.0), self._subject.grasps
-                self._jobs.give_up(Verdict(stamp, number, "unknown", f"no grasp: {cause}"))
-                self._asked_at = None
+            if now - self._asked_at >= self.settings.update_timeout and not timeline.undecided:
+                palm = self._palm_problem() if self.detector.steady else ""
+                cause = fingers.problems()["joints"] or palm or self.detector.why_not()
+                stamp, self._asked_at = max(fingers.now, 0.0), None
+                self._jobs.give_up(Verdict(stamp, timeline.part.grasps, "unknown", f"no grasp: {cause}"))
 
     def problems(self) -> dict[str, str]:
-        """Why results may not be coming, by subject. Empty when all is well."""
-        angles = self.detector.angles
+        """Why results may not be coming, or may be wrong: a sentence for each subject. Empty if all is well.
+
+        The subjects are `joints`, `range`, `spread`, `closed_angle`, `calibration`, `guess`, `palm`,
+        `object_pose` and `candidates`.
+        """
         found = {
-            "joints": "" if self._from_log else self.joints.missing(),
-            "range": self.joints.range_fault(angles) if angles else "",
-            "spread": self.joints.spread_fault(),
-            "guess": "" if self._subject.episode else NO_GUESS,
-            "calibration": self._calibration.problem,
-            **self._frame_problems,
+            **self._fingers.problems(),
+            "guess": "" if self._timeline.part.episode else NO_GUESS,
+            "palm": self._palm_problem(),
+            **self._timeline.problems,
         }
         return {subject: text for subject, text in found.items() if text}
 
-    def _adopt(self, models: Sequence[GraspModel], settings: Settings) -> None:
-        if not isinstance(models, Sequence) or not all(isinstance(model, GraspModel) for model in models):
-            raise ConfigError('the tracker takes a list of models, such as [GraspModel("barrett_mug1")]')
-        if not 1 <= len(models) <= MAX_MODELS:
-            raise ConfigError(f"the tracker needs 1 to {MAX_MODELS} models, not {len(models)}")
-        hand = models[0].info.hand
-        for model in models[1:]:
-            if abs(model.info.hand.closed_angle - hand.closed_angle) > 0.05:
-                raise ConfigError(f"{models[0].name} and {model.name} are models of different hands")
-        self._calibration = CalibrationFile(settings.calibration, hand)
-        self.joints = JointReader(hand, settings)
-        self._subject.models, self._subject.settings = list(models), settings
+    def _palm_problem(self) -> str:
+        try:
+            if self._fingers.from_log or self._fingers.now == -math.inf:  # no stream to be late for
+                self.frames.palm_in_fixed(math.inf)
+            else:
+                self.frames.recent_palm(self._fingers.now)
+        except GraspModelsError as error:
+            return f"the palm's pose is unknown: {error}"
+        return ""
 
-    def _ask(self) -> None:
-        self._ask_waits = False
-        self._jobs.ask()
-
-    def _restart(self, stamp: float, reason: str) -> None:
-        self._inbox.clear()
-        self._frame_problems.clear()
-        self._grasping.forget(stamp, reason)
-        if self._ask_waits:
-            self._ask()
+    def _forget(self, stamp: float, reason: str, untouched_since: float | None = None) -> None:
+        self._timeline.restart(stamp, reason, untouched_since)
         self._jobs.give_up(Verdict(stamp, 0, "unknown", reason))
-
-    def _on_stall(self) -> None:
-        if self._stall.stalled:
-            self._grasping.stalled(self._now)
-        else:
-            self._grasping.withdraw(self._now, "the fingers are closing or opening")
-
-    def _on_fingers(self, event: FingerEvent) -> None:
-        self._stall = StallDetector()
-        if event.kind == "opened":
-            self._grasping.opened(event.stamp)
-            self._camera.resume(event.stamp, event.stamp)
-        elif event.kind == "slipped":
-            self._grasping.withdraw(event.stamp, "the fingers closed further")
-        else:
-            closing = self.detector.closing_since
-            self._inbox.add(partial(self._subject.fix_guess, event.stamp if closing is None else closing))
-            angles = np.round(self._calibration.to_model(np.array(event.angles)), 6)
-            self._grasping.closed(
-                event, angles, self.joints.range_fault(angles.tolist()) or self.joints.spread_fault()
-            )
-
-
-def _finite(stamp: float) -> float:
-    if not math.isfinite(stamp):
-        raise GraspModelsError(f"a stamp must be a finite number of seconds, not {stamp}")
-    return stamp
-
-
-def _one_pose(pose: ArrayLike, name: str) -> Array:
-    checked = geometry.as_poses(pose, name)
-    if checked.ndim != 1:
-        raise PoseError(f"{name}: expected one pose [7], got {list(checked.shape)}")
-    return checked

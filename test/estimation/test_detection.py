@@ -29,7 +29,13 @@ def ready(**settings):
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_each_drivers_closing_counts_once_and_at_its_final_angles(driver, speed):
     rate, step, names, sign, offset = DRIVERS[driver]
-    rig = ready(joint_names=names, joint_signs=[sign] * 3, joint_offsets=[offset] * 3, joint_resolution=step)
+    rig = ready(
+        joint_names=names,
+        joint_signs=[sign] * 3,
+        joint_offsets=[offset] * 3,
+        joint_resolution=step,
+        palm_timeout=0,
+    )
     rng = np.random.default_rng(0)
     for time in np.arange(-0.5, 0.5 / speed + 1.5, 1 / rate):
         angles = np.minimum(1 + speed * time, ANGLES) * (time >= 0)  # zeros before the first hardware reading
@@ -75,7 +81,7 @@ def test_squeezing_harder_is_not_a_second_grasp():
     rig.rest(ANGLES)
     rig.rest(ANGLES + 0.05)
     rig.rest(ANGLES - 0.02)
-    assert len(rig.all(Verdict)) == 1
+    assert {verdict.grasp for verdict in rig.all(Verdict)} == {1}
 
 
 def test_a_grasp_waits_for_its_slowest_finger():

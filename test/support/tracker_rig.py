@@ -4,7 +4,6 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.estimation import Estimate, Settings, Tracker, Verdict
-from grasp_models.metadata import FINGERS
 from grasp_models.settings import per_axis
 from support.toy_model import palm_for, toy_angles, toy_model
 
@@ -24,12 +23,13 @@ def millimetres(pose, other):
 
 
 class Rig:
-    """Sends joints at 50 Hz, and keeps every result. `true` is where the object is."""
+    """Sends joints at 50 Hz and the palm at 2 Hz, and keeps every result. `true` is where the object is."""
 
     def __init__(self, models=None, lookup=None, guess=GUESS, **settings):
-        defaults = {"plan_goal": "off", "max_particles": 600, **FIXTURED}
+        defaults = {"plan_goal": "off", "max_particles": 600, "lift_margin": 0.05, **FIXTURED}
         self.tracker = Tracker(models or [toy_model()], Settings(**defaults | settings), lookup)
         self.now, self.true, self.results, self.palm = 100.0, TRUE, [], None
+        self.sends_palm, self._palm_sent = True, self.now
         if guess is not None:
             self.see(guess)
 
@@ -43,12 +43,18 @@ class Rig:
 
     def move(self, palm):
         self.now, self.palm = self.now + 0.02, palm
-        self.tracker.on_palm_pose(self.now, "world", palm)
+        self._send_palm()
+
+    def _send_palm(self):
+        self._palm_sent = self.now
+        self.tracker.on_palm_pose(self.now, "world", self.palm)
 
     def rest(self, angles, seconds=0.4):
         for _ in range(round(seconds / 0.02)):
             self.now += 0.02
-            self.tracker.on_joints(self.now, FINGERS, list(angles))
+            if self.palm is not None and self.sends_palm and self.now > self._palm_sent + 0.5:
+                self._send_palm()
+            self.tracker.on_joints(self.now, self.tracker.joints.names, list(angles))
             self.tracker.tick(self.now)
         self.run()
 

@@ -1,0 +1,42 @@
+"""What the fingers' readings mean for the part. `Fingers` gives these, and `Timeline` takes them."""
+
+from typing import Literal, NamedTuple
+
+from grasp_models.geometry import Array
+
+OPENED = "the hand opened"
+
+# How a rest follows the last one of the same closing: the readings only paused, every finger closed further
+# as after a halt on the way in, or they moved in any other way.
+Change = Literal["first", "none", "further", "slip"]
+
+
+class Rest(NamedTuple):
+    """The closed fingers are at rest. With a `fault`, their angles are no measurement."""
+
+    stamp: float
+    angles: Array  # [F], calibrated
+    change: Change
+    closing_since: float  # when they came within reach of the part
+    empty: bool
+    fault: str
+
+
+class Doubt(NamedTuple):
+    """The last rest or stall no longer describes the fingers."""
+
+    stamp: float
+    reason: str
+
+
+class Release(NamedTuple):
+    stamp: float
+
+
+class Stall(NamedTuple):
+    """The fingers have stopped unevenly, short of any grasp."""
+
+    stamp: float
+
+
+Event = Rest | Doubt | Release | Stall

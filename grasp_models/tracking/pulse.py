@@ -1,0 +1,41 @@
+"""Whether the hand's driver is alive. Only a usable reading of every finger, newly stamped, says so."""
+
+import math
+from collections.abc import Iterable
+
+from grasp_models.settings import Settings
+
+_LAPSE = 2.0  # s: ten messages of the slowest driver that we know
+_LAPSE_SETTLINGS = 4  # or this many settle times, which a still slower driver needs to be longer
+
+
+class Pulse:
+    """Silence is timed on the caller's clock, and on the stamps of messages that bring no reading."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.limit = max(_LAPSE, _LAPSE_SETTLINGS * settings.settle_time)
+        self.silence = 0.0  # s since the last sign of life, as far as is known
+        self._stamps: dict[str, float] = {}  # of each finger's last message
+        self._beat = -math.inf  # the oldest of those, at the last sign of life
+        self._heard_at: float | None = None  # on the caller's clock: the first tick since
+
+    @property
+    def silent(self) -> bool:
+        return self.silence >= self.limit
+
+    def hear(self, stamp: float, fingers: Iterable[str], *, complete: bool) -> None:
+        """A message named these fingers. With `complete`, it rounded off a usable reading of them all."""
+        self._stamps.update(dict.fromkeys(fingers, stamp))
+        if complete and (oldest := min(self._stamps.values())) > self._beat:
+            self._beat, self._heard_at, self.silence = oldest, None, 0.0
+        elif self._beat > -math.inf:
+            self.wait(stamp - self._beat)
+
+    def tick(self, now: float) -> None:
+        if self._beat > -math.inf:
+            self._heard_at = now if self._heard_at is None else min(self._heard_at, now)
+            self.wait(now - self._heard_at)
+
+    def wait(self, seconds: float) -> None:
+        """There has been no sign of life for this long."""
+        self.silence = max(self.silence, seconds)
