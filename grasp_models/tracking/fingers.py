@@ -75,7 +75,7 @@ class Fingers:
         if was or not self._lapsed:
             return []
         self.detector.interrupt()
-        return [Doubt(self.now, f"no joint reading for {self.pulse.limit:g} s")]
+        return [Doubt(self.now, self.pulse.complaint)]
 
     def expect_closing(self) -> list[Event]:
         """A stall may be a pre-grasp opening after all, with the closing about to start."""
@@ -90,7 +90,7 @@ class Fingers:
     def problems(self) -> dict[str, str]:
         """By subject; a text is empty if all is well with it."""
         silent = (
-            f"no joint reading for {self.pulse.limit:g} s that is usable: the driver has stopped, or its"
+            f"{self.pulse.complaint} that is usable: the driver has stopped, or its"
             " positions are not finite, its stamps stand still, or it leaves a finger out"
         )
         return {

@@ -14,6 +14,7 @@ class Pulse:
 
     def __init__(self, settings: Settings) -> None:
         self.limit = max(_LAPSE, _LAPSE_SETTLINGS * settings.settle_time)
+        self.complaint = f"no joint reading for {self.limit:g} s"
         self.silence = 0.0  # s since the last sign of life, as far as is known
         self._stamps: dict[str, float] = {}  # of each finger's last message
         self._beat = -math.inf  # the oldest of those, at the last sign of life

@@ -142,14 +142,14 @@ class Timeline:
         else:
             self._follow(at, palm)
 
-    def still_silent(self, stamp: float) -> None:
+    def still_silent(self, stamp: float, reason: str) -> None:
         """Nothing is known of the fingers at `stamp`. A held part's pose stands while the palm does."""
         if not (hold := self.part.held) or hold.pose_withdrawn:
             return
         with suppress(GraspModelsError):
             if not hold.left_behind(self.frames.recent_palm(stamp)[1]):
                 return
-        self._emit(self.part.lose_pose(hold.looked, "no joint reading, and the palm has moved or is unknown"))
+        self._emit(self.part.lose_pose(hold.looked, f"{reason}, and the palm has moved or is unknown"))
 
     def _act(self, method: Callable[..., list[Job]], *arguments: object) -> None:
         self._emit(method(*arguments))

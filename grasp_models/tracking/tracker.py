@@ -253,9 +253,7 @@ class Tracker:
         fingers, timeline = self._fingers, self._timeline
         timeline.retry(now)
         fingers.pulse.tick(now if robot_time is None else robot_time)
-        timeline.on_fingers(fingers.check_pulse())
-        if fingers.pulse.silent:
-            timeline.still_silent(fingers.now + fingers.pulse.silence)
+        self._check_pulse()
         if self._asked_at is not None:
             self._asked_at = min(self._asked_at, now)
             if now - self._asked_at >= self.settings.update_timeout and not timeline.undecided:
@@ -277,6 +275,12 @@ class Tracker:
             **self._timeline.problems,
         }
         return {subject: text for subject, text in found.items() if text}
+
+    def _check_pulse(self) -> None:
+        pulse = self._fingers.pulse
+        if pulse.silent:
+            self._timeline.still_silent(self._fingers.now + pulse.silence, pulse.complaint)
+        self._timeline.on_fingers(self._fingers.check_pulse())
 
     def _palm_problem(self) -> str:
         try:
