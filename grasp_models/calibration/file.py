@@ -1,9 +1,4 @@
-"""The gap between a model's finger angles and one real hand's readings.
-
-Each finger has a curve of measured minus predicted angle over the predicted angle: a broken line through
-evenly spaced knots, learned by sequential smoothing. A prior against bending carries the curve on as a
-straight line where the fixture gave no readings, which is what lets one fixture serve every object.
-"""
+"""Calibration files. Version 1 has the curves alone; version 2 adds the mounting and the covariance."""
 
 from pathlib import Path
 from typing import Any
@@ -11,168 +6,121 @@ from typing import Any
 import numpy as np
 import yaml
 
+from grasp_models import geometry
+from grasp_models.calibration.errors import CalibratedErrors
+from grasp_models.calibration.state import (
+    FIXTURE,
+    KNOTS,
+    MOUNT,
+    RIGID,
+    Calibration,
+    curve_prior,
+    independent_root,
+)
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.files import PathArg, write_atomically
+from grasp_models.io.tables import MAX_FINGERS, finger_columns
 from grasp_models.io.yaml_file import check_keys, numbers, read_yaml
-from grasp_models.metadata import FINGERS, HandInfo
-from grasp_models.smoothing import Basis, Smoother
+from grasp_models.metadata import HandInfo, Readings
 
-FORMAT_VERSION = 1
-KNOTS = 7
-MIN_GRASPS = 10  # contacts per finger
-MAX_GAP = 0.5  # rad: more than this is a wrong sign, offset or pose, not a calibration
-# Prior standard deviations, in rad: of the gap, of its change from knot to knot, and of that change's change.
-_PRIOR_SIZE, _PRIOR_SLOPE, _PRIOR_BEND = 0.3, 0.02, 0.002
-_AT_STOP = 0.02  # rad: the noise and rounding of a reading at the closed angle
-_NEAR_STOP = 0.04  # rad: the same plus the curve's own error there
-_SAME_TRAVEL = 0.05  # rad: closed angles further apart belong to different hands
-_HEADING = "# A grasp_models hand calibration. gaps: measured minus predicted rad, from open to closed.\n"
+FORMAT_VERSION = 2
+_MAX_MOUNT = 0.5  # m and rad
+_COMMON_KEYS = ("format_version", "hand", "joint_names", "closed_angle")
+_ADDED_KEYS = ("sliding", "mount", "fixture", "fixture_error", "covariance_root")
+_HEADING = """\
+# A grasp_models hand calibration. gaps: measured minus predicted position, from open to closed.
+# mount: the hand in the palm's frame as the robot reports it: x, y, z in m, then a rotation vector in rad.
+"""
 
 
-class Calibration:
-    """One hand's curves, at first zero. `forgetting` is the weight that a grasp keeps with each new one."""
+def write_calibration(path: PathArg, calibration: Calibration) -> None:
+    if fault := calibration.fault():
+        raise ConfigError(f"{path}: not written: {fault}")
+    hand, root = calibration.hand, calibration.widened(np.zeros((len(calibration.mean), 0))).root
+    curves = zip(finger_columns(len(hand.joint_names)), calibration.gaps, calibration.grasps, strict=True)
+    document = {
+        "format_version": FORMAT_VERSION,
+        "hand": hand.name,
+        "joint_names": list(hand.joint_names),
+        "closed_angle": float(hand.closed_angle),
+        "sliding": bool(hand.sliding),
+        **{name: {"gaps": _rounded(gaps), "grasps": seen} for name, gaps, seen in curves},
+        "mount": _rounded(calibration.mean[MOUNT]),
+        "fixture": calibration.fixture,
+        "fixture_error": _rounded(calibration.mean[FIXTURE]),
+        "covariance_root": _rounded(root[np.tril_indices(len(root))]),
+    }
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    text = yaml.dump(document, Dumper=dumper, default_flow_style=None, sort_keys=False, width=110)
+    write_atomically(path, _HEADING + text)
 
-    def __init__(self, hand: HandInfo, forgetting: float = 1.0) -> None:
-        self.hand = HandInfo(hand.closed_angle, hand.name, joint_names=list(hand.joint_names))
-        self.label = "calibration"
-        self.knots = np.linspace(0, hand.closed_angle, KNOTS)
-        basis = Basis("triangle", KNOTS, self.knots[:1], self.knots[-1:])
-        slopes = np.diff(np.eye(KNOTS), axis=0)
-        self._line_prior = np.eye(KNOTS) / (KNOTS * _PRIOR_SIZE**2)
-        self._line_prior += slopes.T @ slopes / ((KNOTS - 1) * _PRIOR_SLOPE**2)
-        prior = self._line_prior + basis.roughness() / _PRIOR_BEND**2
-        self.curves = [Smoother(basis, forgetting=forgetting, prior=prior) for _ in FINGERS]
 
-    @property
-    def grasps(self) -> list[int]:
-        """How many contacts each finger has learned from."""
-        return [curve.seen for curve in self.curves]
-
-    def follow(self, finger: int, predicted: float, gap: float, trust: float) -> None:
-        """Learn one more contact, whose `trust` is the inverse of its variance.
-
-        As old grasps are forgotten, the prior's line moves to the learned one. Otherwise a robot that always
-        grasps the fixture the same way would lose the slope that it once learned.
-        """
-        curve = self.curves[finger]
-        curve.moments += (1 / curve.forgetting - 1) * self._line_prior @ curve.weights
-        curve.learn(np.array([[predicted]]), np.array([gap]), np.array([trust]))
-
-    def to_measured(self, angles: Array) -> Array:
-        """What this hand reads at a model's angles [..., 3]."""
-        angles = np.asarray(angles, float)
-        measured = angles.copy()
-        for finger, curve in enumerate(self.curves):
-            measured[..., finger] += np.interp(angles[..., finger], self.knots, curve.weights)
-        return measured
-
-    def to_model(self, readings: Array) -> Array:
-        """The model's angles for this hand's readings [..., 3]. A miss gives exactly the closed angle.
-
-        A finger that misses stops at the closed angle as the curve shifts it if the gap is the sensor's, and
-        unshifted if it lies in the finger's shape. Both count as a miss.
-        """
-        readings = np.asarray(readings, float)
-        angles = readings.copy()
-        for finger, curve in enumerate(self.curves):
-            angles[..., finger] -= np.interp(readings[..., finger], self.knots + curve.weights, curve.weights)
-        closed = self.hand.closed_angle
-        missed = (np.abs(readings - closed) <= _AT_STOP) | (np.abs(angles - closed) <= _NEAR_STOP)
-        return np.where(missed, closed, angles)
-
-    def check_hand(self, hand: HandInfo) -> None:
-        """Refuse a model of another hand. One from a bare table is known by its closed angle alone."""
-        named = bool(self.hand.name and hand.name)
-        if abs(self.hand.closed_angle - hand.closed_angle) > _SAME_TRAVEL or (
-            named and (self.hand.name, self.hand.joint_names) != (hand.name, list(hand.joint_names))
-        ):
-            raise ConfigError(
-                f"{self.label}: made for another hand, {_describe(self.hand)}, but the model is of"
-                f" {_describe(hand)}; calibrate this hand"
-            )
-
-    def fault(self) -> str | None:
-        """Why the curves are not fit for use, if they are not."""
-        for name, curve in zip(FINGERS, self.curves, strict=True):
-            if curve.seen < MIN_GRASPS:
-                return f"too few grasps: {name} has {curve.seen} usable contacts, and {MIN_GRASPS} are needed"
-            if np.abs(curve.weights).max() > MAX_GAP or (np.diff(self.knots + curve.weights) <= 0).any():
-                return (
-                    f"{name}'s gap reaches {np.abs(curve.weights).max():.2f} rad, too large or steep for a"
-                    " calibration; check that it is in radians, and the joint signs and offsets"
-                )
-        return None
-
-    def save(self, path: PathArg) -> None:
-        if fault := self.fault():
-            raise ConfigError(f"{path}: not written: {fault}")
-        document = {
-            "format_version": FORMAT_VERSION,
-            "hand": self.hand.name,
-            "joint_names": self.hand.joint_names,
-            "closed_angle": float(self.hand.closed_angle),
-            **{name: _to_fields(curve) for name, curve in zip(FINGERS, self.curves, strict=True)},
-        }
-        text = yaml.safe_dump(document, default_flow_style=None, sort_keys=False, width=200)
-        write_atomically(path, _HEADING + text)
-
-    @classmethod
-    def load(cls, path: PathArg, forgetting: float = 1.0) -> "Calibration":
-        """A saved calibration, which can go on learning."""
-        document = read_yaml(path)
-        if isinstance(document, dict) and document.get("format_version", 1) not in (FORMAT_VERSION, "1"):
-            version = document["format_version"]
-            raise ConfigError(
-                f"{path}: format version {version} is not {FORMAT_VERSION}: upgrade grasp_models"
-            )
-        keys = check_keys(path, document, ["format_version", "hand", "joint_names", "closed_angle", *FINGERS])
-        closed_angle = float(numbers(path, "closed_angle", keys["closed_angle"]))
-        if not 0 < closed_angle < 2 * np.pi:
-            raise ConfigError(f"{path}: closed_angle is {closed_angle:g}; it must be in radians and above 0")
-        if not isinstance(keys["joint_names"], list) or len(keys["joint_names"]) != len(FINGERS):
-            raise ConfigError(f"{path}: joint_names must be a list of three names")
-        joints = [str(name) for name in keys["joint_names"]]
-        calibration = cls(HandInfo(closed_angle, str(keys["hand"] or ""), joint_names=joints), forgetting)
-        calibration.label = str(path)
-        for name, curve in zip(FINGERS, calibration.curves, strict=True):
-            _restore(curve, f"{path}, {name}", keys[name])
-        if fault := calibration.fault():
-            raise ConfigError(f"{path}: {fault}")
-        return calibration
+def read_calibration(path: PathArg, hand: HandInfo | None = None) -> Calibration:
+    """A saved calibration, which can go on learning. One that is not of `hand` is refused."""
+    document = read_yaml(path)
+    version = document.get("format_version", 1) if isinstance(document, dict) else 1
+    if str(version) not in ("1", "2"):
+        raise ConfigError(f"{path}: format version {version} is not 1 or 2: upgrade grasp_models")
+    first = str(version) == "1"
+    common = [*_COMMON_KEYS, *(() if first else _ADDED_KEYS)]
+    own = _hand(path, check_keys(path, document, common, finger_columns(MAX_FINGERS)))
+    names = finger_columns(len(own.joint_names))
+    keys = check_keys(path, document, [*common, *names])
+    counts = {"gaps": KNOTS, "grasps": None} | ({"evidence": KNOTS, "overlap": KNOTS - 1} if first else {})
+    curves = []
+    for name in names:
+        found = check_keys(place := f"{path}, {name}", keys[name], counts)
+        curves.append({key: numbers(place, key, found[key], count) for key, count in counts.items()})
+    rigid, root = _from_sums(path, own, curves) if first else _from_root(path, keys, len(names))
+    mean = np.concatenate([*(curve["gaps"] for curve in curves), rigid])
+    grasps = [int(curve["grasps"]) for curve in curves]
+    calibration = Calibration(own, mean, root, grasps, str(keys.get("fixture") or ""))
+    if hand:
+        calibration.check_hand(hand, path)
+    if fault := calibration.fault():
+        raise ConfigError(f"{path}: {fault}")
+    return calibration
 
 
 class CalibrationFile:
-    """The calibration at `path` as it is now, checked against `hand`. An empty path changes no angle.
+    """The calibration at `path` as it is now, checked against `hand`. An empty path changes nothing.
 
-    The file is read again when it changes. If that fails the last curves stay, and `problem` says why.
+    The file is read again when it changes. If that fails the last one stays, and `problem` says why.
     """
 
     def __init__(self, path: PathArg, hand: HandInfo) -> None:
         self.problem = ""
         self._path, self._hand = Path(path).expanduser() if path else None, hand
         self._version = self._file_version()
-        self._calibration = self._load(self._path) if self._path else None
+        self._calibration = read_calibration(self._path, hand) if self._path else None
 
     def to_measured(self, angles: Array) -> Array:
+        """What this hand reads at a model's angles [..., F]."""
         return calibration.to_measured(angles) if (calibration := self._current()) else angles
 
     def to_model(self, readings: Array) -> Array:
+        """The model's angles for this hand's readings [..., F]."""
         return calibration.to_model(readings) if (calibration := self._current()) else readings
+
+    def in_hand(self, object_in_palm: Array) -> Array:
+        """Poses [..., 7] in the palm's frame as the robot reports it, as the hand really has them."""
+        if calibration := self._current():
+            return geometry.relative(calibration.hand_in_palm, object_in_palm)
+        return object_in_palm
+
+    def errors(self, readings: Readings | None = None) -> CalibratedErrors | None:
+        """As `Calibration.errors`, or None without a file."""
+        return calibration.errors(readings) if (calibration := self._current()) else None
 
     def _current(self) -> Calibration | None:
         if self._path and (version := self._file_version()) != self._version:
             self._version = version
             try:
-                self._calibration, self.problem = self._load(self._path), ""
+                self._calibration, self.problem = read_calibration(self._path, self._hand), ""
             except (ConfigError, OSError) as error:
                 self.problem = f"{error}; the calibration read before stays in use"
         return self._calibration
-
-    def _load(self, path: Path) -> Calibration:
-        calibration = Calibration.load(path)
-        calibration.check_hand(self._hand)
-        return calibration
 
     def _file_version(self) -> tuple[int, ...]:
         try:
@@ -182,26 +130,41 @@ class CalibrationFile:
         return (status.st_ino, status.st_mtime_ns, status.st_size) if status else ()
 
 
-def _describe(hand: HandInfo) -> str:
-    return f"{hand.name or 'unnamed'} ({', '.join(hand.joint_names)}; closed at {hand.closed_angle:.3g} rad)"
+def _rounded(values: Array) -> list[float]:
+    return [float(f"{value:.6g}") + 0.0 for value in values]
 
 
-def _to_fields(curve: Smoother) -> dict[str, Any]:
-    """Triangles overlap only their neighbours, so two diagonals hold all of the running sum A."""
-    return {
-        "gaps": np.round(curve.weights, 6).tolist(),
-        "grasps": curve.seen,
-        "evidence": np.round(np.diag(curve.gram), 3).tolist(),
-        "overlap": np.round(np.diag(curve.gram, 1), 3).tolist(),
-    }
+def _hand(path: PathArg, keys: dict[str, Any]) -> HandInfo:
+    closed_angle, joints = float(numbers(path, "closed_angle", keys["closed_angle"])), keys["joint_names"]
+    if not 0 < closed_angle < 2 * np.pi:
+        raise ConfigError(
+            f"{path}: closed_angle is {closed_angle:g}; it must be above 0, in radians or metres"
+        )
+    if not isinstance(joints, list) or not 1 <= len(joints) <= MAX_FINGERS:
+        raise ConfigError(f"{path}: joint_names must be a list of 1 to {MAX_FINGERS} names")
+    name, sliding = str(keys["hand"] or ""), keys.get("sliding") is True
+    return HandInfo(closed_angle, name, joint_names=[str(each) for each in joints], sliding=sliding)
 
 
-def _restore(curve: Smoother, place: str, found: Any) -> None:
-    counts = {"gaps": KNOTS, "grasps": None, "evidence": KNOTS, "overlap": KNOTS - 1}
-    keys = check_keys(place, found, counts)
-    gaps, grasps, evidence, overlap = (numbers(place, key, keys[key], n) for key, n in counts.items())
-    curve.weights, curve.seen = gaps, int(grasps)
-    curve.gram = np.diag(evidence) + np.diag(overlap, 1) + np.diag(overlap, -1)
-    if np.linalg.eigvalsh(curve.gram + curve.prior)[0] <= 0:
-        raise ConfigError(f"{place}: evidence and overlap are damaged; calibrate again")
-    curve.moments = (curve.gram + curve.prior) @ gaps
+def _from_root(path: PathArg, keys: dict[str, Any], fingers: int) -> tuple[Array, Array]:
+    """The state after the gaps, and the covariance's root."""
+    rigid = np.concatenate(
+        [numbers(path, key, keys[key], n) for key, n in (("mount", 6), ("fixture_error", 7))]
+    )
+    if np.abs(rigid).max() > _MAX_MOUNT:
+        raise ConfigError(f"{path}: mount and fixture_error must be small, and in metres and radians")
+    root = np.zeros((fingers * KNOTS + RIGID,) * 2)
+    lower = np.tril_indices(len(root))
+    root[lower] = numbers(path, "covariance_root", keys["covariance_root"], len(lower[0]))
+    if np.abs(root).max() > 1:
+        raise ConfigError(f"{path}: covariance_root is damaged; calibrate again")
+    return rigid, root
+
+
+def _from_sums(path: PathArg, hand: HandInfo, curves: list[dict[str, Array]]) -> tuple[Array, Array]:
+    """The same for version 1, which holds two diagonals of each smoother's running sum."""
+    sums = [np.diag(c["evidence"]) + np.diag(c["overlap"], 1) + np.diag(c["overlap"], -1) for c in curves]
+    try:
+        return np.zeros(RIGID), independent_root([each + curve_prior(hand) for each in sums], np.zeros(RIGID))
+    except np.linalg.LinAlgError:
+        raise ConfigError(f"{path}: evidence and overlap are damaged; calibrate again") from None

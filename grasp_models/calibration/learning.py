@@ -2,170 +2,111 @@
 
 The pose must come from the fixture's mounting. One that the filter inferred has already bent itself to the
 reading, and would teach the hand its own error. Each contact counts by the model's error at its pose, and
-one far from the curve counts less, so that a finger that slipped off an edge does not bend it.
+one far from the fit counts less, so that a finger that slipped off an edge does not bend it.
 """
 
-from collections import deque
-from pathlib import Path
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from grasp_models.calibration.file import MAX_GAP, Calibration
+from grasp_models.calibration.contacts import Contacts, find_contacts
+from grasp_models.calibration.state import Calibration
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
-from grasp_models.io.files import PathArg, check_writable
-from grasp_models.metadata import FINGERS
+from grasp_models.io.tables import finger_columns
 from grasp_models.model import GraspModel
+from grasp_models.settings import Settings, per_axis
+from grasp_models.travel import travel_scale
 
-READING_NOISE = 0.006  # rad, rounding included
-MAX_SCATTER = 0.03  # rad about the curves; a camera's pose error gives several times this
-_MAX_MISS_PROBABILITY = 0.2
-_MAX_MODEL_STD = 0.05  # rad
-_STOP_MARGIN = 0.05  # of the closed angle: a reading this near it may be an uncalibrated hand's miss
+FIXTURE_MM, FIXTURE_DEG = 0.2, 0.1  # what touching a fixture with a tool tip achieves
+_MAX_SCATTER = 0.03  # rad about the fit, times `travel_scale`; a camera's pose error gives several times this
+_MAX_SCATTER_SIGMAS = 5.0  # the same limit for a driver with coarse steps
 _OUTLIER_SIGMAS = 2.0
-_ROUNDS = 6
-_FIRST_GRASPS = 200  # kept while there is no calibration yet
-_RECENT = 5  # contacts per finger that tell a moved fixture from drift
+_REWEIGHTINGS = 4
 _MAD_TO_STD = 1.4826
-_FAULTS = (
-    "",
-    "at poses outside the model's region (check the fixture's pose and the frames)",
-    "where the model expects a miss or is unsure",
-    "at the closed angle, as after a miss",
-    f"over {MAX_GAP} rad off the model's angle (check joint_signs and joint_offsets)",
-)
-
-
-class Contacts(NamedTuple):
-    """What N grasps say of each finger, all [N, 3]."""
-
-    predicted: Array
-    gaps: Array  # measured minus predicted
-    variances: Array
-    faults: np.ndarray  # 0 for a usable contact, else the place of its first fault in `_FAULTS`
-
-    @property
-    def usable(self) -> np.ndarray:
-        return self.faults == 0
 
 
 class CalibrationFit(NamedTuple):
     calibration: Calibration
-    before: Array  # [3] rad, the median absolute gap
-    after: Array  # [3] rad, the same about the curve
+    before: Array  # [F] the median absolute gap
+    after: Array  # [F] the same about the fit
 
 
-def find_contacts(model: GraspModel, fixture_in_palm: Array, readings: Array) -> Contacts:
-    """Usable are fingers that touched, in the model and in the reading, where the model is sure."""
-    prediction = model.predict(fixture_in_palm)
-    predicted, spread = prediction.contact_angles.astype(float), prediction.contact_std.astype(float)
-    gaps = readings - predicted
-    faults = [
-        np.broadcast_to(prediction.in_region[:, None] < 0.5, gaps.shape),
-        (prediction.miss_probability >= _MAX_MISS_PROBABILITY) | (spread >= _MAX_MODEL_STD),
-        np.maximum(readings, predicted) >= model.info.hand.closed_angle * (1 - _STOP_MARGIN),
-        ~(np.abs(gaps) < MAX_GAP),
-    ]
-    return Contacts(predicted, gaps, spread**2 + READING_NOISE**2, np.select(faults, range(1, len(_FAULTS))))
+def fixture_std(mm: float = FIXTURE_MM, deg: float = FIXTURE_DEG) -> Array:
+    """The fixture's errors [7] for `Calibration.prior`. Its surface is known as well as its position."""
+    return np.r_[per_axis(mm, deg), mm / 1000]
 
 
-def fit_calibration(model: GraspModel, fixture_in_palm: Array, readings: Array) -> CalibrationFit:
-    """A calibration from poses [N, 7] and readings [N, 3]. Raises `ConfigError` if they support none."""
-    contacts = find_contacts(model, fixture_in_palm, readings)
-    try:
-        return fit_contacts(Calibration(model.info.hand), contacts)
-    except ConfigError as error:
-        counts = np.bincount(contacts.faults.ravel(), minlength=len(_FAULTS))
-        unused = ", ".join(f"{n} {why}" for n, why in zip(counts, _FAULTS, strict=True) if n and why)
-        raise ConfigError(
-            f"{error}. Of {counts.sum()} readings, unused are {unused}" if unused else str(error)
-        ) from None
+def fit_calibration(
+    model: GraspModel,
+    fixture_in_palm: Array,
+    readings: Array,
+    settings: Settings | None = None,
+    fixture_error: Array | None = None,
+) -> CalibrationFit:
+    """A calibration by two Gauss-Newton steps, each by iteratively reweighted least squares.
 
+    Args:
+        model: of this hand and the fixture.
+        fixture_in_palm: [N, 7] in the palm's frame as the robot reports it.
+        readings: [N, F] closing angles in rad or m, uncorrected.
+        settings: for the noise, and for `mount_mm` and `mount_deg`, which are the mounting's prior.
+        fixture_error: from `fixture_std`.
 
-def fit_contacts(calibration: Calibration, contacts: Contacts) -> CalibrationFit:
-    """Teach an empty calibration all contacts at once, by iteratively reweighted least squares."""
-    before, after = np.zeros(3), np.zeros(3)
-    for finger, curve in enumerate(calibration.curves):
-        x, gaps, variances = (column[contacts.usable[:, finger], finger] for column in contacts[:3])
-        if not len(x):
-            continue
-        residuals = gaps - np.median(gaps)
-        for _ in range(_ROUNDS):
-            widening = max(1.0, _MAD_TO_STD * float(np.median(np.abs(residuals) / np.sqrt(variances)))) ** 2
-            curve.clear()
-            curve.learn(
-                x[:, None], gaps, _belief(residuals**2 / (widening * variances)) / variances / widening
-            )
-            residuals = gaps - curve.predict(x[:, None])
-        before[finger], after[finger] = np.median(np.abs(gaps)), np.median(np.abs(residuals))
-    if fault := calibration.fault() or _scatter_fault(after):
-        raise ConfigError(fault)
-    return CalibrationFit(calibration, before, after)
-
-
-class LiveCalibration:
-    """Learns grasp by grasp and keeps the file at `path` up to date, going on from it if it exists.
-
-    Without a file, grasps are collected until they support a first calibration. After that the curves follow
-    slow drift only: while readings stand far off, as when the fixture was knocked, nothing is learned.
+    Raises `ConfigError` if the grasps support no calibration.
     """
-
-    def __init__(self, model: GraspModel, path: PathArg, forgetting: float = 0.97) -> None:
-        self._model, self._path, self._forgetting = model, Path(path).expanduser(), forgetting
-        check_writable(self._path)
-        self.calibration: Calibration | None = None
-        if self._path.exists():
-            self.calibration = Calibration.load(self._path, forgetting)
-            self.calibration.check_hand(model.info.hand)
-        self._first: deque[Contacts] = deque(maxlen=_FIRST_GRASPS)
-        self._recent: list[deque[float]] = [deque([0.0] * _RECENT, maxlen=_RECENT) for _ in FINGERS]
-
-    def learn(self, fixture_in_palm: Array, reading: Array) -> int:
-        """Take one settled reading [3] and save. Returns how many fingers it taught.
-
-        Raises `ConfigError`, leaving the file as it was, while the grasps do not support a calibration.
-        """
-        contacts = find_contacts(self._model, fixture_in_palm, reading[None])
-        if not contacts.usable.any():
-            return 0
-        if self.calibration is None:
-            self._first.append(contacts)
-            collected = Contacts(*(np.concatenate(column) for column in zip(*self._first, strict=True)))
-            empty = Calibration(self._model.info.hand, self._forgetting)
-            self.calibration = fit_contacts(empty, collected).calibration
-        else:
-            self._follow(self.calibration, contacts)
-        self.calibration.save(self._path)
-        return int(contacts.usable.sum())
-
-    def _follow(self, calibration: Calibration, contacts: Contacts) -> None:
-        x, gaps, variances, usable = (column[0] for column in (*contacts[:3], contacts.usable))
-        residuals = x + gaps - calibration.to_measured(x)
-        for finger in np.flatnonzero(usable):
-            self._recent[finger].append(abs(residuals[finger]))
-        typical = [float(np.median(recent)) for recent in self._recent]
-        if max(typical) > MAX_SCATTER:
-            raise ConfigError(
-                f"not learning: {FINGERS[np.argmax(typical)]}'s last readings are {max(typical):.3f} rad off,"
-                " which is no slow drift. Check that the fixture has not moved; after work on the hand,"
-                f" remove {self._path} and start again"
-            )
-        trust = _belief(residuals**2 / variances) / variances
-        for finger in np.flatnonzero(usable & (np.abs(residuals) < 2 * MAX_SCATTER)):
-            calibration.follow(int(finger), x[finger], gaps[finger], trust[finger])
+    hand = model.info.hand
+    settings = (settings or Settings()).for_hand(hand)
+    mount_error = per_axis(settings.mount_mm, settings.mount_deg)
+    fixture_error = fixture_std() if fixture_error is None else fixture_error
+    prior = Calibration.prior(hand, mount_error, fixture_error, model.name)
+    first = find_contacts(model, prior, fixture_in_palm, readings, settings)
+    fit, _ = _reweighted(prior, first, first.residuals)
+    contacts = find_contacts(model, fit, fixture_in_palm, readings, settings)
+    fit, residuals = _reweighted(prior, contacts, contacts.residuals + contacts.slopes @ fit.mean)
+    fit = replace(fit, grasps=np.bincount(contacts.fingers, minlength=len(prior.grasps)).tolist())
+    after = _medians(contacts, np.abs(residuals), prior)
+    if fault := fit.fault() or _scatter_fault(fit, after, scatter_limit(fit, settings)):
+        unused = f". Of {np.size(readings)} readings, unused are {contacts.unused}" if contacts.unused else ""
+        raise ConfigError(fault + unused)
+    return CalibrationFit(fit, _medians(first, np.abs(first.gaps), prior), after)
 
 
-def _belief(squared_sigmas: Array) -> Array:
-    """The share of its weight that a contact keeps: all near the curve, then as a Student-t's tail."""
-    return _OUTLIER_SIGMAS**2 / np.maximum(squared_sigmas, _OUTLIER_SIGMAS**2)
+def scatter_limit(calibration: Calibration, settings: Settings) -> float:
+    """How far readings may usually stand from the fit, in rad or m."""
+    by_travel = _MAX_SCATTER * travel_scale(calibration.hand.closed_angle)
+    return max(by_travel, _MAX_SCATTER_SIGMAS * settings.reading_std)
 
 
-def _scatter_fault(median_residuals: Array) -> str | None:
+def robust_variances(residuals: Array, variances: Array) -> Array:
+    """Unchanged near the fit, then growing as in a Student-t's tail."""
+    return np.maximum(variances, (residuals / _OUTLIER_SIGMAS) ** 2)
+
+
+def _reweighted(prior: Calibration, contacts: Contacts, targets: Array) -> tuple[Calibration, Array]:
+    """The fit to `targets`, and its residuals. A finger that scatters more than foretold counts less."""
+    residuals = targets - _medians(contacts, targets, prior)[contacts.fingers]
+    for _ in range(_REWEIGHTINGS):
+        sigmas = _MAD_TO_STD * _medians(contacts, np.abs(residuals) / np.sqrt(contacts.variances), prior)
+        variances = contacts.variances * np.maximum(sigmas, 1)[contacts.fingers] ** 2
+        fit = prior.updated(contacts.slopes, targets, robust_variances(residuals, variances))
+        residuals = targets - contacts.slopes @ fit.mean
+    return fit, residuals
+
+
+def _medians(contacts: Contacts, values: Array, calibration: Calibration) -> Array:
+    """Each finger's median [F] of values [M], or 0."""
+    groups = (values[contacts.fingers == finger] for finger in range(len(calibration.grasps)))
+    return np.array([np.median(group) if len(group) else 0.0 for group in groups])
+
+
+def _scatter_fault(fit: Calibration, median_residuals: Array, limit: float) -> str | None:
     worst = int(np.argmax(median_residuals))
-    if (scatter := _MAD_TO_STD * median_residuals[worst]) <= MAX_SCATTER:
+    if (scatter := _MAD_TO_STD * median_residuals[worst]) <= limit:
         return None
     return (
-        f"{FINGERS[worst]}'s readings scatter by {scatter:.3f} rad about any curve, over the limit of"
-        f" {MAX_SCATTER}: the poses are not exact (a camera's are not), or the model is of another object"
+        f"{finger_columns(worst + 1)[-1]}'s readings scatter by {scatter:.2g} {fit.unit} about any curve,"
+        f" over the limit of {limit:.2g}: the poses are not exact (a camera's are not), or the model is of"
+        " another object"
     )

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from grasp_models.calibration.learning import LiveCalibration
+from grasp_models.calibration.live import LiveCalibration
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
@@ -18,7 +18,8 @@ from grasp_models.tracking.joints import JointReader
 
 class FixtureWatcher:
     """Takes stamped joint readings, and the palm's pose through `frames`. It has no way to hear of a camera's
-    or the filter's pose: the fixture is where `fixture` [7] says, in the fixed frame.
+    or the filter's pose: the fixture is where `fixture` [7] says, in the fixed frame, to within
+    `fixture_error` [7] from `fixture_std`.
 
     A grasp teaches when the hand opens again, so that one that settled twice counts once.
     """
@@ -30,12 +31,14 @@ class FixtureWatcher:
         settings: Settings,
         forgetting: float,
         lookup: Lookup | None = None,
+        fixture_error: Array | None = None,
     ) -> None:
         if not settings.calibration:
             raise ConfigError(
                 "no calibration: set the parameter `calibration` to the file to keep up to date"
             )
-        self.live = LiveCalibration(model, settings.calibration, forgetting)
+        settings = settings.for_hand(model.info.hand)
+        self.live = LiveCalibration(model, settings.calibration, forgetting, settings, fixture_error)
         self.frames = Frames(settings.fixed_frame, settings.palm_frame, lookup)
         self.joints = JointReader(model.info.hand, settings)
         self.inbox = Inbox(settings.transform_timeout)
