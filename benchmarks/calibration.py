@@ -16,8 +16,9 @@ from benchmarks.episodes import FIXTURED, REFERENCE, Scene, random_log, read_sen
 from benchmarks.processes import cost
 from benchmarks.timing import best_times, print_table
 from grasp_models import GraspModel, geometry
-from grasp_models.calibration.file import Calibration
+from grasp_models.calibration.file import write_calibration
 from grasp_models.calibration.learning import fit_calibration
+from grasp_models.calibration.state import Calibration
 from grasp_models.io.tables import GraspLog, GraspTable, read_grasp_log, read_grasp_table, write_grasp_table
 from grasp_models.settings import Settings
 from grasp_models.tracking.localize import localize
@@ -84,7 +85,7 @@ def main() -> None:
         calibration = fit_calibration(fixture.model, chosen.poses, readings).calibration
         distorted = replace(log, angles=log.angles * gain + offset)
         with tempfile.TemporaryDirectory() as folder:
-            calibration.save(path := f"{folder}/hand.yaml")
+            write_calibration(path := f"{folder}/calibration.yaml", calibration)
             before, after = median_errors(scene, distorted), median_errors(scene, distorted, path)
         rows.append((name, *("{:.2f} / {:.2f}".format(*pair) for pair in (before, after, after / clean))))
     print_table(["Distortion", "Uncalibrated, mm / deg", "Calibrated", "Times the undistorted error"], rows)

@@ -67,15 +67,15 @@ class BagReader:
         return files_of(self.path)
 
     def closing_joints(self, topic: str, options: str) -> list[str]:
-        """The fingers of a `JointState` topic, sorted: its only three joints, or those named like `finger_1`.
+        """The fingers of a `JointState` topic, sorted: all of one or three, or else those like `finger_1`.
 
         `options` says how a user names them otherwise.
         """
         names = sorted({name for *_, each in islice(self.messages([topic]), _SAMPLE) for name in each.name})
-        found = names if len(names) == 3 else list(filter(_FINGER.search, names))
-        if len(found) != 3:
+        found = names if len(names) in (1, 3) else list(filter(_FINGER.search, names))
+        if not 1 <= len(found) <= 5:
             raise BagError(
-                f"{self.path}: name the three closing joints with {options}; {topic} has {', '.join(names)}"
+                f"{self.path}: name the closing joints with {options}; {topic} has {', '.join(names)}"
             )
         return found
 

@@ -20,6 +20,7 @@ from grasp_models.settings import Settings
 from grasp_models.tracking.detection import FingerEvent, GraspDetector
 from grasp_models.tracking.frames import TIME_JUMP, FrameError, Frames
 from grasp_models.tracking.joints import JointReader
+from grasp_models.tracking.travel import Angles, unit
 
 _WAIT = 2.0  # s for late poses and transforms
 _POSES_KEPT = 10_000
@@ -35,9 +36,9 @@ class Rest:
     pose: Array = field(default_factory=lambda: np.full(7, np.nan))
     palm: Array | None = None
 
-    @property
-    def reach(self) -> float:
-        return float(np.linalg.norm(self.pose[:3]))
+    def reach(self, pivot: Array) -> float:
+        """From the palm to the point `pivot` [3] of the object, in metres."""
+        return float(np.linalg.norm(geometry.transform(self.pose, pivot)))
 
 
 @dataclass
@@ -60,10 +61,13 @@ class ClosingRecorder:
     ) -> None:
         self.closings: list[Closing] = []
         self.follower = FrameFollower(playback.tf.newest)
-        self.joints, self.detector = JointReader(hand, settings), GraspDetector(settings, closed_above)
+        self.joints = JointReader(hand, settings)
+        self.detector = GraspDetector(settings, closed_above, hand.closed_angle, unit(hand))
         self._settings, self._stamps = settings, Stamps(lambda: playback.now_ns)
         self._fixture, self._object_frame = fixture, object_frame.lstrip("/") if fixture is None else ""
-        self._frames = Frames(settings.fixed_frame, settings.palm_frame, playback.tf.lookup)
+        self._frames = Frames(
+            settings.fixed_frame, settings.palm_frame, playback.tf.lookup, settings.palm_timeout
+        )
         self._poses: deque[tuple[float, str, Array]] = deque(maxlen=_POSES_KEPT)
         self._anchored = True  # whether the last of those has been put into the fixed frame
         self._unplaced: list[tuple[float, Rest]] = []  # with the time of recording
@@ -117,7 +121,7 @@ class ClosingRecorder:
         with suppress(GraspModelsError):
             self._poses[-1] = (stamp, self._frames.fixed_frame, self._frames.in_fixed(stamp, frame, pose))
 
-    def _on_angles(self, stamp: float, angles: tuple[float, float, float]) -> None:
+    def _on_angles(self, stamp: float, angles: Angles) -> None:
         if stamp < self._now - TIME_JUMP:
             self.place_rests(math.inf)
             self.detector.restart()

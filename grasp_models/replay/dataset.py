@@ -1,6 +1,8 @@
 """A grasp table from a bag of real grasps: one row for each closing that settled on the object."""
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +14,17 @@ from grasp_models.io import messages
 from grasp_models.io.tables import MAX_ANGLE, MAX_REACH, GraspTable
 from grasp_models.metadata import HandInfo
 from grasp_models.model import GraspModel
+from grasp_models.region import find_pivot
 from grasp_models.replay.closings import ClosingRecorder, Rest
 from grasp_models.replay.playback import Playback, Tally
 from grasp_models.settings import Settings
-from grasp_models.tracking.detection import closing_threshold
+from grasp_models.tracking.joints import JointError, JointReader
+from grasp_models.tracking.travel import closing_threshold
 
 _BEYOND_USUAL = 0.2  # m: with the object this much further off than in most grasps, it is not being grasped
-_LOWEST_GRASP = 0.1  # rad, without a model
+_LOWEST_GRASP = 0.04  # of the travel, without a model
+_USUAL_TRAVEL = 2.44  # rad, without a model
+_LONGEST_SLIDE = 0.2  # m: the joint of a gripper that never moves further is taken to slide
 _PAUSE_SHARE = 0.5  # without a model, a rest below this share of the usual grasp's angle is a pause
 
 
@@ -53,7 +59,8 @@ def make_dataset(
         playback.types["grasp_outcome"] = messages.BOOL
 
     hand = model.info.hand if model else _bare_hand(playback, settings)
-    closed_above = closing_threshold([model]) if model else _LOWEST_GRASP
+    settings = settings.for_hand(hand)
+    closed_above = closing_threshold([model]) if model else _LOWEST_GRASP * hand.closed_angle
     recorder = ClosingRecorder(playback, hand, settings, closed_above, object_frame, fixture)
     for name, message in playback.play(["joint_states", "palm_pose", "grasp_outcome", *source]):
         try:
@@ -61,7 +68,7 @@ def make_dataset(
         except GraspModelsError as error:
             playback.refused.add(str(error))
     recorder.place_rests(math.inf)
-    dataset = _tabulate(playback, recorder, settings, guess_pauses=not (model or settings.closed_above))
+    dataset = _tabulate(playback, recorder, settings, model)
     if fixture is None and source != ["tracked_pose"]:
         camera = f"the tf frame {object_frame}" if object_frame else playback.topics["object_pose"]
         return dataset._replace(camera=camera)
@@ -69,31 +76,46 @@ def make_dataset(
 
 
 def _bare_hand(playback: Playback, settings: Settings) -> HandInfo:
-    options = "--model, --params or -p joint_names:=[A,B,C]"
-    names = list(settings.joint_names) or playback.bag.closing_joints(
-        playback.topics["joint_states"], options
-    )
-    return HandInfo(MAX_ANGLE - 0.2, joint_names=names)
+    """Without a model, the travel is the farthest that the bag's fingers close."""
+    topic, options = playback.topics["joint_states"], "--model, --params or -p joint_names:=[A,B,C]"
+    names = list(settings.joint_names) or playback.bag.closing_joints(topic, options)
+    hand = HandInfo(_USUAL_TRAVEL, joint_names=names, ratios=[1.0] * len(names))
+    joints, closings = JointReader(hand, settings.for_hand(hand)), []
+    for *_, message in playback.bag.messages([topic]):
+        with suppress(JointError):
+            if angles := joints.read(message.name, message.position.tolist()):
+                closings.append(max(map(abs, angles)))
+    travel = max(closings, default=0.0)
+    if len(names) < 3 and closings and closings[0] > travel / 2:  # many grippers are open at their largest
+        raise playback.bag.error(
+            "the gripper does not start open; give --model, or joint_offsets and joint_signs"
+        )
+    if len(names) < 3 and 0 < travel < _LONGEST_SLIDE:
+        return replace(hand, closed_angle=travel, sliding=True)
+    return replace(hand, closed_angle=float(np.clip(travel, _USUAL_TRAVEL, MAX_ANGLE / 1.1)))
 
 
 def _tabulate(
-    playback: Playback, recorder: ClosingRecorder, settings: Settings, guess_pauses: bool
+    playback: Playback, recorder: ClosingRecorder, settings: Settings, model: GraspModel | None
 ) -> Dataset:
+    poses = np.array([rest.pose for each in recorder.closings for rest in each.rests]).reshape(-1, 7)
+    pivot = model.info.regions[0].pivot if model else find_pivot(poses[np.isfinite(poses[:, 0])])
+    guess_pauses = not (model or settings.closed_above)
     deepest = [max(np.mean(rest.event.angles) for rest in each.rests) for each in recorder.closings]
     lowest = _PAUSE_SHARE * float(np.median(deepest)) if deepest and guess_pauses else 0.0
     grasps, rows, left_out = [], [], Tally()
     for closing in recorder.closings:
         if not (rests := [rest for rest in closing.rests if not 0 <= np.mean(rest.event.angles) < lowest]):
-            left_out.add(f"a pause below a mean angle of {lowest:.2f} rad; set closed_above to change that")
-        elif (rest := _grasp_among(rests, settings)).fault:
+            left_out.add(f"a pause below a mean angle of {lowest:.2g}; set closed_above to change that")
+        elif (rest := _grasp_among(rests, settings, pivot)).fault:
             left_out.add(rest.fault)
         else:
             grasps.append((rest, closing.outcome))
-    usual = float(np.median([rest.reach for rest, _ in grasps])) if grasps else 0.0
+    usual = float(np.median([rest.reach(pivot) for rest, _ in grasps])) if grasps else 0.0
     for rest, outcome in grasps:
-        if rest.reach > min(MAX_REACH, usual + _BEYOND_USUAL):
+        if rest.reach(pivot) > min(MAX_REACH, usual + _BEYOND_USUAL):
             guess = "millimetres, or the wrong frame?" if usual > MAX_REACH else "the hand closed elsewhere"
-            left_out.add(f"the object is {rest.reach:.3g} m from the palm: {guess}")
+            left_out.add(f"the object is {rest.reach(pivot):.3g} m from the palm: {guess}")
         else:
             rows.append([*rest.pose, *rest.event.angles, outcome])
     if not rows:
@@ -101,11 +123,11 @@ def _tabulate(
         causes = [recorder.follower.fault, *(left_out.lines() or [never]), *playback.refused.lines()]
         raise playback.bag.error(f"no usable grasp: {'; '.join(filter(None, causes))}")
     values = np.array(rows)
-    table = GraspTable(values[:, :7], values[:, 7:10], values[:, 10], np.ones(len(values), bool))
+    table = GraspTable(values[:, :7], values[:, 7:-1], values[:, -1], np.ones(len(values), bool))
     return Dataset(table, recorder.joints.names, left_out.lines())
 
 
-def _grasp_among(rests: list[Rest], settings: Settings) -> Rest:
+def _grasp_among(rests: list[Rest], settings: Settings, pivot: Array) -> Rest:
     """A later rest replaces an earlier one if the palm has stayed, or has come nearer to the object.
 
     Otherwise the palm was lifting, and what the fingers did then is the grasp's outcome.
@@ -115,6 +137,6 @@ def _grasp_among(rests: list[Rest], settings: Settings) -> Rest:
         stayed = (
             chosen.palm is None or rest.palm is None or geometry.distance(rest.palm, chosen.palm)[0] <= step
         )
-        if stayed or rest.reach < chosen.reach - step or math.isnan(chosen.reach):
+        if stayed or rest.reach(pivot) < chosen.reach(pivot) - step or math.isnan(chosen.reach(pivot)):
             chosen = rest
     return chosen

@@ -81,8 +81,8 @@ class HandCalibrator(ManagedNode):
         yield self.input_finding("palm_pose")
         watcher, calibration = self._watcher, self._watcher.live.calibration
         values: dict[str, Any] = {"learned": watcher.learned, "passed_over": watcher.passed_over}
-        for name, curve in zip(watcher.joints.names, calibration.curves if calibration else (), strict=False):
-            values[name] = f"{curve.weights[0]:+.4f} rad open, {curve.weights[-1]:+.4f} rad closed"
+        for name, gaps in zip(watcher.joints.names, calibration.gaps if calibration else (), strict=False):
+            values[name] = f"{gaps[0]:+.4f} rad open, {gaps[-1]:+.4f} rad closed"
         if missing := watcher.joints.missing():
             yield "calibration", ERROR, missing, values
         elif watcher.problem or not calibration:

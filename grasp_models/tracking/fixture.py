@@ -10,10 +10,11 @@ from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings
-from grasp_models.tracking.detection import FingerEvent, GraspDetector, closing_threshold
+from grasp_models.tracking.detection import FingerEvent, GraspDetector
 from grasp_models.tracking.frames import TIME_JUMP, Frames, Lookup
 from grasp_models.tracking.inbox import Inbox
 from grasp_models.tracking.joints import JointReader
+from grasp_models.tracking.travel import closing_threshold, unit
 
 
 class FixtureWatcher:
@@ -37,14 +38,14 @@ class FixtureWatcher:
             raise ConfigError(
                 "no calibration: set the parameter `calibration` to the file to keep up to date"
             )
-        settings = settings.for_hand(model.info.hand)
+        settings = settings.for_hand(hand := model.info.hand)
         self.live = LiveCalibration(model, settings.calibration, forgetting, settings, fixture_error)
-        self.frames = Frames(settings.fixed_frame, settings.palm_frame, lookup)
-        self.joints = JointReader(model.info.hand, settings)
+        self.frames = Frames(settings.fixed_frame, settings.palm_frame, lookup, settings.palm_timeout)
+        self.joints = JointReader(hand, settings)
         self.inbox = Inbox(settings.transform_timeout)
         self.learned = self.passed_over = 0  # grasps
         self.problem = ""  # with the last grasp
-        self._detector = GraspDetector(settings, closing_threshold([model]))
+        self._detector = GraspDetector(settings, closing_threshold([model]), hand.closed_angle, unit(hand))
         self._fixture, self._now = fixture, -np.inf
         self._grasp: tuple[Array, Array] | None = None  # fixture in palm, and the reading
 

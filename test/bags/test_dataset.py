@@ -176,3 +176,33 @@ def test_a_bag_without_a_usable_grasp_says_why(run, tmp_path, habits, options, c
 def test_the_bags_own_files_are_not_overwritten(run):
     record(plain)
     assert "would be lost" in run("dataset bag -o bag/bag.mcap")[1]
+
+
+@pytest.mark.parametrize("names", ["[finger_1]", "[finger_1,finger_2]"])
+def test_sliding_jaws_give_rows_in_metres(run, names):
+    record(lambda robot, index: robot.grasp(PALMS[index], ANGLES[index] / 100))
+    table, _ = table_of(run, f"-p joint_names:={names}")
+    np.testing.assert_allclose(table.angles, ANGLES[:, : names.count("finger")] / 100, atol=1e-8)
+
+
+def test_a_gripper_that_is_open_at_its_largest_position_needs_its_offset(run):
+    def script(robot, index):
+        robot.palm = PALMS[index]
+        for position in (0.04, 0.04 - ANGLES[index] / 100, 0.04):
+            robot.move(position, 0.2)
+            robot.wait(0.5)
+
+    record(script, angles=np.full(3, 0.04))
+    assert "does not start open" in run("dataset bag -o table.csv -p joint_names:=[finger_1]")[1]
+    table, _ = table_of(run, "-p joint_names:=[finger_1] -p joint_offsets:=[0.04] -p joint_signs:=[-1]")
+    np.testing.assert_allclose(table.angles, ANGLES[:, :1] / 100, atol=1e-8)
+
+
+def test_a_part_whose_origin_is_far_off_is_not_taken_for_one_out_of_reach(run):
+    far = geometry.compose(PART, np.array([1.5, 0, 0, 0, 0, 0, 1]))
+    offsets = np.random.default_rng(0).uniform(-1, 1, (12, 6)) * np.repeat([0.01, 0.3], 3)
+    with write_bag("bag") as bag:
+        robot = Robot(bag, ("finger_1", "finger_2", "finger_3"), rate=20)
+        for offset in offsets:
+            robot.grasp(palm_for(PART, offset), 1.4)
+    assert run("dataset bag -o table.csv --fixture", *far)[1].startswith("table.csv: 12 grasps")

@@ -17,7 +17,7 @@ from support.toy_model import CENTRE, palm_for, toy_angles
 from benchmarks.demonstrations import JOINTS, simulate
 from benchmarks.robot_bag import Robot
 from grasp_models import geometry
-from grasp_models.calibration.file import Calibration
+from grasp_models.calibration.file import read_calibration
 from grasp_models.cli import main
 from grasp_models.io import messages
 from grasp_models.io.bags import write_bag
@@ -75,7 +75,7 @@ def test_the_calibrator_learns_from_the_fixture_and_a_running_predictor_takes_it
     np.testing.assert_allclose(predicted(), 1.43, atol=0.001)
     for _ in range(12):
         grasp(0.04)
-    peer.until(lambda: Calibration.load(path).grasps == [22] * 3)
+    peer.until(lambda: read_calibration(path).grasps == [22] * 3)
     np.testing.assert_allclose(predicted(), 1.44, atol=0.001)
 
 
