@@ -15,7 +15,7 @@ from grasp_models.io.yaml_file import numbers
 from grasp_models.metadata import ObjectInfo
 from grasp_models.region import MAX_PIVOT
 from grasp_models.simulation.built_in import BUILT_IN_OBJECTS, built_in_mesh
-from grasp_models.simulation.meshes import read_meshes, to_shape
+from grasp_models.simulation.meshes import CAD_FORMATS, read_meshes, to_shape
 
 SIZES = (0.004, 1.5)  # m, of the longest side
 _NEAR = 0.05  # m outside the bounds: turns about such an origin move the object less than a region is wide
@@ -67,7 +67,13 @@ class GraspObject:
 def load_object(
     name_or_path: PathArg, scale: float = 1.0, centre_of_mass: ArrayLike | None = None
 ) -> GraspObject:
-    """A built-in object or a mesh file. `centre_of_mass` is in metres; it defaults to the centroid."""
+    """A built-in object, or a mesh or CAD file.
+
+    Args:
+        name_or_path: A name of `BUILT_IN_OBJECTS`, or a file of one of the formats in docs/meshes.md.
+        scale: Multiplies the mesh: 0.001 for millimetres. STEP, 3MF and COLLADA files are in metres already.
+        centre_of_mass: [3] in metres, in the mesh's frame. The default is the centroid.
+    """
     name = str(name_or_path)
     if not 0 < scale < np.inf:
         raise ConfigError(f"{name}: the scale must be above 0, not {scale}")
@@ -90,6 +96,12 @@ def load_object(
 
 def _check_size(name: str, mesh: trimesh.Trimesh, scale: float = 1.0) -> None:
     size = mesh.extents.max()
+    if not SIZES[0] <= size <= SIZES[1] and Path(name).suffix.lower() in CAD_FORMATS:
+        fix = "leave out --scale" if scale != 1 else "export the part alone, and check that unit"
+        raise ConfigError(
+            f"{name}: the object is {1000 * size:.4g} mm long, not {1000 * SIZES[0]:g} to "
+            f"{1000 * SIZES[1]:g}. The file states its unit, so {fix}"
+        )
     if size > SIZES[1]:
         raise ConfigError(
             f"{name}: the object is {size:.4g} m long at scale {scale:g}: millimetres? "

@@ -13,6 +13,7 @@ from grasp_models.simulation import (
     meshes,
     sample_region,
 )
+from grasp_models.simulation.formats import parts
 
 
 def cone():
@@ -69,7 +70,7 @@ def test_obj_indices_may_count_back_from_each_part(tmp_path):
         ("cut.obj", b"v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 2 3\nf 1 2", "cut short"),
         ("line.obj", b"v 0 0 0\nv .1 0 0\nf 1 2 2\n", "no triangle has any area"),
         ("short.ply", cone().export(file_type="ply", encoding="ascii")[:-50], "promises 128 faces"),
-        ("part.step", b"ISO-10303-21;", "export it as one of .obj"),
+        ("part.sldprt", b"", "export it as one of .obj"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -105,7 +106,7 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, suffix, share):
 
 
 def test_a_mesh_over_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(meshes, "MAX_TRIANGLES", 100)
+    monkeypatch.setattr(parts, "MAX_TRIANGLES", 100)
     cone().export(tmp_path / "fine.stl")
     with pytest.raises(ConfigError, match="128 triangles, over the limit of 100"):
         load_object(tmp_path / "fine.stl")
