@@ -3,7 +3,7 @@
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.estimation import Estimate, Settings, Tracker, Verdict
+from grasp_models.estimation import Estimate, Settings, Tracker, Verdict, Withdrawal
 from grasp_models.settings import per_axis
 from support.toy_model import palm_for, toy_angles, toy_model
 
@@ -36,9 +36,9 @@ class Rig:
     def run(self):
         self.results += self.tracker.process()
 
-    def see(self, pose, covariance=None, frame="world", age=0.0):
+    def see(self, pose, covariance=None, frame="world", age=0.0, model=None):
         self.now += 0.02
-        self.tracker.on_object_pose(self.now - age, frame, pose, covariance)
+        self.tracker.on_object_pose(self.now - age, frame, pose, covariance, model)
         self.run()
 
     def move(self, palm):
@@ -70,6 +70,13 @@ class Rig:
             self.close(aim, **options)
             self.open()
         return self.estimate
+
+    def told(self):
+        """The verdicts' words and the withdrawals, in order."""
+        return [
+            getattr(result, "word", None) or ("forgotten" if result.forgotten else "withdrawn")
+            for result in self.all(Verdict | Withdrawal)
+        ]
 
     def all(self, kind):
         return [result for result in self.results if isinstance(result, kind)]

@@ -1,4 +1,4 @@
-"""A camera sets the first guess, and is no evidence after that."""
+"""A pose without a covariance sets the first guess, and is no evidence after that."""
 
 import numpy as np
 import pytest
