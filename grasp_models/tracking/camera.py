@@ -17,15 +17,19 @@ from grasp_models.tracking.jobs import Job
 JUMP = 4.0  # standard deviations: noise in three axes passes this once in a thousand frames
 _SHIFT = 1.0  # standard deviations: a smaller move changes no plan
 _PERIOD = 0.5  # s between poses that are only somewhat new: about what a plan takes on a slow computer
+_SHARPER, _MUCH_SHARPER = 0.9, 0.5  # of a variance. Few halvings fit between a coarse and a sharp view
 _CAMERAS = 32  # remembered at once
 _OVERTAKING = 100  # poses that may arrive ahead of the joint readings of their time
 
 
+def same_class(episode: Episode, guess: Guess) -> bool:
+    """A pose with no class is of the first model's frame."""
+    return (guess.model or 0) == (episode.guess.model or 0)
+
+
 def distance(episode: Episode, guess: Guess, grasps: int, settings: Settings) -> float:
     """Standard deviations from an episode's part to a camera pose. Another class is another part."""
-    if (guess.model or 0) != (episode.guess.model or 0):
-        return math.inf
-    return episode.separation(guess, grasps, settings)
+    return episode.separation(guess, grasps, settings) if same_class(episode, guess) else math.inf
 
 
 class Repeats:
@@ -44,7 +48,7 @@ class Repeats:
         moved = distance(self._last, guess, 0, settings) if self._last else math.inf
         variances, due = np.diag(guess.covariance), stamp - self._stamp >= _PERIOD
         jumped = moved > JUMP and (self._every_jump or not self._jumped)
-        sharper = (variances < self._sharpest * (0.9 if due else 0.5)).any()
+        sharper = (variances < self._sharpest * (_SHARPER if due else _MUCH_SHARPER)).any()
         if not (jumped or sharper or (due and moved > _SHIFT)):
             return False
         self._jumped = moved > JUMP and self._last is not None

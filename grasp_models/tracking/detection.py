@@ -39,9 +39,7 @@ class GraspDetector:
         unit: That of all angles: "rad", or "m" for sliding jaws.
     """
 
-    def __init__(
-        self, settings: Settings, closed_above: float, travel: float = 2.44, unit: str = "rad"
-    ) -> None:
+    def __init__(self, settings: Settings, closed_above: float, travel: float, unit: str = "rad") -> None:
         self.configure(settings, closed_above, travel, unit)
         self.restart()
 

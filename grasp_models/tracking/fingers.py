@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.calibration.file import CalibrationFile
 from grasp_models.model import GraspModel
 from grasp_models.planning.verdict import is_empty
@@ -84,8 +85,9 @@ class Fingers:
         self._stall.postpone(self.now)
         return [Doubt(self.now, _MOVING)]
 
-    def calibrated(self) -> None:
-        """What the calibration knows of the robot's errors."""
+    def calibrated(self) -> CalibratedErrors | None:
+        """What the calibration file, as it is now, knows of the robot's errors."""
+        return self.calibration.errors(self._model.info.readings)
 
     def problems(self) -> dict[str, str]:
         """By subject; a text is empty if all is well with it."""

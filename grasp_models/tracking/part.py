@@ -20,7 +20,7 @@ from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.results import Estimate, Result, Verdict, Withdrawal
 from grasp_models.settings import Settings
-from grasp_models.tracking.camera import JUMP, FirstGuesses, Views, distance
+from grasp_models.tracking.camera import JUMP, FirstGuesses, Views, distance, same_class
 from grasp_models.tracking.episode import Episode
 from grasp_models.tracking.events import Rest
 from grasp_models.tracking.hold import Hold
@@ -89,24 +89,22 @@ class Part:
             return [old.episode.recall(stamp), *self.plan(stamp)]
         jobs, displaced = [], old or (_Displaced(stamp, episode, self.grasps) if episode else None)
         if episode and self.grasps:
-            same_class = (guess.model or 0) == (episode.guess.model or 0)
-            jobs = self.forget(
-                stamp, "the camera saw " + ("the object move" if same_class else "another part")
-            )
+            seen = "the object move" if same_class(episode, guess) else "another part"
+            jobs = self.forget(stamp, f"the camera saw {seen}")
         self._displaced, self.seen_since = displaced, stamp
         return jobs + self._start(stamp, Episode(self.models, guess, self._calibrated()))
 
     def view(self, stamp: float, guess: Guess, palm: Array | None = None) -> list[Job]:
         """Evidence, if it has its own covariance. `palm` is the one at `stamp`, if the part rides on it."""
-        episode, hold, steady = self.episode, self.held, guess
-        if not (episode and guess.camera) or (guess.model or 0) != (episode.guess.model or 0):
+        episode, hold, where_still = self.episode, self.held, guess
+        if not (episode and guess.camera and same_class(episode, guess)):
             return []
         if (hold and not hold.trusted) or not hasattr(episode, "see"):
             return []
         if hold and palm is not None and not hold.in_fixture(self.settings):
-            steady = guess.moved(geometry.invert(palm))
+            where_still = guess.moved(geometry.invert(palm))
             guess = guess.moved(geometry.invert(hold.motion_to(palm)))
-        if not self._views.is_news(stamp, steady, self.settings):
+        if not self._views.is_news(stamp, where_still, self.settings):
             return []
         if hold:  # the estimate is of the part where the belief has it
             stamp = hold.looked if palm is not None and hold.left_behind(palm) else max(stamp, hold.looked)

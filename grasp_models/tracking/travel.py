@@ -5,7 +5,6 @@ An "angle" is the closing angle: 0 for the open hand, in radians, or in metres f
 
 from collections.abc import Sequence
 from functools import lru_cache
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +41,7 @@ def unit(hand: HandInfo) -> str:
 
 def mean_angle(angles: Angles) -> float:
     """Of magnitudes: a hand with a wrong sign still closes, and is then told that it is out of range."""
-    return fmean(map(abs, angles))
+    return sum(map(abs, angles)) / len(angles)
 
 
 def closing_threshold(models: Sequence[GraspModel]) -> float:

@@ -29,7 +29,7 @@ class Rig:
         defaults = {"plan_goal": "off", "max_particles": 600, "lift_margin": 0.05, **FIXTURED}
         self.tracker = Tracker(models or [toy_model()], Settings(**defaults | settings), lookup)
         self.now, self.true, self.results, self.palm = 100.0, TRUE, [], None
-        self.sends_palm, self._palm_sent = True, self.now
+        self.sends_palm, self.palm_sent = True, self.now
         if guess is not None:
             self.see(guess)
 
@@ -46,13 +46,13 @@ class Rig:
         self._send_palm()
 
     def _send_palm(self):
-        self._palm_sent = self.now
+        self.palm_sent = self.now
         self.tracker.on_palm_pose(self.now, "world", self.palm)
 
     def rest(self, angles, seconds=0.4):
         for _ in range(round(seconds / 0.02)):
             self.now += 0.02
-            if self.palm is not None and self.sends_palm and self.now > self._palm_sent + 0.5:
+            if self.palm is not None and self.sends_palm and self.now > self.palm_sent + 0.5:
                 self._send_palm()
             self.tracker.on_joints(self.now, self.tracker.joints.names, list(angles))
             self.tracker.tick(self.now)
