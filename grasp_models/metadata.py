@@ -25,10 +25,20 @@ ERROR_LABELS = {
     "stable_calibration": "calibration error: force closure",
     "collision_calibration": "calibration error: collision",
 }
+MOTION_LABELS = {
+    "moved_mm": "median move while gripped (mm)",
+    "grip_mm": "median error when gripped (mm)",
+    "release_mm": "median error when released (mm)",
+    "simulator_mm": "the simulator's own error (mm)",
+    "hold_calibration": "calibration error: hold",
+}
 
 
-def format_errors(errors: dict[str, float]) -> str:
-    return "\n".join(f"  {ERROR_LABELS.get(name, name):<40}{value:.3g}" for name, value in errors.items())
+def format_errors(errors: dict[str, float], unit: str = "rad") -> str:
+    labels = {
+        name: label.replace("(rad", f"({unit}") for name, label in (ERROR_LABELS | MOTION_LABELS).items()
+    }
+    return "\n".join(f"  {labels.get(name, name):<40}{value:.3g}" for name, value in errors.items())
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,9 @@ class HandInfo:
     name: str = ""
     palm_link: str = "palm"
     joint_names: list[str] = field(default_factory=lambda: list(FINGERS))  # the measured joints
-    ratios: list[float] = field(default_factory=lambda: [1.0] * 3)  # joint position = ratio * angle
+    ratios: list[float] = field(
+        default_factory=list
+    )  # joint position = open position + ratio * angle; empty: 1
     preshape: dict[str, float] = field(default_factory=dict)  # other joints, such as a spread
     links: list[LinkInfo] = field(default_factory=list)
     open_positions: list[float] = field(default_factory=list)  # of the measured joints; empty: 0
@@ -72,6 +84,14 @@ class HandInfo:
     closing_speed: float = 0.0  # rad/s or m/s; 0: not given
     stall_effort: float = 0.0  # N m or N; 0: not given
     back_drivable: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ratios", self.ratios or [1.0] * len(self.joint_names))
+
+    @property
+    def unit(self) -> str:
+        """Of a closing angle."""
+        return "m" if self.sliding else "rad"
 
     def link_poses(self, angles: Array) -> Array:
         """Each link in the palm's frame, [L, 7], at closing angles [F]."""
@@ -102,14 +122,21 @@ class MotionInfo:
 
     support_plane: list[float]  # [4] in the object's frame: the unit normal n, up; the table is n·p = d
     mass_range: list[float]  # [2] kg, that it was learned over
+    symmetries: list[list[float]] = field(
+        default_factory=list
+    )  # those of the object that keep that face down
+    # Of a reading under physics about the contact angle that is predicted for the gripped pose; rad or m.
+    reading_std: float = 0.0
+    rows: int = 0  # grasps under physics
+    errors: dict[str, float] = field(default_factory=dict)  # held out; see `MOTION_LABELS`
 
 
 @dataclass(frozen=True)
 class Readings:
     """The spread of all training readings: what to expect of a pose that the model does not know."""
 
-    miss_rate: list[float]  # [3]
-    contact_density: list[list[float]]  # [3, B] per rad, in equal bins from 0 to the closed angle; never 0
+    miss_rate: list[float]  # [F]
+    contact_density: list[list[float]]  # [F, B] per rad, in equal bins from 0 to the closed angle; never 0
     collision_rate: float
 
 
@@ -152,12 +179,30 @@ class ModelInfo:
             f"Method: {self.method}, on {self.rows:,} rows (format version {self.format_version})",
             f"Settings: {json.dumps(self.settings)}",
             f"Hand: {hand.name or 'not given'}; palm link {hand.palm_link}",
-            f"Closed angle: {hand.closed_angle:g} rad",
+            f"Closed angle: {hand.closed_angle:g} {hand.unit}",
             f"Joints: {joints}",
-            f"Object: {self.object.name or 'not given'}" + (f"; {folds + 1}-fold symmetry" if folds else ""),
+            f"Object: {self.object.name or 'not given'}"
+            + (f"; {self.object.mass:.3g} kg" if self.object.mass else "")
+            + (f"; {folds + 1}-fold symmetry" if folds else ""),
             *(f"Region: {region}" for region in self.regions),
-            f"Held-out errors:\n{format_errors(self.errors)}",
+            f"Held-out errors:\n{format_errors(self.errors, hand.unit)}",
+            self._describe_motion(),
         ]
+        return "\n".join(lines)
+
+    def _describe_motion(self) -> str:
+        if not (motion := self.motion):
+            return "Motion: none; the part is taken to be fixed"
+        up = " ".join(f"{round(value, 2) + 0:g}" for value in motion.support_plane[:3])
+        least, most = motion.mass_range
+        lines = [
+            f"Motion: of a loose part with {up} up, from {least:g} to {most:g} kg, on {motion.rows:,} grasps",
+            format_errors(motion.errors),
+        ]
+        if not self.hand.stall_effort:
+            lines.append("The hand file gave no stall_effort, so `lift` needs the setting grip_force")
+        elif not self.object.mass:
+            lines.append("No mass was given, so `lift` needs the setting object_mass")
         return "\n".join(lines)
 
     def to_json(self) -> str:

@@ -1,7 +1,6 @@
 """The one Python entry to a model file."""
 
 import base64
-import binascii
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -22,12 +21,12 @@ _CACHE_FLOATS = 1 << 17  # half a megabyte: the widest layer of one chunk stays 
 
 
 class Prediction(NamedTuple):
-    """A model's outputs for N poses, in float32."""
+    """A model's outputs for N poses and F readings, in float32. For sliding jaws, angles are metres."""
 
-    joint_angles: Array  # [N, 3] rad, the best single prediction
-    contact_angles: Array  # [N, 3] rad, given that the finger touches
-    contact_std: Array  # [N, 3] rad; ±1.645 of it holds 90% of contact angles, and the tails are heavy
-    miss_probability: Array  # [N, 3]
+    joint_angles: Array  # [N, F] rad, the best single prediction
+    contact_angles: Array  # [N, F] rad, given that the finger touches
+    contact_std: Array  # [N, F] rad; ±1.645 of it holds 90% of contact angles, and the tails are heavy
+    miss_probability: Array  # [N, F]
     stability: Array  # [N]
     stable_probability: Array  # [N], of force closure
     collision_probability: Array  # [N], that the open hand touches the object
@@ -68,8 +67,7 @@ class GraspModel:
             if METADATA_KEY not in metadata or not outputs.issuperset(OUTPUTS):
                 raise ModelError("an ONNX file, but not a grasp model: make one with `grasp-models train`")
             self.info = ModelInfo.from_json(metadata[METADATA_KEY])
-            names = MOTION_GRAPHS if self.info.motion else ()
-            self._motion = {name: open_session(_unpack(metadata, name), threads, providers) for name in names}
+            self._graphs = MotionGraphs(_unpack(metadata), threads, providers) if self.info.motion else None
         except ModelError as error:
             raise ModelError(f"{label}: {error}") from None
         self.name = self.info.object.name or Path(label).stem
@@ -84,7 +82,7 @@ class GraspModel:
         return Prediction(*outputs[:4], *(output[:, 0] for output in outputs[4:]))
 
     def run(self, object_in_palm: ArrayLike, names: Sequence[str], *, check: bool = True) -> list[Array]:
-        """The named outputs only, in the graph's own shapes: [N, 3] or [N, 1]."""
+        """The named outputs only, in the graph's own shapes: [N, F] or [N, 1]."""
         poses = np.asarray(check_poses(object_in_palm) if check else object_in_palm, np.float32)
         return run_in_chunks(self._session, names, "pose", poses.reshape(-1, 7), self._chunk)
 
@@ -98,37 +96,49 @@ class GraspModel:
                 the mixture component. Zeros give the typical outcome.
             mass: In kg, one for all or [N]. It is clipped to `info.motion.mass_range`.
         """
-        return self._run_motion("grip", mass, before, noise)
+        return self._motion.run("grip", mass, before, noise)
 
     def release(self, before: ArrayLike, gripped: ArrayLike, noise: ArrayLike, mass: ArrayLike) -> Array:
         """A draw of where the part comes to rest after the hand opens: [N, 7], in the same palm frame.
 
         `gripped` [N, 7] is where the closing took it from `before`. The rest is as for `grip`.
         """
-        return self._run_motion("release", mass, before, gripped, noise)
+        return self._motion.run("release", mass, before, gripped, noise)
 
     def hold_probability(self, before: ArrayLike, gripped: ArrayLike, mass: ArrayLike) -> Array:
         """The probability [N] that a part which went from `before` to `gripped` stays in the lifted hand.
 
         It allows for unknown frictions, for the hand's effort varying, and for `mass` being 20% off.
         """
-        return self._run_motion("hold", mass, before, gripped)[:, 0]
+        return self._motion.run("hold", mass, before, gripped)[:, 0]
 
-    def _run_motion(self, graph: str, mass: ArrayLike, *arrays: ArrayLike) -> Array:
-        if not self._motion:
+    @property
+    def _motion(self) -> "MotionGraphs":
+        if self._graphs is None:
             raise ModelError(f"{self.name} is a model of a fixed part: build it with --support-plane")
+        return self._graphs
+
+
+class MotionGraphs:
+    """The sessions of `MOTION_GRAPHS`, from the bytes of each."""
+
+    def __init__(self, graphs: Mapping[str, bytes], threads: int = 1, providers: Sequence[str] = CPU) -> None:
+        self._sessions = {name: open_session(graphs[name], threads, providers) for name in MOTION_GRAPHS}
+
+    def run(self, graph: str, mass: ArrayLike, *arrays: ArrayLike) -> Array:
+        """One graph's output, from its inputs [N, 7] in their order."""
         inputs = [np.asarray(array, np.float32).reshape(-1, 7) for array in arrays]
         count = len(inputs[0])
         if any(len(array) != count for array in inputs):
             raise PoseError(f"{graph}: the arguments have {[len(array) for array in inputs]} rows")
         masses = np.empty((count, 1), np.float32)
         masses[:, 0] = mass
-        feed, run = dict(zip(MOTION_GRAPHS[graph], [*inputs, masses], strict=True)), self._motion[graph].run
+        feed, run = dict(zip(MOTION_GRAPHS[graph], [*inputs, masses], strict=True)), self._sessions[graph].run
         chunks = [
             run(None, {name: rows[start : start + _MOTION_CHUNK] for name, rows in feed.items()})[0]
-            for start in range(0, max(count, 1), _MOTION_CHUNK)
+            for start in range(0, count, _MOTION_CHUNK)
         ]
-        return np.concatenate(chunks, dtype=np.float64)
+        return np.concatenate(chunks, dtype=float) if chunks else np.empty((0, 1 if graph == "hold" else 7))
 
 
 def pack_graphs(graphs: Mapping[str, bytes]) -> dict[str, str]:
@@ -136,11 +146,11 @@ def pack_graphs(graphs: Mapping[str, bytes]) -> dict[str, str]:
     return {f"{METADATA_KEY}.{name}": base64.b64encode(content).decode() for name, content in graphs.items()}
 
 
-def _unpack(metadata: Mapping[str, str], name: str) -> bytes:
+def _unpack(metadata: Mapping[str, str]) -> dict[str, bytes]:
     try:
-        return base64.b64decode(metadata[f"{METADATA_KEY}.{name}"], validate=True)
-    except (KeyError, binascii.Error):
-        raise ModelError(f"its metadata is damaged (the graph `{name}` is missing or unreadable)") from None
+        return {name: base64.b64decode(metadata[f"{METADATA_KEY}.{name}"]) for name in MOTION_GRAPHS}
+    except (KeyError, ValueError):
+        raise ModelError("its metadata is damaged (a motion graph is missing or unreadable)") from None
 
 
 def run_in_chunks(

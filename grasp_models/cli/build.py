@@ -2,10 +2,24 @@
 
 import argparse
 import logging
+from typing import TYPE_CHECKING
 
 from grasp_models.arguments import bounded
 from grasp_models.cli.options import add_seed, add_symmetry, add_workers
-from grasp_models.cli.scene import add_scene_arguments, load_scene, save_region, scene_files
+from grasp_models.cli.scene import (
+    add_scene_arguments,
+    load_physics,
+    load_scene,
+    part_mass,
+    resting_note,
+    save_region,
+    scene_files,
+)
+
+if TYPE_CHECKING:
+    from grasp_models.simulation.objects import GraspObject
+
+_NOTICED_OFFSET = 0.001  # m
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,14 +43,35 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.symmetry import parse_symmetries
 
     check_writable(args.output, inputs=scene_files(args))
-    symmetries = parse_symmetries(args.symmetry or [])
+    parse_symmetries(args.symmetry or [])  # a misspelt one must not wait for the search
     with workers(args.jobs, args.dask):
         simulator, regions = load_scene(args)
         from grasp_models.training import build
 
+        part, physics = simulator.object, load_physics(args, simulator)
         build.log.addHandler(logging.StreamHandler())
         build.log.setLevel(logging.INFO)
-        content = build.build(simulator, regions, symmetries=symmetries, effort=args.effort, seed=args.seed)
+        content = build.build(
+            simulator,
+            regions,
+            physics=physics,
+            mass=part_mass(args, part),
+            symmetries=parse_symmetries(args.symmetry or [], part.pivot),
+            effort=args.effort,
+            seed=args.seed,
+        )
     write_atomically(args.output, content)
-    print(f"{GraspModel(content).info}\nWrote {args.output}")
+    notes = [None if args.support_plane else resting_note(part), _camera_note(part)]
+    print(GraspModel(content).info, *filter(None, notes), f"Wrote {args.output}", sep="\n")
     save_region(args, regions)
+
+
+def _camera_note(part: "GraspObject") -> str | None:
+    middle = part.mesh.bounds.mean(axis=0)
+    if (distance := float(middle @ middle) ** 0.5) < _NOTICED_OFFSET:
+        return None
+    return (
+        f"The middle of the mesh's bounding box is at {(middle.round(4) + 0).tolist()} m. Isaac ROS "
+        f"FoundationPose 4.4 is off by twice that, {2000 * distance:.1f} mm: if it is your camera, centre "
+        "the mesh on that point first"
+    )

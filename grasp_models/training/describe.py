@@ -48,7 +48,7 @@ def _readings(table: GraspTable, closed_angle: float) -> Readings:
     angles = table.angles[table.valid].clip(0, closed_angle)
     misses = missed(angles, closed_angle)
     densities = []
-    for finger in range(3):
+    for finger in range(table.fingers):
         counts = np.histogram(angles[~misses[:, finger], finger], _READING_BINS, (0, closed_angle))[0]
         counts = counts + max(1.0, _UNIFORM_SHARE * counts.sum()) / _READING_BINS
         densities.append(counts / counts.sum() * _READING_BINS / closed_angle)

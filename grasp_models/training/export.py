@@ -1,18 +1,18 @@
 """Join the pose front and each region's fitted head into one model file, and check it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
 
 from grasp_models.errors import ModelError
 from grasp_models.geometry import Array
-from grasp_models.metadata import METADATA_KEY, HandInfo, ObjectInfo
-from grasp_models.model import GraspModel
+from grasp_models.metadata import METADATA_KEY, HandInfo, ModelInfo, ObjectInfo
+from grasp_models.model import GraspModel, pack_graphs
 from grasp_models.region import Region
 from grasp_models.training.describe import describe
 from grasp_models.training.features import Front, add_front
-from grasp_models.training.fitted import HEAD_OUTPUTS, WIDTHS, Examples, Fitted, Outputs
+from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs, output_widths
 from grasp_models.training.graph import GraphBuilder, to_model
 
 TOLERANCE = 1e-4  # of an output's range
@@ -36,7 +36,11 @@ def export(
     outputs["in_region"] = g.op("Cast", inside, to=onnx.TensorProto.FLOAT)
     for name in ("stability", "stable_probability"):
         outputs[name] = g.op("Mul", outputs["in_region"], outputs[name])
-    proto = to_model(g.graph({name: (outputs[name], width) for name, width in WIDTHS.items()}))
+    proto = to_model(
+        g.graph(
+            {name: (outputs[name], width) for name, width in output_widths(len(hand.joint_names)).items()}
+        )
+    )
     onnx.helper.set_model_props(proto, {METADATA_KEY: info.to_json()})
     onnx.checker.check_model(proto)
     content = proto.SerializeToString()
@@ -44,6 +48,14 @@ def export(
     for fit, rows in zip(fits, examples, strict=True):
         _check_agreement(model, fit, rows)
     return content
+
+
+def amend(content: bytes, info: ModelInfo, motion_graphs: Mapping[str, bytes] | None = None) -> bytes:
+    """The model with new metadata, and with a loose part's motion if that is given."""
+    proto = onnx.load_from_string(content)
+    entries = {entry.key: entry.value for entry in proto.metadata_props} | {METADATA_KEY: info.to_json()}
+    onnx.helper.set_model_props(proto, entries | pack_graphs(motion_graphs or {}))
+    return proto.SerializeToString()
 
 
 def _add_routed_heads(g: GraphBuilder, front: Front, fits: Sequence[Fitted]) -> dict[str, str]:
