@@ -3,7 +3,7 @@
 <package format="3">
   <name>grasp_models</name>
   <version>0.1.0</version>
-  <description>Object pose and grasp stability from the joint angles of a three-finger hand</description>
+  <description>Object pose and grasp stability from a gripper's joint positions</description>
   <maintainer email="maintainers@grasp-models.example">grasp_models maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
 
@@ -29,9 +29,7 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <!-- These two, and pyarrow, which has no rosdep key, come from pip: see docs/robot.md. -->
-  <exec_depend>python3-onnxruntime-pip</exec_depend>
-  <exec_depend>python3-rosbags-pip</exec_depend>
+  <!-- ONNX Runtime, pyarrow and the bag libraries come from pip, as setup.py asks: see docs/install.md. -->
 
   <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-hypothesis</test_depend>

@@ -10,6 +10,7 @@ from grasp_models.cli.options import add_model
 
 if TYPE_CHECKING:
     from grasp_models.calibration.learning import CalibrationFit
+    from grasp_models.geometry import Array
     from grasp_models.settings import Settings
 
 _UNLIKELY_SIGMAS = 3.0
@@ -57,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
         raise TableError(f"{args.table}: {error}") from None
     write_calibration(args.output, fit.calibration)
     _print_curves(fit)
-    _print_mounting(fit, settings)
+    _print_mounting(fit, settings, model.info.regions[0].middle)
     print(f"Wrote {args.output}")
 
 
@@ -71,7 +72,8 @@ def _print_curves(fit: "CalibrationFit") -> None:
         print(f"finger_{finger + 1}  {curve}  {errors}")
 
 
-def _print_mounting(fit: "CalibrationFit", settings: "Settings") -> None:
+def _print_mounting(fit: "CalibrationFit", settings: "Settings", grasp: "Array") -> None:
+    """`grasp` [3] is where the fixture was held, in the palm's frame."""
     import numpy as np
 
     from grasp_models.settings import per_axis
@@ -84,6 +86,9 @@ def _print_mounting(fit: "CalibrationFit", settings: "Settings") -> None:
     print("mounting      x mm    y mm    z mm   x deg   y deg   z deg")
     for name, values in rows.items():
         print(f"{name:<10}" + "".join(f"{value:8.2f}" for value in values / units))
+    lever = np.hstack([np.eye(3), np.cross(grasp, np.eye(3))])
+    x, y, z = 1000 * np.sqrt(np.diag(lever @ errors.mount_covariance @ lever.T))
+    print(f"Where it grasps, the hand's position now has a std of {x:.2f}, {y:.2f} and {z:.2f} mm.")
     if (np.abs(errors.mount) > _UNLIKELY_SIGMAS * prior + 1e-12).any():
         print(
             "warning: the mounting is further off than mount_mm and mount_deg expect, so only part of its"
