@@ -1,8 +1,5 @@
 """Region files."""
 
-from itertools import count
-from pathlib import Path
-
 import numpy as np
 import yaml
 from numpy.typing import ArrayLike
@@ -45,26 +42,6 @@ def read_region(path: PathArg, pivot: ArrayLike = (0, 0, 0)) -> Region:
 
 
 def write_region(path: PathArg, region: Region) -> None:
-    write_atomically(path, _text(region))
-
-
-def replace_region(path: PathArg, region: Region) -> Path | None:
-    """Write a region without losing a different file at `path`, which may have been edited by hand.
-
-    Returns where that file is kept: the first of `PATH.old`, `PATH.old2`, ... that is free or holds it.
-    """
-    kept = None
-    if Path(path).is_file() and (old := Path(path).read_bytes()) != _text(region).encode():
-        names = (Path(f"{path}.old{number if number > 1 else ''}") for number in count(1))
-        kept = next(
-            name for name in names if not name.exists() or (name.is_file() and name.read_bytes() == old)
-        )
-        write_atomically(kept, old)
-    write_region(path, region)
-    return kept
-
-
-def _text(region: Region) -> str:
     digits = 8 if region.pivot.any() else 6  # a far origin is a lever for the quaternion's rounding
     rounded = {key: np.round(value, digits).tolist() for key, value in region.to_dict().items()}
-    return yaml.safe_dump(rounded, default_flow_style=None, sort_keys=False)
+    write_atomically(path, yaml.safe_dump(rounded, default_flow_style=None, sort_keys=False))

@@ -51,6 +51,7 @@ def _well_formed(text: bytes) -> bytes:
     """Without what only urdfdom's parser allows: `--` in comments, a bare `&`, a late declaration."""
     if b"\0" in text[:4]:  # UTF-16
         return text
+    text = text.rstrip(b"\0")
     text = _LOOSE_XML.sub(lambda it: it[1] or (b"\n" * it[2].count(b"\n") if it[2] else b"&amp;"), text)
     return re.sub(rb"\A(?:\xef\xbb\xbf)?(\s+)(<\?xml\s.*?\?>)", rb"\2\1", text, flags=re.DOTALL)
 
@@ -82,7 +83,7 @@ def _hooked(packages: Packages) -> Iterator[None]:
         depth = len(xacro.filestack)
         try:
             own_eval(node, macros, symbols)
-        except xacro.XacroException:
+        except Exception:
             if node.tagName not in _UNUSED:
                 raise
             del xacro.filestack[depth:], node.childNodes[:]

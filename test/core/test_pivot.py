@@ -6,7 +6,7 @@ import trimesh
 
 from grasp_models import geometry
 from grasp_models.errors import ConfigError
-from grasp_models.io.regions import read_region, replace_region, write_region
+from grasp_models.io.regions import read_region, write_region
 from grasp_models.region import Region, find_pivot
 from grasp_models.simulation import GraspObject, sample_region
 from grasp_models.training.features import locate
@@ -57,10 +57,3 @@ def test_a_region_file_keeps_its_pivot_or_takes_the_objects(tmp_path):
 def test_an_object_turns_about_its_origin_unless_that_is_far_off(shift, pivot):
     block = trimesh.creation.box([0.1, 0.1, 0.1]).apply_translation(shift)
     assert GraspObject.from_mesh(block).pivot == pytest.approx(pivot)
-
-
-def test_no_rerun_loses_an_edited_region(tmp_path):
-    (path := tmp_path / "a.region.yaml").write_text("edited")
-    kept = [replace_region(path, region) for region in (FAR, FAR, CENTRED, FAR, CENTRED)]
-    assert [name and name.suffix for name in kept] == [".old", None, ".old2", ".old3", ".old2"]
-    assert kept[0].read_text() == "edited"

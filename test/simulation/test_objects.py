@@ -13,6 +13,7 @@ from grasp_models.simulation import (
     meshes,
     sample_region,
 )
+from grasp_models.simulation.built_in import BUILT_IN_HAND_FOR
 from grasp_models.simulation.formats import parts
 
 
@@ -117,9 +118,9 @@ def test_an_unknown_name_lists_the_built_in_objects():
         load_object("mug4")
 
 
-def test_the_twelve_built_in_objects_are_different_solids_about_their_centroids():
+def test_the_built_in_objects_are_different_solids_about_their_centroids():
     objects = [load_object(name) for name in BUILT_IN_OBJECTS]
-    assert len({tuple(obj.mesh.extents.round(2)) for obj in objects}) == 12
+    assert len({tuple(obj.mesh.extents.round(2)) for obj in objects}) == len(BUILT_IN_OBJECTS)
     for obj in objects:
         assert obj.mesh.is_volume and obj.mesh.body_count == 1, obj.name
         assert obj.centre == pytest.approx([0, 0, 0], abs=1e-6)
@@ -127,7 +128,8 @@ def test_the_twelve_built_in_objects_are_different_solids_about_their_centroids(
 
 @pytest.mark.parametrize("name", BUILT_IN_OBJECTS)
 def test_each_built_in_region_holds_its_object(name):
-    table = Simulator(load_hand("barrett"), load_object(name)).run(sample_region(built_in_region(name), 512))
+    hand = load_hand(BUILT_IN_HAND_FOR[name])
+    table = Simulator(hand, load_object(name)).run(sample_region(built_in_region(name), 512))
     assert table.valid.mean() > 0.8
-    assert (table.angles[table.valid] < 2.44).mean() > 0.7
+    assert (table.angles[table.valid] < hand.closed_angle).mean() > 0.7
     assert np.nanmax(table.stability) > 0.01
