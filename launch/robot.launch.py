@@ -10,7 +10,14 @@ from launch import LaunchDescription
 
 CONFIG = Path(__file__).parents[1] / "config"
 PRESETS = sorted(path.stem.removeprefix("driver_") for path in CONFIG.glob("driver_*.yaml"))
-INPUTS = ("joint_states", "object_pose", "object_pose_with_covariance", "detections", "palm_pose")
+INPUTS = (
+    "joint_states",
+    "object_pose",
+    "object_pose_with_covariance",
+    "detections",
+    "palm_pose",
+    "place_pose",
+)
 FLAG = {"choices": ["true", "false", "True", "False"]}
 
 

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from grasp_models.arguments import bounded
-from grasp_models.cli.bag_options import add_bag_options, node_name
+from grasp_models.cli.bag_options import add_bag_options, given_parameters
 from grasp_models.cli.options import add_model
 from grasp_models.errors import ConfigError
 
@@ -43,8 +43,8 @@ def run(args: argparse.Namespace) -> int:
     from grasp_models.io.bags import BagReader, write_bag
     from grasp_models.io.csv_file import write_csv
     from grasp_models.io.files import check_writable
+    from grasp_models.model import GraspModel
     from grasp_models.replay.compare import Tolerances, differences, read_results
-    from grasp_models.replay.parameters import node_parameters
     from grasp_models.replay.playback import Playback
     from grasp_models.replay.run import possible_nodes, replay
 
@@ -52,13 +52,12 @@ def run(args: argparse.Namespace) -> int:
     with BagReader(args.bag) as bag:
         playback = Playback(bag, args.remap, args.namespace)
         names = [args.node] if args.node else possible_nodes(playback)[: 2 if as_bag else 1]
-        parameters = {
-            name: {**node_parameters(node_name(args, name), args.params, args.param), "model": args.model}
-            for name in names
-        }
+        parameters = {name: {**given_parameters(args, name), "model": args.model} for name in names}
         if args.output and not as_bag:
             check_writable(args.output, inputs=[args.model, args.compare, *args.params])
-        earlier = read_results(args.compare, names[0], playback.prefix) if args.compare else None
+        if args.compare:
+            hand = GraspModel(args.model).info.hand
+            earlier = read_results(args.compare, names[0], len(hand.joint_names), playback.prefix)
         with write_bag(args.output, args.storage) if as_bag else nullcontext() as writer:
             nodes = replay(playback, parameters, writer)
     columns = nodes[0].table.columns()
@@ -69,15 +68,14 @@ def run(args: argparse.Namespace) -> int:
         print(f"refused by {line}", file=sys.stderr)
     for node in nodes:
         for line in node.problems():
-            print(f"{node.name}, at the end: {line}", file=sys.stderr)
+            print(f"{node.name}: {line}", file=sys.stderr)
         print(f"{node.name}: {_summary(node.table.columns())}")
     if args.output:
         print(f"Wrote {args.output}")
-    if earlier is None:
+    if not args.compare:
         return 0
-    found = differences(
-        columns, earlier, Tolerances(args.tolerance_mm, args.tolerance_deg, args.tolerance_stability)
-    )
+    tolerances = Tolerances(args.tolerance_mm, args.tolerance_deg, args.tolerance_stability)
+    found = differences(columns, earlier, tolerances, hand.sliding)
     print(f"{'Differs from' if found else 'Agrees with'} {args.compare}", *found, sep="\n  ")
     return DIFFERENT if found else 0
 

@@ -1,1 +1,1 @@
-"""What the nodes take and publish, without ROS, so that `replay` gives the same results."""
+"""Each node's logic, once and without ROS. `ros` carries its messages on a robot, and `replay` from a bag."""

@@ -1,5 +1,6 @@
 """The predictor's step: object poses in any frame to the robot's own joint positions."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,30 +13,23 @@ from grasp_models.settings import Settings
 from grasp_models.tracking.frames import Frames, Lookup
 from grasp_models.tracking.joints import JointReader
 
-_OUTPUTS = ("joint_angles", "stability", "stable_probability", "collision_probability", "in_region")
-_SINGLE_OUTPUTS = ("joint_angles", "stability", "in_region")
+SCORES = ("stability", "stable_probability", "collision_probability", "in_region")
 
 
 class Scores(NamedTuple):
-    """Results for N poses."""
+    """Results for N poses, of a hand with F readings."""
 
     poses: Array  # [N, 7] object in palm
-    angles: Array  # [N, 3] as the model counts them
-    positions: Array  # [N, 3] as the driver would report them
+    angles: Array  # [N, F] as the model counts them
+    positions: Array  # [N, F] as the driver would report them
     stability: Array  # [N]
     stable_probability: Array  # [N]
     collision_probability: Array  # [N]
     in_region: Array  # [N]
 
-
-class Single(NamedTuple):
-    """The part of `Scores` that one pose is answered with."""
-
-    pose: Array  # [7] object in palm
-    angles: Array  # [3]
-    positions: list[float]
-    stability: float
-    in_region: bool
+    def columns(self) -> Array:
+        """[N, F + 4]: the positions, then `SCORES`."""
+        return np.column_stack(self[2:])
 
 
 class Predictor:
@@ -48,7 +42,7 @@ class Predictor:
         lookup: Lookup | None = None,
         frames: Frames | None = None,
     ) -> None:
-        self.model = model
+        self.model, settings = model, settings.for_hand(model.info.hand)
         self.joints = JointReader(model.info.hand, settings)
         self.calibration = CalibrationFile(settings.calibration, model.info.hand)
         self.frames = Frames(settings.fixed_frame, settings.palm_frame, lookup)
@@ -57,25 +51,22 @@ class Predictor:
             self.frames.palm_frame,
         ):
             self.frames = frames
+        self.frames.palm_timeout = (
+            math.inf if settings.palm_timeout else 0.0
+        )  # an old palm only earns a warning
 
     def predict(self, stamp: float, frame: str, poses: Array, name: str = "object_pose") -> Scores:
         """Scores of poses [7] or [N, 7]; no frame means the palm's. Raises `PoseError` or `FrameError`."""
-        checked = geometry.as_poses(poses, name)
-        in_palm = self.frames.in_palm(stamp, frame, checked).reshape(-1, 7)
-        angles, *others = self.model.run(in_palm, _OUTPUTS, check=False)
-        positions = self.joints.to_positions(self.calibration.to_measured(angles))
-        return Scores(in_palm, angles, positions, *(column[:, 0] for column in others))
+        return self.score(self.in_palm(stamp, frame, poses, name).reshape(-1, 7))
 
-    def predict_one(self, stamp: float, frame: str, pose: Array) -> Single:
-        """`predict` for one pose [7], with few NumPy calls: they would take as long as the model."""
-        in_palm = self.frames.in_palm(stamp, frame, geometry.as_poses(pose, "object_pose"))
-        batch, stability, inside = self.model.run(in_palm, _SINGLE_OUTPUTS, check=False)
-        angles, joints = batch[0], self.joints
-        fingers = zip(
-            self.calibration.to_measured(angles).tolist(), joints.signs, joints.offsets, strict=True
-        )
-        positions = [angle * sign + offset for angle, sign, offset in fingers]
-        return Single(in_palm, angles, positions, stability.item(), bool(inside.item()))
+    def in_palm(self, stamp: float, frame: str, poses: Array, name: str = "object_pose") -> Array:
+        return self.frames.in_palm(stamp, frame, geometry.as_poses(poses, name))
+
+    def score(self, object_in_palm: Array) -> Scores:
+        """Of checked poses [N, 7]."""
+        angles, *others = self.model.run(object_in_palm, ("joint_angles", *SCORES), check=False)
+        positions = self.joints.to_positions(self.calibration.to_measured(angles))
+        return Scores(object_in_palm, angles, positions, *(column[:, 0] for column in others))
 
     def region_fault(self, object_in_palm: Array) -> str:
         """How a pose [7] lies outside the nearest trained region."""

@@ -21,11 +21,16 @@ class NodeSettings:
     threads: int = setting(1, "ONNX Runtime's threads", 1, 256)
     object_frame: str = setting("", "A tf frame to take the object's pose from; empty: none")
     detection_class: str = setting("", "The `class_id` to take from `detections`; empty: any")
+    model_classes: tuple[str, ...] = setting(
+        (), "The `class_id` of `model` and of each of `other_models`; empty: their names", items=str
+    )
     broadcast_frame: str = setting("", "The tf frame to publish the estimate as; empty: none")
     autostart: bool = setting(True, "Configure and activate at start, without a lifecycle manager")
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if self.other_models and len(self.model_classes) not in (0, 1 + len(self.other_models)):
+            raise ConfigError("model_classes needs one class for model, then one for each of other_models")
         if self.broadcast_frame and self.broadcast_frame.lstrip("/") == self.object_frame.lstrip("/"):
             raise ConfigError("broadcast_frame must differ from object_frame, or the filter reads itself")
 
@@ -34,6 +39,7 @@ FIELDS = {item.name: item for kind in (NodeSettings, Settings) for item in field
 COMMON_PARAMETERS = (
     *("model", "providers", "threads", "autostart", "fixed_frame", "palm_frame", "transform_timeout"),
     *("joint_names", "joint_signs", "joint_offsets", "calibration", "object_frame", "detection_class"),
+    *("model_classes", "palm_timeout"),
 )
 
 

@@ -65,11 +65,6 @@ class Stamps:
         """Seconds by which the data is behind the clock."""
         return self._followed[1] - self._followed[0] if self._followed else 0.0
 
-    @property
-    def silence(self) -> float:
-        """Seconds on the clock since the fingers were last read."""
-        return self.clock() - self._followed[1] if self._followed and self._fingers_seen else 0.0
-
     def now(self) -> float:
         """The stamp for an event without one: the clock's time, unless the data keeps another."""
         if self._followed is None:

@@ -12,34 +12,32 @@ from grasp_models.io.bags import BagReader
 from grasp_models.io.csv_file import CsvFile
 from grasp_models.io.files import PathArg
 from grasp_models.io.messages import NANOSECONDS, pose_of, stamp_ns
-from grasp_models.io.tables import POSE, named_columns
-from grasp_models.metadata import FINGERS
+from grasp_models.io.tables import POSE, finger_columns, named_columns
 from grasp_models.replay.tables import Columns
 from grasp_models.results import Word
 
 _SAME_STAMP = 0.01  # s: a spreadsheet may round them
-_NUMBERS = {
-    "pose_filter": ("stamp", *POSE, "stability"),
-    "grasp_predictor": ("stamp", "candidate", *FINGERS, "stability"),
-}
 
 
 class Tolerances(NamedTuple):
-    mm: float
-    deg: float  # of the object's pose, and of a predicted joint
+    mm: float  # of the object's pose, and of a predicted joint that slides
+    deg: float  # of the object's pose, and of a predicted joint that turns
     stability: float
 
 
-def read_results(path: PathArg, node: str, prefix: str = "") -> Columns:
+def read_results(path: PathArg, node: str, readings: int, prefix: str = "") -> Columns:
     """The columns that `differences` needs. `prefix` is the namespace of a bag's topics."""
+    fingers = finger_columns(readings)
     if not Path(path).is_dir() and Path(path).suffix not in ("", ".yaml", *STORAGE_SUFFIXES):
-        return _table_results(path, node)
+        return _table_results(path, node, fingers)
     with BagReader(path) as bag:
-        return (_filter_results if node == "pose_filter" else _predictor_results)(bag, f"{prefix}/{node}")
+        if node == "pose_filter":
+            return _filter_results(bag, f"{prefix}/{node}")
+        return _predictor_results(bag, f"{prefix}/{node}", fingers)
 
 
-def differences(now: Columns, earlier: Columns, tolerances: Tolerances) -> list[str]:
-    """A line for each kind of difference; none if the results agree."""
+def differences(now: Columns, earlier: Columns, tolerances: Tolerances, sliding: bool = False) -> list[str]:
+    """A line for each kind of difference; none if the results agree. `sliding` joints are in metres."""
     if "candidate" not in earlier and "candidate" in now:  # a bag, whose predictor may have started late
         kept = (now["candidate"] == 0) & (now["stamp"] >= earlier["stamp"].min() - _SAME_STAMP)
         now = {name: column[kept] for name, column in now.items()}
@@ -70,9 +68,11 @@ def differences(now: Columns, earlier: Columns, tolerances: Tolerances) -> list[
                 f" {earlier['verdict'][row]}, and is {now['verdict'][row]}"
             )
     else:
-        gaps |= {
-            name: (np.degrees(np.abs(now[name] - earlier[name])), tolerances.deg, " deg") for name in FINGERS
-        }
+        scale, allowed, unit = (
+            (1000, tolerances.mm, " mm") if sliding else (180 / np.pi, tolerances.deg, " deg")
+        )
+        for name in (name for name in now if name.startswith("finger_")):
+            gaps[name] = (scale * np.abs(now[name] - earlier[name]), allowed, unit)
     for name, (gap, allowed, unit) in gaps.items():
         if (beyond := ~(gap <= allowed)).any():
             row = int(gap.argmax())
@@ -90,10 +90,11 @@ def _in_order(columns: Columns) -> Columns:
     return {name: column[order] for name, column in columns.items()}
 
 
-def _table_results(path: PathArg, node: str) -> Columns:
+def _table_results(path: PathArg, node: str, fingers: tuple[str, ...]) -> Columns:
     texts = ["verdict"] if node == "pose_filter" else []
-    file = CsvFile(path, {*_NUMBERS[node], *texts})
-    columns = file.read(_NUMBERS[node], texts)
+    numbers = ("stamp", *(POSE if texts else ("candidate", *fingers)), "stability")
+    file = CsvFile(path, {*numbers, *texts})
+    columns = file.read(numbers, texts)
     faults = {"stamp is empty or not finite": ~np.isfinite(columns["stamp"])}
     if texts:
         columns["verdict"] = np.array([word.lower() for word in columns["verdict"]], object)
@@ -130,7 +131,7 @@ def _filter_results(bag: BagReader, node: str) -> Columns:
     }
 
 
-def _predictor_results(bag: BagReader, node: str) -> Columns:
+def _predictor_results(bag: BagReader, node: str, fingers: tuple[str, ...]) -> Columns:
     topics = {f"{node}/joint_states": messages.JOINT_STATE, f"{node}/stability": messages.FLOAT}
     if len(bag.present(topics)) < 2 or len({bag.topics[name].messages for name in topics}) > 1:
         raise bag.error(f"{' and '.join(topics)} need as many messages each, to compare with")
@@ -138,8 +139,8 @@ def _predictor_results(bag: BagReader, node: str) -> Columns:
     for topic, _, message in bag.messages(topics):
         if topic.endswith("/stability"):
             stability.append(message.data)
-        elif len(message.position) == len(FINGERS):
+        elif len(message.position) == len(fingers):
             joints.append([stamp_ns(message.header) / NANOSECONDS, *message.position])
         else:
-            raise bag.error(f"{topic} does not hold three joints")
-    return named_columns(("stamp", *FINGERS, "stability"), np.column_stack([joints, stability]))
+            raise bag.error(f"{topic} has {len(message.position)} readings, and the model {len(fingers)}")
+    return named_columns(("stamp", *fingers, "stability"), np.column_stack([joints, stability]))

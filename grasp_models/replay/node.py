@@ -1,114 +1,127 @@
-"""What the two nodes do with a message before their own logic has it, for a bag in place of ROS."""
+"""A node's logic on a bag in place of ROS."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
-
-from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
-from grasp_models.geometry import Array
 from grasp_models.io.bags import BagWriter
-from grasp_models.io.messages import pose_of
-from grasp_models.nodes.contents import Fields, Output
-from grasp_models.nodes.detections import choose_detection
-from grasp_models.nodes.object_frame import FrameFollower
-from grasp_models.nodes.settings import load_models, split_settings
+from grasp_models.nodes.contents import OK, Fields, output_of
+from grasp_models.nodes.grasp_predictor import GraspPredictor
+from grasp_models.nodes.logic import TICK
+from grasp_models.nodes.pose_filter import PoseFilter
 from grasp_models.nodes.stamps import Stamps
-from grasp_models.replay.playback import TF_INPUTS, Playback
+from grasp_models.replay.playback import TF_INPUTS, Playback, Tally
 from grasp_models.replay.tables import FilterTable, PredictorTable
-from grasp_models.tracking.frames import Frames
 
-_TICK = 0.05  # s of the bag's time between the nodes' timers
+_DIAGNOSE = 1.0  # s of the bag's time between looks at the diagnostics
 
 
 class ReplayedNode:
-    """The sources of the object's pose, a timer, and the output bag if there is one.
+    """A `nodes.logic.Host` whose clocks are the bag's time of recording.
 
-    Stamps are seconds, and 0 where a message has none.
+    `table` gets the results, and `writer` the messages if there is one.
     """
 
-    name: ClassVar[str]
-    sources: ClassVar[tuple[str, ...]]  # the inputs that bring an object
-    outputs: ClassVar[Mapping[str, Output]]
-    frames: Frames
+    defer = None
     table: FilterTable | PredictorTable
 
-    def __init__(self, playback: Playback, parameters: Mapping[str, Any], writer: BagWriter | None) -> None:
-        self.options, self.settings = split_settings(parameters)
-        self.models = load_models(self.options)
-        self.playback, self.writer = playback, writer
-        self.inputs = {*self.sources, "palm_pose", f"{self.name}/candidates"}
+    def __init__(
+        self,
+        kind: type[PoseFilter | GraspPredictor],
+        playback: Playback,
+        parameters: Mapping[str, Any],
+        writer: BagWriter | None,
+    ) -> None:
+        self.name, self.tf, self.publishes = kind.name, playback.tf, writer is not None
         self.stamps = Stamps(lambda: playback.now_ns)
-        self._follower, self._ticked = FrameFollower(playback.tf.newest), -math.inf
+        self._playback, self._writer = playback, writer
+        self._overtime = 0.0  # s after the end of the bag
+        self._ticked, self._diagnosed = -math.inf, math.inf
+        self._said = Tally()
+        self.logic = logic = kind(self)
+        values = {item.name: parameters.get(item.name) for item in kind.parameters}
+        logic.load(values, values)
+        logic.active = True
+        self.inputs = {self._named(name): each for name, each in logic.inputs.items()}
+        self.sources = [self._named(name) for name in kind.sources]
+        if isinstance(logic, PoseFilter):
+            self.table = FilterTable(logic.models[0])
+            logic.on_result = self.table.add
+        else:
+            self.table = PredictorTable(len(logic.models[0].info.hand.joint_names))
+            logic.on_scores = self.table.add
 
     def take(self, name: str, message: Any) -> None:
         """Any message of the bag. One that the node would refuse is counted, and changes nothing."""
-        now = self.stamps.clock()
-        if (due := now >= self._ticked + _TICK) or name in TF_INPUTS:
-            self._ticked = now if due else self._ticked
-            if frame := self.options.object_frame.lstrip("/"):
-                self._follow(frame, now)
-            self.tick(now)
+        try:
+            if not self._ticked <= (now := self.stamps.clock()) < self._ticked + TICK:
+                self._tick(now)
+            elif name in TF_INPUTS:
+                self.logic.on_transforms()
+        except GraspModelsError as error:
+            self.refuse("node", error)
         if name in self.inputs:
             try:
-                self.on_message(name, message)
+                self.inputs[name].handle(message)
             except GraspModelsError as error:
-                self.refuse(str(error))
+                self.refuse(name, error)
 
     def finish(self) -> None:
         """End the waits that the end of the bag cut short."""
-        for step in (0, 1, 2):
-            self.tick(self.stamps.clock() + step * (self.settings.transform_timeout + 1))
-
-    def on_message(self, name: str, message: Any) -> None:
-        stamp, frame = self.stamps.seconds(message.header), message.header.frame_id
-        if name == "object_pose":
-            self.on_object(stamp, frame, pose_of(message.pose))
-        elif name == "object_pose_with_covariance":
-            self.on_object(stamp, frame, pose_of(message.pose.pose), message.pose.covariance)
-        elif name == "palm_pose":
-            self.on_palm(stamp, frame, pose_of(message.pose))
-        elif name == "detections":
-            self._on_detections(message)
-        else:
-            self.on_candidates(stamp, frame, np.reshape([pose_of(pose) for pose in message.poses], (-1, 7)))
-
-    def on_object(self, stamp: float, frame: str, pose: Array, covariance: Array | None = None) -> None:
-        raise NotImplementedError
-
-    def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
-        raise NotImplementedError
-
-    def on_candidates(self, stamp: float, frame: str, poses: Array) -> None:
-        raise NotImplementedError
-
-    def tick(self, now: float) -> None:
-        """A transform has come, or time has passed."""
-        raise NotImplementedError
-
-    def touched(self) -> Array | None:
-        return None
+        self.logic.tick()
+        for step in (1, 2):
+            self._overtime = step * (self.logic.settings.transform_timeout + 1)
+            self.logic.retry()
+        self._overtime = 0.0
+        self._diagnose()
 
     def problems(self) -> list[str]:
-        """What the node's diagnostics would complain of now."""
-        return [f"object_frame: {self._follower.fault}"] if self._follower.fault else []
+        """What the node's diagnostics have complained of. Without any result, all that they say now."""
+        if len(self.table):
+            return self._said.lines(counted=False)
+        findings = list(self.logic.findings())
+        faults = [each for each in findings if each.level != OK]
+        return [
+            f"{each.subject}: {each.message}"
+            for each in faults or [each for each in findings if each.subject == "hand"]
+        ]
 
-    def refuse(self, cause: str) -> None:
-        self.playback.refused.add(f"{self.name}: {cause}")
+    def steady(self) -> float:
+        return self.stamps.clock() + self._overtime
 
-    def publish(self, name: str, fields: Fields, time_ns: int) -> None:
-        if self.writer:
-            topic, output = self.playback.resolve(f"{self.name}/{name}"), self.outputs[name]
-            self.writer.write(topic, output.type, time_ns, fields, latched=output.latched)
+    def publish(self, topic: str, fields: Fields) -> None:
+        if self._writer:
+            name, output = self._playback.resolve(self._named(topic)), output_of(topic, self.logic.outputs)
+            self._writer.write(name, output.type, self._playback.now_ns, fields, latched=output.latched)
 
-    def _follow(self, frame: str, now: float) -> None:
-        if (stamp := self._follower.poll(frame, self.frames, now)) is not None:
-            self.on_object(stamp, frame, geometry.IDENTITY)
+    def unlatch(self, topic: str) -> None:
+        """A bag has no way to say so. Its verdict does."""
 
-    def _on_detections(self, message: Any) -> None:
-        wanted = self.options.detection_class
-        if chosen := choose_detection(message, wanted, self.frames, self.models[0], self.touched()):
-            head, pose, covariance = chosen
-            self.on_object(self.stamps.seconds(head), head.frame_id, pose, covariance)
+    def refuse(self, subject: str, error: Exception) -> None:
+        if not isinstance(error, GraspModelsError):
+            raise error
+        self._playback.refused.add(f"{self.name}: {error}")
+
+    def refusal(self, subject: str) -> str:
+        """The playback lists them all."""
+        return ""
+
+    def log(self, line: str) -> None:
+        """The table has all that a node would log."""
+
+    def _named(self, topic: str) -> str:
+        return topic.replace("~", self.name)
+
+    def _tick(self, now: float) -> None:
+        self._ticked, self._diagnosed = now, min(self._diagnosed, now)
+        self.logic.tick()
+        if now >= self._diagnosed + _DIAGNOSE:
+            self._diagnosed = now
+            self._diagnose()
+
+    def _diagnose(self) -> None:
+        """Between two parts there is no first guess, and that is no fault."""
+        for subject, level, message, _ in self.logic.findings():
+            if level != OK and not message.startswith("no first guess"):
+                self._said.add(f"{subject}: {message}", f"at {self.stamps.now():.1f} s, ")

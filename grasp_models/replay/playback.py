@@ -19,6 +19,7 @@ INPUTS = {
     "object_pose_with_covariance": messages.POSE_WITH_COVARIANCE,
     "detections": messages.DETECTIONS,
     "palm_pose": messages.POSE_STAMPED,
+    "place_pose": messages.POSE_STAMPED,
     "pose_filter/candidates": messages.POSE_ARRAY,
     "grasp_predictor/candidates": messages.POSE_ARRAY,
     "tracked_pose": messages.POSE_STAMPED,
@@ -38,14 +39,18 @@ class Tally:
         self._counts: Counter[str] = Counter()
         self._first: dict[str, str] = {}
 
-    def add(self, cause: str) -> None:
+    def add(self, cause: str, when: str = "") -> None:
+        """`when` goes before the cause, the first time."""
         key = re.sub(r"-?\d[\d.e+-]*", "", cause)
         if key not in self._first and len(self._first) >= _CAUSES_KEPT:
             key = cause = "other causes"
-        self._first.setdefault(key, cause)
+        self._first.setdefault(key, when + cause)
         self._counts[key] += 1
 
-    def lines(self) -> list[str]:
+    def lines(self, *, counted: bool = True) -> list[str]:
+        """The commonest first, with their counts; or else in the order in which they came."""
+        if not counted:
+            return list(self._first.values())
         return [
             self._first[key] + (f" ({count} times)" if count > 1 else "")
             for key, count in self._counts.most_common()

@@ -1,21 +1,18 @@
 """The nodes' results as tables: a row for each verdict, or for each predicted pose."""
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from grasp_models.io.tables import POSE, named_columns
-from grasp_models.metadata import FINGERS
+from grasp_models.io.tables import POSE, finger_columns, named_columns
 from grasp_models.model import GraspModel
-from grasp_models.nodes.predictor import Scores
-from grasp_models.results import Estimate, Result, Verdict
+from grasp_models.nodes.predictor import SCORES, Scores
+from grasp_models.results import Estimate, Result, Verdict, Withdrawal
 from grasp_models.tracking.localize import Row, result_columns
 
 Columns = dict[str, np.ndarray]
-
-_SCORES = Scores._fields[3:]  # after the poses, angles and positions
-_PREDICTOR_COLUMNS = ("stamp", "candidate", *POSE, *FINGERS, *_SCORES)
 
 
 class FilterTable:
@@ -37,12 +34,16 @@ class FilterTable:
     def add(self, result: Result) -> None:
         if isinstance(result, Estimate) and result.cause == "guess":
             self._episode += self._episodes[-1:] == [self._episode]
-        elif isinstance(result, Estimate) and result.cause == "grasp":
-            self._estimate = replace(result, particles=self._none.particles)
-        elif isinstance(result, Verdict):
-            self._rows.append((self._estimate, result))
-            self._episodes.append(self._episode)
             self._estimate = self._none
+        elif isinstance(result, Estimate):
+            self._estimate = replace(result, particles=self._none.particles)
+        elif isinstance(result, Withdrawal):
+            self._estimate = self._none
+        elif isinstance(result, Verdict):
+            self._rows.append(
+                (self._estimate if self._estimate.grasp == result.grasp else self._none, result)
+            )
+            self._episodes.append(self._episode)
 
     def columns(self) -> Columns:
         return {
@@ -56,21 +57,18 @@ class FilterTable:
 class PredictorTable:
     """Poses are in the palm's frame and fingers are joint positions. `candidate` counts from 1, else is 0."""
 
-    def __init__(self) -> None:
+    def __init__(self, readings: int) -> None:
+        self._names = ("stamp", "candidate", *POSE, *finger_columns(readings), *SCORES)
         self._values = array("d")
 
     def __len__(self) -> int:
-        return len(self._values) // len(_PREDICTOR_COLUMNS)
+        return len(self._values) // len(self._names)
 
-    def add(self, stamp: float | np.ndarray, scores: Scores, *, candidates: bool = False) -> None:
-        rows = np.empty((len(scores.poses), len(_PREDICTOR_COLUMNS)))
-        rows[:, 0], rows[:, 1] = stamp, np.arange(1, len(rows) + 1) if candidates else 0
-        rows[:, 2:9], rows[:, 9:12] = scores.poses, scores.positions
-        for column, name in enumerate(_SCORES, 12):
-            rows[:, column] = getattr(scores, name)
+    def add(self, stamps: float | Sequence[float], scores: Scores, candidates: bool) -> None:
+        rows = np.empty((len(scores.poses), len(self._names)))
+        rows[:, 0], rows[:, 1] = stamps, np.arange(1, len(rows) + 1) if candidates else 0
+        rows[:, 2:9], rows[:, 9:] = scores.poses, scores.columns()
         self._values.frombytes(rows.tobytes())
 
     def columns(self) -> Columns:
-        return named_columns(
-            _PREDICTOR_COLUMNS, np.frombuffer(self._values).reshape(-1, len(_PREDICTOR_COLUMNS))
-        )
+        return named_columns(self._names, np.frombuffer(self._values).reshape(-1, len(self._names)))

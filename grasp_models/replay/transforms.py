@@ -116,6 +116,10 @@ class TransformTree:
         links = (self._frames[name] for path in self._paths(target, source, math.inf) for name in path)
         return min((link.stamps[-1] for link in links if link.stamps[-1] and not link.static), default=0.0)
 
+    def in_use(self) -> dict[str, str]:
+        """A replay shows no values of the diagnostics."""
+        return {}
+
     def _paths(self, target: str, source: str, stamp: float) -> tuple[dict[str, _Step], dict[str, _Step]]:
         """The steps from each of the two frames up to their nearest common ancestor."""
         faults: list[FrameError] = []

@@ -6,7 +6,7 @@ from grasp_models.ros.runner import run_node
 
 
 def main() -> int:
-    return run_node("grasp_models.ros.hand_calibrator", "HandCalibrator")
+    return run_node("grasp_models.nodes.hand_calibrator", "HandCalibrator")
 
 
 if __name__ == "__main__":

@@ -1,33 +1,35 @@
 """Between rclpy's messages and numbers."""
 
 import math
-import struct
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from rclpy.serialization import serialize_message
-from sensor_msgs.msg import JointState
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import Header
 
 from grasp_models.geometry import Array
-from grasp_models.io.messages import NANOSECONDS
 
-_PREFIX = 4  # bytes of a serialised message that give its byte order
-_BYTE_ORDERS = [(struct.Struct(f"{o}iII"), struct.Struct(f"{o}I"), np.dtype(f"{o}f8")) for o in "><"]
+
+class Poses(NamedTuple):
+    """A `PoseArray` with its poses as an array [N, 7]."""
+
+    header: Any
+    poses: Array
 
 
 @cache
 def message_class(name: str) -> Any:
-    """The class of a type such as `std_msgs/msg/Float64`."""
-    package, *_, kind = name.split("/")
-    return getattr(import_module(f"{package}.msg"), kind)
+    """The class of a type such as `std_msgs/msg/Float64` or `std_srvs/srv/Trigger`."""
+    package, *middle, kind = name.split("/")
+    return getattr(import_module(f"{package}.{middle[0] if middle else 'msg'}"), kind)
 
 
 def type_name(kind: Any) -> str:
-    """The inverse of `message_class`."""
+    """The inverse of `message_class`, for a message."""
     return f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"
 
 
@@ -36,57 +38,48 @@ def build(kind: Any, fields: Mapping[str, Any]) -> Any:
 
     Every number is made its field's type: rclpy sends an int or a float32 in a float64 field as garbage.
     """
-    types = kind.get_fields_and_field_types()
-    return kind(**{name: _field(types[name], value) for name, value in fields.items()})
+    converters = _converters(kind)
+    return kind(**{name: converters[name](value) for name, value in fields.items()})
 
 
-def _field(kind: str, value: Any) -> Any:
+@cache
+def _converters(kind: Any) -> dict[str, Callable[[Any], Any]]:
+    return {name: _converter(field) for name, field in kind.get_fields_and_field_types().items()}
+
+
+def _converter(kind: str) -> Callable[[Any], Any]:
     if kind == "sequence<uint8>":
-        return array("B", bytes(value))
+        return lambda value: array("B", bytes(value))
     if kind.endswith((">", "]")):
-        item = kind.removeprefix("sequence<").removesuffix(">").split("[")[0]
-        return [_field(item, each) for each in value]
+        item = _converter(kind.removeprefix("sequence<").removesuffix(">").split("[")[0])
+        return lambda value: list(map(item, value))
     if "/" in kind:
-        return build(message_class(kind), value) if isinstance(value, Mapping) else value
-    if kind in ("double", "float"):
-        if not math.isfinite(value):
-            raise FloatingPointError(f"{value} in an outgoing message")
-        return float(value)
+        nested = message_class(kind)
+        return lambda value: value if isinstance(value, nested) else build(nested, value)
     if kind == "octet":
-        return bytes([value])
-    return int(value) if "int" in kind else value
+        return lambda value: bytes([value])
+    return _finite if kind in ("double", "float") else int if "int" in kind else lambda value: value
 
 
-def decode_poses(data: bytes, *, many: bool) -> tuple[int, str, Array]:
-    """The stamp in ns, frame and pose [7] of a serialised `PoseStamped`, or poses [N, 7] of a `PoseArray`.
+def _finite(value: Any) -> float:
+    if not math.isfinite(value):
+        raise FloatingPointError(f"{value} in an outgoing message")
+    return float(value)
 
-    rclpy makes three Python objects for each pose, which takes longer than the model does.
+
+def decode_pose_array(data: bytes) -> Poses:
+    """A serialised `PoseArray`, whose poses are read in place.
+
+    rclpy makes three Python objects for each pose. For 100,000 candidates that was measured at 0.75 s, in
+    which the node reads no joints; their whole answer otherwise takes 0.1 s.
     """
-    head, size, double = _BYTE_ORDERS[data[1] & 1]
-    seconds, nanoseconds, length = head.unpack_from(data, _PREFIX)
-    end = 12 + length  # CDR aligns each number to its size, counting from the end of the prefix
-    frame = data[_PREFIX + 12 : _PREFIX + end - 1].decode(errors="replace")
-    count = 1
-    if many:
-        end += -end % 4 + 4
-        (count,) = size.unpack_from(data, _PREFIX + end - 4)
-    values = np.frombuffer(data, double, 7 * count, _PREFIX + end + (-end % 8 if count else 0))
-    return seconds * NANOSECONDS + nanoseconds, frame, values.reshape(-1, 7) if many else values
-
-
-class JointEncoder:
-    """Serialised `JointState`s of fixed names: rclpy's own bytes, with the stamp and positions replaced."""
-
-    def __init__(self, frame: str, names: Sequence[str]) -> None:
-        marks = [math.pi] * len(names)
-        fields = {"header": {"frame_id": frame}, "name": names, "position": marks}
-        data = serialize_message(build(JointState, fields))
-        between = data[_PREFIX + 8 : data.rindex(struct.pack(f"={len(names)}d", *marks))]
-        self._prefix, self._between = data[:_PREFIX], between
-        self._layout = struct.Struct(f"={_PREFIX}siI{len(between)}s{len(names)}d8x")  # no velocity or effort
-
-    def encode(self, stamp_ns: int, positions: Sequence[float]) -> bytes:
-        return self._layout.pack(self._prefix, *divmod(stamp_ns, NANOSECONDS), self._between, *positions)
+    order = "<" if data[1] & 1 else ">"
+    body = memoryview(data)[4:]  # CDR aligns each number to its size, counting from here
+    end = 12 + int(np.frombuffer(body, f"{order}u4", 1, 8)[0])  # of the stamp and the frame's name
+    end += -end % 4 + 4
+    count = int(np.frombuffer(body, f"{order}u4", 1, end - 4)[0])
+    poses = np.frombuffer(body, f"{order}f8", 7 * count, end + (-end % 8 if count else 0))
+    return Poses(deserialize_message(data[: 4 + end], Header), poses.reshape(-1, 7))
 
 
 def cloud_values(cloud: Any) -> Array:

@@ -4,16 +4,14 @@ import re
 import time
 import traceback
 from collections.abc import Sequence
-from typing import Any
 
 from rclpy.node import Node
 
 from grasp_models.errors import GraspModelsError
 from grasp_models.nodes.contents import ERROR, OK, STALE, WARN
+from grasp_models.nodes.logic import Finding
 from grasp_models.ros.convert import type_name
-from grasp_models.ros.inputs import Input
-
-Finding = tuple[str, int, str, dict[str, Any]]  # subject, level, message, values
+from grasp_models.ros.inputs import Subscriber
 
 _SHOWN = 10.0  # s that a refusal stays in the diagnostics, and before the log repeats a line
 _LINES_KEPT = 50
@@ -65,12 +63,12 @@ class InputMonitor:
     def __init__(self, node: Node, journal: Journal) -> None:
         self._node, self._journal = node, journal
         self._before: dict[str, tuple[float, int, float]] = {}
-        self._streams: set[str] = set()
+        self._streams = {"joint_states"}
 
-    def finding(self, source: Input, *, needed: bool, stream: bool) -> Finding:
-        """A `needed` input is at fault until its first message, and a `stream` whenever it pauses.
+    def finding(self, source: Subscriber, needed: bool) -> Finding:
+        """A `needed` input is at fault until its first message, and a stream whenever it pauses.
 
-        Any input that has come several times a second counts as a stream from then on.
+        The joint states are a stream, and so is any input once it has come several times a second.
         """
         now = time.monotonic()
         then, received, busy = self._before.get(source.name, (now - 1, 0, 0.0))
@@ -86,21 +84,17 @@ class InputMonitor:
             "callback_ms": 1000 * (source.busy - busy) / max(new, 1),
         }
         if not source.received:
-            silent = needed or source.mismatch
-            return (
-                source.name,
-                WARN if silent else OK,
-                self._silence(source) if silent else "not used",
-                values,
-            )
+            if needed or source.mismatch:
+                return Finding(source.name, WARN, self._silence(source), values)
+            return Finding(source.name, OK, "not used", values)
         values["age_s"] = age = now - source.last
         if refusal := self._journal.recent(source.name):
-            return source.name, ERROR, refusal, values
-        if (stream or source.name in self._streams) and age > _STALE_AFTER:
-            return source.name, STALE, f"stale: nothing on {source.topic} for {age:.0f} s", values
-        return source.name, OK, "receiving", values
+            return Finding(source.name, ERROR, refusal, values)
+        if source.name in self._streams and age > _STALE_AFTER:
+            return Finding(source.name, STALE, f"stale: nothing on {source.topic} for {age:.0f} s", values)
+        return Finding(source.name, OK, "receiving", values)
 
-    def _silence(self, source: Input) -> str:
+    def _silence(self, source: Subscriber) -> str:
         wanted = type_name(source.kind)
         sent = {each.topic_type for each in self._node.get_publishers_info_by_topic(source.topic)}
         if source.mismatch:

@@ -6,7 +6,7 @@ from grasp_models.ros.runner import run_node
 
 
 def main() -> int:
-    return run_node("grasp_models.ros.pose_filter", "PoseFilter")
+    return run_node("grasp_models.nodes.pose_filter", "PoseFilter")
 
 
 if __name__ == "__main__":

@@ -11,47 +11,47 @@ from rclpy.qos import QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.serialization import deserialize_message
 
+from grasp_models.io.messages import POSE_ARRAY
+from grasp_models.nodes.logic import Input
+from grasp_models.ros.convert import decode_pose_array, message_class
+
 QOS_OVERRIDES = QoSOverridingOptions(
     [QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY]
 )
 _TWINS_KEPT = 100
 
 
-class Input:
+class Subscriber:
     """Reliable, so that a pose sent once arrives. DDS will not match that with a best-effort publisher, so
     when one appears a best-effort subscription is added, and a message that comes through both counts once.
 
-    `callback` gets the message, or its bytes if `raw`. What it raises goes to `refuse(name, error)`.
+    What the input's handler raises goes to `refuse(name, error)`.
     """
 
     def __init__(
-        self,
-        node: Node,
-        kind: Any,
-        name: str,
-        callback: Callable[[Any], None],
-        refuse: Callable[[str, Exception], object],
-        *,
-        depth: int,
-        raw: bool,
+        self, node: Node, name: str, source: Input, refuse: Callable[[str, Exception], object]
     ) -> None:
-        self.kind, self.name, self.topic = kind, name, node.resolve_topic_name(name)
+        self.kind, self.name, self.topic = message_class(source.type), name, node.resolve_topic_name(name)
         self.enabled = False
         self.received = 0
         self.last = 0.0  # monotonic time of the last message
         self.busy = 0.0  # seconds in the callback, in all
         self.mismatch = ""
-        self._node, self._callback, self._refuse, self._raw = node, callback, refuse, raw
+        self._node, self._handle, self._refuse = node, source.handle, refuse
+        self._decode = decode_pose_array if source.type == POSE_ARRAY else self._deserialize
         self._unpaired: tuple[deque[int], deque[int]] | None = None  # hashes, by the way they came
         self._subscription = node.create_subscription(
-            kind,
+            self.kind,
             name,
             self._receive,
-            QoSProfile(depth=depth),
+            QoSProfile(depth=source.depth),
             raw=True,
             event_callbacks=SubscriptionEventCallbacks(incompatible_qos=self._on_incompatible),
             qos_overriding_options=QOS_OVERRIDES,
         )
+
+    def _deserialize(self, data: bytes) -> Any:
+        return deserialize_message(data, self.kind)
 
     def _on_incompatible(self, event: Any) -> None:
         if (policy := QoSPolicyKind(int(event.last_policy_kind))) != QoSPolicyKind.RELIABILITY:
@@ -76,7 +76,7 @@ class Input:
         self.last = time.monotonic()
         if self.enabled:
             try:
-                self._callback(data if self._raw else deserialize_message(data, self.kind))
+                self._handle(self._decode(data))
             except Exception as error:
                 self._refuse(self.name, error)
             self.busy += time.monotonic() - self.last

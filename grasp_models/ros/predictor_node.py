@@ -6,7 +6,7 @@ from grasp_models.ros.runner import run_node
 
 
 def main() -> int:
-    return run_node("grasp_models.ros.predictor", "GraspPredictor")
+    return run_node("grasp_models.nodes.grasp_predictor", "GraspPredictor")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run_node(module: str, name: str) -> int:
-    """Spin the `ManagedNode` class `name` of `module` until Ctrl-C or SIGTERM. Returns the exit status."""
+    """Spin the `Logic` class `name` of `module` until Ctrl-C or SIGTERM. Returns the exit status."""
     caught: list[int] = []
     for number in _SIGNALS:
         signal.signal(number, lambda number, _: caught.append(number))
@@ -31,7 +31,7 @@ def exit_status(job: Callable[[], None]) -> int:
     except (GraspModelsError, OSError) as error:
         cause = str(error)
     except ModuleNotFoundError as error:
-        cause = f"needs {error.name}: source ROS 2, and install as in docs/robot.md"
+        cause = f"needs {error.name}: source ROS 2, and install as in docs/install.md"
     finally:
         for number in _SIGNALS:  # `ros2 launch` repeats a terminal's Ctrl-C
             signal.signal(number, signal.SIG_IGN)
@@ -45,10 +45,12 @@ def _run(module: str, name: str, caught: list[int]) -> None:
     from rclpy.experimental import EventsExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    from grasp_models.ros.base import ManagedNode
+
     kind = getattr(import_module(module), name)
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        node = kind()
+        node = ManagedNode(kind)
     except (RuntimeError, ParameterException) as error:  # of a parameter, its file, a remap or a QoS override
         raise GraspModelsError(f"bad ROS arguments: {' '.join(str(error.args[0]).split())}") from None
     # It takes a quarter of the default executor's time per message, and keeps the order across topics.

@@ -6,7 +6,7 @@ from grasp_models.ros.runner import run_node
 
 
 def main() -> int:
-    return run_node("grasp_models.ros.closing_skill", "ClosingSkill")
+    return run_node("grasp_models.nodes.closing_skill", "ClosingSkill")
 
 
 if __name__ == "__main__":

@@ -1,19 +1,17 @@
-"""Frames through tf2_ros. Importing this module fails where tf2_ros or tf_transformations is missing."""
+"""Frames through tf2_ros. Importing this module fails where tf2_ros is missing."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 
 import tf2_ros
-from geometry_msgs.msg import TransformStamped
+from rclpy.node import Node
 from rclpy.time import Time
-from tf_transformations import euler_from_quaternion
 
+from grasp_models import geometry
 from grasp_models.geometry import Array
-from grasp_models.io.messages import NANOSECONDS, header, pose_fields, stamp_ns, transform_of
+from grasp_models.io.messages import NANOSECONDS, stamp_ns, transform_of
 from grasp_models.nodes.stamps import Stamps
-from grasp_models.ros.base import ManagedNode
-from grasp_models.ros.convert import build
 from grasp_models.tracking.frames import TIME_JUMP, FrameError
 
 _PAIRS_SHOWN = 8
@@ -22,9 +20,11 @@ _PAIRS_SHOWN = 8
 class _Listener(tf2_ros.TransformListener):
     """Clears the buffer when a frame's time goes back, as when a bag loops: tf2 would drop the new data."""
 
-    def __init__(self, buffer: Any, node: ManagedNode, on_data: Callable[[], None]) -> None:
+    def __init__(
+        self, buffer: Any, node: Node, on_data: Callable[[], None], warn: Callable[[str], object]
+    ) -> None:
         self._newest: dict[str, int] = {}
-        self._on_data = on_data
+        self._on_data, self._warn = on_data, warn
         super().__init__(buffer, node)
 
     def callback(self, data: Any) -> None:
@@ -33,7 +33,7 @@ class _Listener(tf2_ros.TransformListener):
             if stamp < self._newest.get(child, stamp) - TIME_JUMP * NANOSECONDS:
                 self.buffer.clear()
                 self._newest.clear()
-                self.node.journal.warn(f"tf: the stamps of '{child}' went back, so the history was dropped")
+                self._warn(f"tf: the stamps of '{child}' went back, so the history was dropped")
             self._newest[child] = stamp
         super().callback(data)
         self._on_data()
@@ -49,11 +49,12 @@ class _Listener(tf2_ros.TransformListener):
 class Transforms:
     """Look-ups that never wait. `on_data` is called after each tf message."""
 
-    def __init__(self, node: ManagedNode, stamps: Stamps, on_data: Callable[[], None]) -> None:
-        self._node, self._stamps = node, stamps
+    def __init__(
+        self, node: Node, stamps: Stamps, on_data: Callable[[], None], warn: Callable[[str], object]
+    ) -> None:
+        self._stamps = stamps
         self._buffer = tf2_ros.Buffer()
-        self._listener = _Listener(self._buffer, node, on_data)
-        self._broadcaster: Any = None
+        self._listener = _Listener(self._buffer, node, on_data, warn)
         self._used: dict[tuple[str, str], Array] = {}
 
     def lookup(self, target: str, source: str, stamp: float) -> Array:
@@ -63,22 +64,15 @@ class Transforms:
             self._used[target, source] = pose
         return pose
 
-    def newest_stamp(self, target: str, source: str) -> float:
+    def newest(self, target: str, source: str) -> float:
         """When the two frames were last linked; 0 if they always are. Raises `FrameError`."""
         return self._stamps.seconds(self._find(target, source, math.inf).header)
-
-    def broadcast(self, stamp_ns: int, parent: str, child: str, pose: Array) -> None:
-        self._broadcaster = self._broadcaster or tf2_ros.TransformBroadcaster(self._node)
-        position, rotation = pose_fields(pose).values()
-        transform = {"translation": position, "rotation": rotation}
-        fields = {"header": header(stamp_ns, parent), "child_frame_id": child, "transform": transform}
-        self._broadcaster.sendTransform(build(TransformStamped, fields))
 
     def in_use(self) -> dict[str, str]:
         """The transforms last used, in the terms of a URDF, to be checked by eye."""
         return {
             f"{source} in {target}": "xyz {:.4f} {:.4f} {:.4f}, rpy {:.3f} {:.3f} {:.3f}".format(
-                *pose[:3], *euler_from_quaternion(pose[3:])
+                *pose[:3], *geometry.to_rpy(pose[3:])
             )
             for (target, source), pose in self._used.copy().items()
         }

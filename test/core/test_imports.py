@@ -20,10 +20,10 @@ ALLOWED = {
     "planning": {"filter"},
     "tracking": {"io", "calibration", "filter", "planning"},
     "estimation": set(),
-    "nodes": {"io", "calibration", "tracking"},
+    "nodes": {"io", "calibration", "tracking", "skill"},
     "replay": {"io", "calibration", "tracking", "nodes"},
     "skill": {"io", "training"},
-    "ros": {"io", "calibration", "tracking", "nodes", "skill"},
+    "ros": {"io", "tracking", "nodes"},
 }
 EXTRAS = {
     "sklearn",
@@ -66,7 +66,8 @@ def test_only_the_nodes_and_the_demo_import_rclpy(layer):
 
 def test_the_nodes_load_no_extra():
     pytest.importorskip("rclpy")
-    assert not EXTRAS & loaded_by("import grasp_models.ros.pose_filter, grasp_models.ros.predictor")
+    modules = "grasp_models.ros.base, grasp_models.nodes.pose_filter, grasp_models.nodes.grasp_predictor"
+    assert not EXTRAS & loaded_by(f"import {modules}")
 
 
 def test_the_command_line_starts_without_numpy():

@@ -39,6 +39,7 @@ def running(toy):
             max_particles=600,
             update_timeout=600,
             lift_probability=0.6,
+            lift_margin=0.05,
         )
         yield Rig(peer)
 

@@ -150,7 +150,7 @@ def test_sigterm_ends_a_node_with_status_0(peer, toy):
     ("parameters", "cause"),
     [
         ({"model": str(ROOT / "LICENSE")}, "LICENSE: not a whole ONNX file"),
-        ({"model": "barrett_mug1", "nudge_mm": -1.0}, "nudge_mm"),
+        ({"model": "barrett_mug1", "nudge_mm": -2.0}, "nudge_mm"),
         ({"model": "barrett_mug1", "use_sim_time": 1}, "use_sim_time"),
     ],
 )

@@ -1,5 +1,7 @@
 """A scripted hand for the filter node. Its time is in its stamps, so it runs as fast as DDS allows."""
 
+from array import array
+
 import numpy as np
 
 from support.ros import values_of
@@ -13,12 +15,15 @@ from std_srvs.srv import Trigger
 from grasp_models.io.messages import header, pose_of, stamp_ns
 from grasp_models.metadata import FINGERS
 from grasp_models.ros.client import LATCHED
+from grasp_models.ros.convert import build
 
 
 class Rig:
-    def __init__(self, peer, names=FINGERS, rate=50):
+    def __init__(self, peer, names=FINGERS, rate=50, opened=0.0):
         self.peer, self.names, self.rate = peer, list(names), rate
+        self.opened = np.full(len(self.names), opened)
         self.now = 1_000_000_000_123  # ns
+        self.palm, self._palm_due = None, 0  # it is sent five times a second, unless it is None
         self.verdicts = peer.listen(DiagnosticArray, "pose_filter/verdict", LATCHED)
         self.poses = peer.listen(PoseWithCovarianceStamped, "pose_filter/pose", LATCHED)
 
@@ -35,19 +40,34 @@ class Rig:
         self.peer.send_pose("object_pose", self.tick(), frame, pose)
 
     def move(self, palm):
-        self.peer.send_pose("palm_pose", self.tick(), "world", palm)
+        self.palm = palm
+        self._send_palm(self.tick())
 
-    def joints(self, positions, names=None):
-        fields = {"header": header(self.tick()), "name": names or self.names, "position": positions}
-        self.peer.send(JointState, "joint_states", fields)
+    def _send_palm(self, stamp):
+        self._palm_due = stamp + 200_000_000
+        self.peer.send_pose("palm_pose", stamp, "world", self.palm)
+
+    def joints(self, positions, names=None, stamp=None):
+        """Any numbers, however wrong."""
+        now = self.tick()
+        if self.palm is not None and not self._palm_due - 200_000_000 <= now < self._palm_due:
+            self._send_palm(now)
+        message = build(JointState, {"header": header(stamp or now), "name": names or self.names})
+        message.position = array("d", positions)
+        self.peer.publisher(JointState, "joint_states").publish(message)
+        self.peer.delivered()
+
+    def hold(self, positions, seconds, **more):
+        for _ in range(int(seconds * self.rate)):
+            self.joints(positions, **more)
 
     def open(self):
         for _ in range(3):
-            self.joints(np.zeros(3))
+            self.joints(self.opened)
 
     def close(self, angles, seconds=0.4):
         for share in (0, 0.3, 0.6, *[1] * int(seconds * self.rate)):
-            self.joints(share * np.array(angles))
+            self.joints(self.opened + share * (np.array(angles) - self.opened))
 
     def grasp(self, palm, angles):
         """Open, move, close, and wait for the verdict's values."""

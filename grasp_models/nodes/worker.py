@@ -10,24 +10,35 @@ from grasp_models.tracking.tracker import Tracker
 
 
 class Worker:
-    """Results, and the errors of failed jobs, reach `deliver` in order on the executor's thread."""
+    """Results, and the errors of failed jobs, reach `deliver` in order on the node's thread.
+
+    `defer` gets a job onto that thread. Without it, as in a replay, `wake` does the work itself.
+    """
 
     def __init__(
-        self, tracker: Tracker, executor: Any, deliver: Callable[[Result | Exception], None]
+        self,
+        tracker: Tracker,
+        deliver: Callable[[Result | Exception], None],
+        defer: Callable[[Callable[[], None]], Any] | None,
     ) -> None:
-        self._tracker, self._executor, self._deliver = tracker, executor, deliver
+        self._tracker, self._deliver, self._defer = tracker, deliver, defer
         self._pool = ThreadPoolExecutor(1, "tracker")
         self._done: deque[Result | Exception] = deque()
-        self._last: Future[None] = self._pool.submit(self._work)
+        self._last: Future[None] | None = None
 
     def wake(self) -> None:
-        if self._tracker.has_work and (self._last.running() or self._last.done()):
+        if not self._tracker.has_work:
+            return
+        if self._defer is None:
+            self._work()
+        elif self._last is None or self._last.running() or self._last.done():
             self._last = self._pool.submit(self._work)
 
     def finish(self) -> None:
         """Wait for all queued work, and deliver it."""
         self.wake()
-        self._last.result()
+        if self._last:
+            self._last.result()
         self._flush()
 
     def close(self) -> None:
@@ -43,7 +54,10 @@ class Worker:
 
     def _hand_over(self, result: Result | Exception) -> None:
         self._done.append(result)
-        self._executor.create_task(self._flush)
+        if self._defer:
+            self._defer(self._flush)
+        else:
+            self._flush()
 
     def _flush(self) -> None:
         while self._done:

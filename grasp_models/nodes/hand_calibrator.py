@@ -1,29 +1,31 @@
 """`hand_calibrator`: keeps a calibration file up to date from grasps of a fixture at a known pose."""
 
-import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from geometry_msgs.msg import PoseStamped
-from sensor_msgs.msg import JointState
-
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import as_poses
-from grasp_models.io.messages import pose_of
+from grasp_models.io.messages import JOINT_STATE, POSE_STAMPED, pose_of
 from grasp_models.model import GraspModel
 from grasp_models.nodes.contents import ERROR, OK, WARN
+from grasp_models.nodes.logic import Finding, Host, Input, Logic
 from grasp_models.nodes.settings import FIELDS, split_settings
-from grasp_models.nodes.stamps import Stamps
-from grasp_models.ros.base import ManagedNode
-from grasp_models.ros.diagnostics import Finding
-from grasp_models.ros.model_node import start_tf
 from grasp_models.settings import Settings, check_fields, setting
 from grasp_models.tracking.fixture import FixtureWatcher
+from grasp_models.tracking.travel import unit
 
 # The filter's parameters that describe the robot.
 _ROBOT_PARAMETERS = (
-    *("fixed_frame", "palm_frame", "transform_timeout", "calibration", "settle_time", "closed_above"),
+    *(
+        "fixed_frame",
+        "palm_frame",
+        "transform_timeout",
+        "palm_timeout",
+        "calibration",
+        "settle_time",
+        "closed_above",
+    ),
     *("joint_names", "joint_signs", "joint_offsets", "joint_resolution", "joint_noise"),
     *("spread_joints", "spread_positions", "spread_tolerance"),
 )
@@ -48,17 +50,17 @@ def _split(values: Mapping[str, Any]) -> tuple[CalibratorSettings, Settings]:
     return CalibratorSettings(**own), split_settings(values)[1]
 
 
-class HandCalibrator(ManagedNode):
-    def __init__(self) -> None:
-        super().__init__(
-            "hand_calibrator", [*fields(CalibratorSettings), *(FIELDS[name] for name in _ROBOT_PARAMETERS)]
-        )
-        self._stamps = Stamps(self.now_ns)
-        tf, _ = start_tf(self, self._stamps, lambda: None)
-        self._lookup = tf.lookup if tf else None
-        self.subscribe(JointState, "joint_states", self._on_joints, depth=2500)
-        self.subscribe(PoseStamped, "palm_pose", self._on_palm_pose)
-        self.every(0.1, lambda: self._watcher.inbox.retry(time.monotonic()))
+class HandCalibrator(Logic):
+    name = "hand_calibrator"
+    parameters = (*fields(CalibratorSettings), *(FIELDS[each] for each in _ROBOT_PARAMETERS))
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._lookup = host.tf.lookup if host.tf else None
+        self.inputs = {
+            "joint_states": Input(JOINT_STATE, self._on_joints, depth=2500),
+            "palm_pose": Input(POSE_STAMPED, self._on_palm_pose),
+        }
 
     def check(self, values: Mapping[str, Any]) -> None:
         _split(values)
@@ -68,38 +70,34 @@ class HandCalibrator(ManagedNode):
         if not own.fixture_model or not own.fixture_pose:
             raise ConfigError("set the parameters `fixture_model` and `fixture_pose`")
         fixture = as_poses(own.fixture_pose, "fixture_pose")
-        self._watcher = FixtureWatcher(
-            GraspModel(own.fixture_model), fixture, settings, own.forgetting, self._lookup
-        )
+        model = GraspModel(own.fixture_model)
+        self._watcher = FixtureWatcher(model, fixture, settings, own.forgetting, self._lookup)
+        self._unit = unit(model.info.hand)
 
     def pause(self) -> None:
         self._watcher.restart()
         self._watcher.frames.clear()
 
+    def tick(self) -> None:
+        self._watcher.inbox.retry(self.host.steady())
+
     def findings(self) -> Iterator[Finding]:
-        yield self.input_finding("joint_states", needed=True, stream=True)
-        yield self.input_finding("palm_pose")
         watcher, calibration = self._watcher, self._watcher.live.calibration
         values: dict[str, Any] = {"learned": watcher.learned, "passed_over": watcher.passed_over}
         for name, gaps in zip(watcher.joints.names, calibration.gaps if calibration else (), strict=False):
-            values[name] = f"{gaps[0]:+.4f} rad open, {gaps[-1]:+.4f} rad closed"
+            values[name] = f"{gaps[0]:+.4f} {self._unit} open, {gaps[-1]:+.4f} {self._unit} closed"
+        level, message = OK, "up to date"
         if missing := watcher.joints.missing():
-            yield "calibration", ERROR, missing, values
+            level, message = ERROR, missing
         elif watcher.problem or not calibration:
-            yield (
-                "calibration",
-                WARN,
-                watcher.problem or "none yet: waiting for grasps of the fixture",
-                values,
-            )
-        else:
-            yield "calibration", OK, "up to date", values
+            level, message = WARN, watcher.problem or "none yet: waiting for grasps of the fixture"
+        yield Finding("calibration", level, message, values)
 
-    def _on_joints(self, message: JointState) -> None:
+    def _on_joints(self, message: Any) -> None:
         self._watcher.on_joints(self._stamp(message), message.name, message.position)
 
-    def _on_palm_pose(self, message: PoseStamped) -> None:
+    def _on_palm_pose(self, message: Any) -> None:
         self._watcher.frames.add_palm(self._stamp(message), message.header.frame_id, pose_of(message.pose))
 
     def _stamp(self, message: Any) -> float:
-        return self._stamps.seconds(message.header) or self._stamps.clock()
+        return self.host.stamps.seconds(message.header) or self.host.stamps.clock()
