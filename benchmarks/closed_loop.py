@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarks.episodes import (
     FIXTURED,
+    PERFECT,
     REFERENCE,
     REFERENCE_HAND,
     Robot,
@@ -25,7 +26,7 @@ from grasp_models import geometry
 from grasp_models.estimation import Settings
 from grasp_models.geometry import Array
 
-UNBOUNDED = {"max_move_mm": 1000.0, "max_move_deg": 180.0, **FIXTURED}
+UNBOUNDED = {"max_move_mm": 1000.0, "max_move_deg": 180.0, **FIXTURED, **PERFECT}
 MARGINS = {"mug": 0.05, "mustard_bottle": 0.03}  # that the object can reach; 0.01 for any other
 
 
@@ -62,7 +63,7 @@ def learning(scene: Scene, robot: Robot, episodes: int) -> list[str]:
         for stability in planned_grasps(session, robot, true, 6, rng):
             estimates.append(session.estimate)
             collided.append(stability is None)
-        session = Session([scene.model], guess, Settings(plan_goal="off", **FIXTURED))
+        session = Session([scene.model], guess, Settings(plan_goal="off", **FIXTURED, **PERFECT))
         for palm, readings, _ in random_grasps(scene, guess, true, 6, 0, rng):
             session.grasp(palm, readings)
         truths.append(true)

@@ -3,8 +3,9 @@
 import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import chi2
@@ -21,10 +22,30 @@ from grasp_models.simulation import Simulator, built_in_region, load_hand, load_
 REFERENCE = SHARED / "reference"
 REFERENCE_HAND = REFERENCE / "hands" / "barrett.yaml"
 OBJECTS = ("mug", "mustard_bottle", "hammer")
-FIXTURED = {"nudge_mm": 0.0, "nudge_deg": 0.0}
+FIXTURED = {"motion": "fixed"}
+PERFECT = {"joint_bias": 0.0, "mount_mm": 0.0, "mount_deg": 0.0, "size_error": 0.0}
 
 # object_in_palm -> the angles and the stability, or None where the open hand collides
 Robot = Callable[[Array], tuple[Array, float] | None]
+
+
+class Flaws(NamedTuple):
+    """One robot's and one part's constant errors."""
+
+    offsets: Array | float = 0.0  # of the readings, rad
+    mount: Array = geometry.IDENTITY  # the hand in the reported palm
+    scale: float = 1.0
+
+    @classmethod
+    def drawn(cls, rng: np.random.Generator) -> "Flaws":
+        """As the default settings say. The size is rounded to half its deviation, to reuse simulators."""
+        default = Settings()
+        mount = jitter(geometry.IDENTITY, default.mount_mm, default.mount_deg, rng)
+        scale = 1 + default.size_error * round(2 * rng.standard_normal()) / 2
+        return cls(default.joint_bias * rng.standard_normal(3), mount, scale)
+
+
+FLAWLESS = Flaws()
 
 
 @dataclass(frozen=True)
@@ -51,18 +72,23 @@ class Scene:
         region = read_region(REFERENCE / "regions" / f"barrett_{self.name}.yaml")
         return Region(region.centre, 0.6 * region.half_widths)
 
-    @cached_property
+    @property
     def simulator(self) -> Simulator:
-        hand, mesh = (REFERENCE_HAND, self.mesh) if self.folder else ("barrett", self.name)
-        return Simulator(load_hand(hand), load_object(mesh))
+        return _simulator(self, 1.0)
 
-    def close(self, object_in_palm: Array) -> tuple[Array, float] | None:
-        table = self.simulator.run(object_in_palm)
+    def close(self, object_in_palm: Array, scale: float = 1.0) -> tuple[Array, float] | None:
+        table = _simulator(self, scale).run(object_in_palm)
         return (table.angles[0], float(table.stability[0])) if table.valid[0] else None
 
     def aim(self, guess: Array, rng: np.random.Generator) -> Array:
         """A random palm for the guessed object."""
         return geometry.compose(guess, geometry.invert(self.aims.from_unit(rng.uniform(-1, 1, 6))))
+
+
+@cache
+def _simulator(scene: Scene, scale: float) -> Simulator:
+    hand, mesh = (REFERENCE_HAND, scene.mesh) if scene.folder else ("barrett", scene.name)
+    return Simulator(load_hand(hand), load_object(mesh, scale))
 
 
 def parse_arguments(description: str, episodes: int, **flags: str) -> tuple[argparse.Namespace, list[Scene]]:
@@ -91,24 +117,34 @@ def read_sensors(angles: Array, rng: np.random.Generator) -> Array:
 
 
 def random_grasps(
-    scene: Scene, guess: Array, true: Array, count: int, nudge: float, rng: np.random.Generator
+    scene: Scene,
+    guess: Array,
+    true: Array,
+    count: int,
+    nudge: float,
+    rng: np.random.Generator,
+    flaws: Flaws = FLAWLESS,
 ) -> list[tuple[Array, Array, Array]]:
     """Palm, readings and true pose of each; fewer if the hand keeps colliding. `nudge` is in mm."""
     grasps: list[tuple[Array, Array, Array]] = []
     for _ in range(10 * count):
         palm = scene.aim(guess, rng)
-        if len(grasps) < count and (closed := scene.close(geometry.relative(palm, true))):
-            grasps.append((palm, read_sensors(closed[0], rng), true))
+        seen = geometry.relative(geometry.compose(palm, flaws.mount), true)
+        if len(grasps) < count and (closed := scene.close(seen, flaws.scale)):
+            grasps.append((palm, read_sensors(closed[0] + flaws.offsets, rng), true))
             true = jitter(true, nudge, nudge / 1.5, rng)
     return grasps
 
 
-def random_log(scene: Scene, episodes: int, nudge: float = 0.0, seed: int = 0) -> GraspLog:
-    """Episodes of six random grasps."""
+def random_log(
+    scene: Scene, episodes: int, nudge: float = 0.0, seed: int = 0, *, flawed: bool = False
+) -> GraspLog:
+    """Episodes of six random grasps. With `flawed`, each has a robot and a part of its own."""
     rng, rows = np.random.default_rng(seed), []
     while len(rows) < 6 * episodes:
         guess, true = place(rng)
-        if len(grasps := random_grasps(scene, guess, true, 6, nudge, rng)) == 6:
+        flaws = Flaws.drawn(rng) if flawed else FLAWLESS
+        if len(grasps := random_grasps(scene, guess, true, 6, nudge, rng, flaws)) == 6:
             rows += [(str(len(rows) // 6), guess, *grasp) for grasp in grasps]
     return GraspLog(*map(np.array, zip(*rows, strict=True)))
 

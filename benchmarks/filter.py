@@ -28,7 +28,7 @@ def bootstrap_time() -> float:
 
 def update_times(scene: Scene, episodes: int, settings: Settings) -> np.ndarray:
     """[episodes, 6], with the estimate and verdict."""
-    log, times = random_log(scene, episodes, min(settings.nudge_mm, 1.5)), []
+    log, times = random_log(scene, episodes, 0.0 if settings.fixtured else 1.5, flawed=True), []
     for index, (guess, palm, readings) in enumerate(zip(log.guesses, log.palms, log.angles, strict=True)):
         if index % 6 == 0:
             session = Session([scene.model], guess, settings)

@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from benchmarks.episodes import REFERENCE, Scene, coverage, errors, parse_arguments, random_log, share
+from benchmarks.episodes import (
+    PERFECT,
+    REFERENCE,
+    Scene,
+    coverage,
+    errors,
+    parse_arguments,
+    random_log,
+    share,
+)
 from benchmarks.timing import print_table
 from grasp_models.estimation import Settings
 from grasp_models.io.tables import GraspLog, read_grasp_log
@@ -22,7 +31,8 @@ def main() -> None:
         __doc__,
         60,
         reference="the reference episodes, not new ones",
-        defaults="the default nudge, not the true one",
+        defaults="the default motion, not the true nudge",
+        perfect="a robot and parts without constant errors, and a filter that is told so",
     )
     sets = [*((scene, 0.0) for scene in scenes), (scenes[0], 1.5)]
 
@@ -31,13 +41,9 @@ def main() -> None:
         if args.reference:
             log = read_grasp_log(REFERENCE / "episodes" / f"barrett_{name}.csv")
         else:
-            log = random_log(scene, args.episodes, nudge)
-        return [
-            name,
-            *score(
-                scene, log, Settings() if args.defaults else Settings(nudge_mm=nudge, nudge_deg=nudge / 1.5)
-            ),
-        ]
+            log = random_log(scene, args.episodes, nudge, flawed=not args.perfect)
+        motion = {} if args.defaults else {"nudge_mm": nudge, "nudge_deg": nudge / 1.5}
+        return [name, *score(scene, log, Settings(**motion, **(PERFECT if args.perfect else {})))]
 
     header = [
         "Set",

@@ -4,13 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.episodes import FIXTURED, Scene, Session, errors, parse_arguments, place, random_grasps, share
+from benchmarks.episodes import (
+    FIXTURED,
+    PERFECT,
+    Scene,
+    Session,
+    errors,
+    parse_arguments,
+    place,
+    random_grasps,
+    share,
+)
 from benchmarks.timing import print_table
 from grasp_models import geometry
 from grasp_models.estimation import Settings
 from grasp_models.geometry import Array
 
-SETTINGS = Settings(plan_goal="off", **FIXTURED)
+SETTINGS = Settings(plan_goal="off", **FIXTURED, **PERFECT)
 
 
 def alike(pose: Array, scene: Scene, other: Scene) -> Array:

@@ -1,13 +1,21 @@
 """What the tracker hands back. Stamps are seconds; poses are in the fixed frame."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 
 Word = Literal["lift", "regrasp", "lost", "empty", "unknown"]
+
+
+class Misfit(NamedTuple):
+    """A part's readings as a Gaussian likelihood of the constant errors e: -eᵀ information e / 2 + pull·e."""
+
+    information: Array  # [E, E]
+    pull: Array  # [E]
+    prior: Array  # [E, E] their covariance by the settings and the calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +34,8 @@ class Estimate:
     particles: Array  # [N, 7], of equal weight
     palm: Array | None = None  # [7] while the object is held
     angles: Array | None = None  # [F] of that grasp, as the model counts them
+    note: str = ""  # how the part contradicts the table, if it does
+    misfit: Misfit | None = None  # for the check over successive parts
 
     @property
     def in_hand(self) -> tuple[Array, Array] | None:
@@ -63,7 +73,10 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Withdrawal:
-    """The last verdict no longer stands. With `forgotten`, neither do the last estimate and plan."""
+    """The last verdict no longer stands. With `forgotten`, neither do the last estimate and plan.
+
+    They come again if the cause passes, as a stale palm or silent fingers may.
+    """
 
     stamp: float
     grasp: int

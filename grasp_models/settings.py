@@ -102,6 +102,15 @@ class Settings:
         count=4,
     )
     support_mm: float = setting(0.5, "Error of the table's height, for `on_table`", 0, 100)
+    fault_probability: float = setting(
+        0.01, "Chance that a grasp's readings are faulty; no `lift` is surer than its complement", 1e-6, 0.2
+    )
+    moved_probability: float = setting(
+        0.003, "Chance before each grasp that the part was moved or swapped", 1e-9, 0.5
+    )
+    off_table_probability: float = setting(
+        0.03, "Chance, with `on_table`, that a part stands higher or lower than the table", 0, 0.5
+    )
     max_particles: int = setting(
         1500, "Particles of a wide belief; a narrow one takes a quarter", 300, 100_000
     )
@@ -116,7 +125,7 @@ class Settings:
         0.0, "Sum of the hand's normal forces, N; 0: from the model's `stall_effort`", 0, 1e5
     )
     lift_probability: float = setting(
-        0.9, "Probability that `lift` needs, of a hold and of the tolerance", 0.5, 0.999
+        0.95, "Probability that `lift` needs, of a hold and of the tolerance", 0.5, 0.999
     )
     tolerance_mm: float = setting(
         0.0, "Error of the mesh's origin within which `lift` needs the pose; 0: none", 0, 1000
@@ -129,6 +138,7 @@ class Settings:
         "Next grasps either `hold` best or `learn` most; `off` plans none",
         choices=("hold", "learn", "off"),
     )
+    max_grasps: int = setting(10, "Grasps within which a tolerance must be reached, or the loop ends", 1, 100)
     max_move_mm: float = setting(20.0, "Farthest that a next grasp is from the last", 0, 10_000)
     max_move_deg: float = setting(10.0, "Most that a next grasp is turned from the last", 0, 180)
     support_clearance_mm: float = setting(5.0, "Gap that the hand keeps to `support_plane`", 0, 500)

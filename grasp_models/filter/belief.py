@@ -1,131 +1,137 @@
-"""The whole belief: rival accounts of an episode, each a `Track`, weighted by their evidence.
+"""The whole belief: rival hypotheses, each a particle filter, weighted by their evidence.
 
-There is an account for each object that might be there, and each size of push that it might get. When a
-reading surprises them all, wider ones join them, in which the object has been moved. The old ones stay and
-take the reading for a fault. The next grasps decide, so one faulty reading costs little and a moved object
-is found again.
+There is one for each object that might be there, each way it may stand, and each motion that it might have.
+When a reading surprises them all, wider ones join them, in which the object has been moved. The old ones stay
+and take the reading for a fault. The next grasps decide, so one faulty reading costs little and a moved
+object is found again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grasp_models.filter.likelihood import Grasp
-from grasp_models.filter.prior import Guess, on_support, placed_alike
-from grasp_models.filter.pushes import nudge_covariances
-from grasp_models.filter.sampler import resample
-from grasp_models.filter.track import Track
+from grasp_models.filter.errors import ConstantErrors
+from grasp_models.filter.hypothesis import Grasp, Hypothesis, View
+from grasp_models.filter.motion.choice import motion_models
+from grasp_models.filter.motion.nudge import region_std
+from grasp_models.filter.particle_filter import ParticleFilter
+from grasp_models.filter.prior import Guess, lever, placed_alike
+from grasp_models.filter.table import placements
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings, per_axis
 
-_MOVED = 0.003  # chance before each grasp that the object was moved or swapped
-_SEARCH = np.diag(per_axis(20, 10) ** 2)  # and how far
-_WORTH_TRYING = 2e-3  # odds from which such an account is followed
-_FIRST_ODDS = 0.5  # and the most that it starts with
-_NEGLIGIBLE = 1e-4
+# Each hypothesis costs a filter, so these say which are worth one.
+_LEAST_PLACEMENT = 0.05  # probability
+_LEAST_MOVED = 2e-3  # odds, at their most favourable
+_NEGLIGIBLE = 1e-4  # odds against the heaviest
+_MOST_PER_OBJECT = 4
+
+_FIRST_ODDS = 0.5  # the most that "moved" starts with: one reading alone never overturns the belief
 _CONFIRMING_GRASPS = 3  # any object fits one or two grasps at some pose
-_ACCOUNTS_PER_OBJECT = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Account:
-    track: Track
-    object: int  # index of its model
-    log_weight: float
-    probation: int = 0  # grasps that must still fit before it is trusted
 
 
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """Immutable. `accounts` are sorted, heaviest first, and their weights sum to 1."""
+    """Immutable. `hypotheses` are sorted, heaviest first, and their weights sum to 1."""
 
     models: Sequence[GraspModel]
-    accounts: tuple[Account, ...]
-    lost: float = 0.0  # the chance that the last readings fit no trusted account
+    errors: ConstantErrors
+    hypotheses: tuple[Hypothesis, ...]
+    lost: float = 0.0  # the chance that the last readings fit no trusted hypothesis
 
     @classmethod
     def start(
-        cls, models: Sequence[GraspModel], guess: Guess, settings: Settings, rng: np.random.Generator
+        cls,
+        models: Sequence[GraspModel],
+        guess: Guess,
+        errors: ConstantErrors,
+        settings: Settings,
+        rng: np.random.Generator,
     ) -> "Belief":
-        return cls(models, tuple(_new_accounts(models, 0, guess, 0.0, settings, rng)))
+        """A guess that names its model is of that object. One that does not is of the first, or of any."""
+        belief = cls(models, errors, ())
+        objects = range(len(models)) if guess.model is None else [guess.model]
+        return belief._of(list(belief._new(guess, objects, _LEAST_PLACEMENT, settings, rng)))
 
     @property
     def weights(self) -> Array:
-        return np.exp([account.log_weight for account in self.accounts])
+        return np.exp([each.log_weight for each in self.hypotheses])
 
     @property
     def objects(self) -> Array:
         """The probability of each model."""
-        return np.bincount(
-            [account.object for account in self.accounts], self.weights, len(self.models)
-        ).astype(float)
+        indices = [each.object for each in self.hypotheses]
+        return np.bincount(indices, self.weights, len(self.models)).astype(float)
 
-    def pushes(self, count: int, rng: np.random.Generator) -> Array:
-        """Draws [count, 6] of how the object will have moved when the open hand next arrives.
+    @property
+    def off_table(self) -> float:
+        """The probability that the part stands higher or lower than the table."""
+        return float(self.weights @ [each.off_table for each in self.hypotheses])
 
-        A shove does not count: it comes as the fingers close, and brings the object to the hand's middle.
-        """
-        nudges = [account.track.nudge * (not account.track.shoved) for account in self.accounts]
-        factors = np.linalg.cholesky(np.array(nudges) + 1e-16 * np.eye(6))
-        chosen = rng.permutation(resample(self.weights, count, rng))
-        return np.einsum("nij,nj->ni", factors[chosen], rng.standard_normal((count, 6)))
+    def likeliest(self) -> list[Hypothesis]:
+        """The hypotheses of the likeliest object. The others' poses are those of other meshes."""
+        index = self.objects.argmax()
+        return [each for each in self.hypotheses if each.object == index]
 
-    def update(self, grasp: Grasp, settings: Settings, rng: np.random.Generator) -> "Belief":
-        updated = [_updated(account, grasp, settings, rng) for account in self.accounts]
-        accounts, moved = [account for account, _ in updated], []
-        if np.log(_MOVED) + updated[0][1] - _total(accounts) > np.log(_WORTH_TRYING):
-            moved = [_updated(account, grasp, settings, rng)[0] for account in self._moved(settings, rng)]
-        everything = _scaled(accounts + moved, -_total(accounts + moved))
-        lost = sum(np.exp(a.log_weight) * (1.0 if a.probation else a.track.faulty) for a in everything)
-        if moved:  # one reading alone never overturns the belief
-            accounts += _scaled(moved, min(0.0, _total(accounts) - _total(moved) + np.log(_FIRST_ODDS)))
-        return Belief(self.models, _pruned(accounts, len(self.models) * _ACCOUNTS_PER_OBJECT), float(lost))
+    def grasped(self, grasp: Grasp, settings: Settings, rng: np.random.Generator) -> "Belief":
+        stayed, moved = [each.grasped(grasp, settings, rng) for each in self.hypotheses], []
+        log_prior = np.log(settings.moved_probability)
+        if log_prior + stayed[0].log_unexplained - _total(stayed) > np.log(_LEAST_MOVED):
+            moved = _scaled(self._moved(settings, rng), log_prior)
+            moved = [each.grasped(grasp, settings, rng) for each in moved]
+        everything = _scaled(stayed + moved, -_total(stayed + moved))
+        lost = sum(np.exp(each.log_weight) * (1.0 if each.probation else each.faulty) for each in everything)
+        if moved:
+            stayed += _scaled(moved, min(0.0, _total(stayed) - _total(moved) + np.log(_FIRST_ODDS)))
+        return replace(self._of(stayed), lost=float(lost))
 
-    def _moved(self, settings: Settings, rng: np.random.Generator) -> list[Account]:
-        best = self.accounts[0]
-        guess = Guess(best.track.pose, best.track.beliefs[-1].covariance + _SEARCH)
-        accounts = _new_accounts(self.models, best.object, guess, np.log(_MOVED), settings, rng)
-        return [replace(account, probation=_CONFIRMING_GRASPS) for account in accounts]
+    def seen(self, view: View, settings: Settings, rng: np.random.Generator) -> "Belief":
+        """After a view of the likeliest object at rest."""
+        return self._of([each.seen(view, settings, rng) for each in self.likeliest()])
 
+    def _moved(self, settings: Settings, rng: np.random.Generator) -> list[Hypothesis]:
+        """Any object, near the heaviest hypothesis: as far as half of its belief stays within the region."""
+        best = self.hypotheses[0]
+        now, search = best.filter.checkpoints[-1], np.diag((0.75 * region_std(best.part.model.info)) ** 2)
+        pose = best.part.reported(now.pose)
+        carry = lever(pose[:3] - now.pose[:3])
+        guess = Guess(pose, carry @ (now.covariance + search) @ carry.T, "touch", best.object)
+        # A reading that surprises is as likely to come from a wrong table as from a right one.
+        either = replace(settings, off_table_probability=0.5 * bool(settings.off_table_probability))
+        found = list(self._new(guess, range(len(self.models)), 0.0, either, rng))
+        return [replace(each, probation=_CONFIRMING_GRASPS) for each in _scaled(found, -_total(found))]
 
-def _new_accounts(
-    models: Sequence[GraspModel],
-    guessed: int,
-    guess: Guess,
-    log_weight: float,
-    settings: Settings,
-    rng: np.random.Generator,
-) -> list[Account]:
-    """One for each model and size of push, sharing the weight. `guess` is a pose of `models[guessed]`."""
-    accounts, nudges = [], nudge_covariances(settings)
-    for index, model in enumerate(models):
-        own = on_support(placed_alike(guess, models[guessed], model), model, settings)
-        tracks = [Track.start(model, *own[:2], nudge, settings.max_particles, rng) for nudge in nudges]
-        accounts += [
-            Account(track, index, log_weight - np.log(len(models) * len(nudges))) for track in tracks
-        ]
-    return accounts
+    def _new(
+        self, guess: Guess, objects: Sequence[int], least: float, settings: Settings, rng: np.random.Generator
+    ) -> Iterator[Hypothesis]:
+        """One for each of the objects, each placement that has the `least` probability, and each motion."""
+        palm_std = per_axis(settings.palm_mm, settings.palm_deg)
+        for index in objects:
+            own = placed_alike(guess, self.models[guess.model or 0], self.models[index])
+            found = placements(own, self.models[index], settings)
+            for part, pose, covariance, log_weight, off_table, fault in found:
+                if np.exp(log_weight) >= least:
+                    start = ParticleFilter.start(
+                        pose, covariance, self.errors, palm_std, settings.max_particles, rng
+                    )
+                    motions = motion_models(part, settings)
+                    share = log_weight - np.log(len(motions))
+                    yield from (
+                        Hypothesis(part, index, each, start, share, off_table, fault) for each in motions
+                    )
 
-
-def _updated(
-    account: Account, grasp: Grasp, settings: Settings, rng: np.random.Generator
-) -> tuple[Account, float]:
-    track, log_evidence, log_unexplained = account.track.update(grasp, settings, rng)
-    probation = max(0, account.probation - (track.faulty < 0.5))
-    return Account(track, account.object, account.log_weight + log_evidence, probation), log_unexplained
-
-
-def _pruned(accounts: list[Account], most: int) -> tuple[Account, ...]:
-    accounts = sorted(accounts, key=lambda account: -account.log_weight)[:most]
-    accounts = [a for a in accounts if a.log_weight > accounts[0].log_weight + np.log(_NEGLIGIBLE)]
-    return tuple(_scaled(accounts, -_total(accounts)))
-
-
-def _total(accounts: list[Account]) -> float:
-    return float(np.logaddexp.reduce([account.log_weight for account in accounts]))
+    def _of(self, hypotheses: list[Hypothesis]) -> "Belief":
+        """The belief of the heaviest of these."""
+        kept = sorted(hypotheses, key=lambda each: -each.log_weight)[: len(self.models) * _MOST_PER_OBJECT]
+        kept = [each for each in kept if each.log_weight > kept[0].log_weight + np.log(_NEGLIGIBLE)]
+        return replace(self, hypotheses=tuple(_scaled(kept, -_total(kept))))
 
 
-def _scaled(accounts: list[Account], log_factor: float) -> list[Account]:
-    return [replace(account, log_weight=account.log_weight + log_factor) for account in accounts]
+def _total(hypotheses: list[Hypothesis]) -> float:
+    return float(np.logaddexp.reduce([each.log_weight for each in hypotheses]))
+
+
+def _scaled(hypotheses: list[Hypothesis], log_factor: float) -> list[Hypothesis]:
+    return [replace(each, log_weight=each.log_weight + log_factor) for each in hypotheses]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.filter.sampler import resample
+from grasp_models.filter.particles import resample
 from grasp_models.geometry import Array
 from grasp_models.settings import per_axis
 
@@ -19,8 +19,6 @@ _VALLEY = 0.3  # of the lower of the two peaks
 _SMALLEST = 0.03  # share of a cloud that can be a mode
 _APART = 3.0  # standard deviations between two clouds
 _WIDE = per_axis(8, 5)
-# A wide belief is curved and has minor modes, some of which particles miss. A narrow one is nearly Gaussian.
-_WIDENING, _MOST_WIDENING = 0.5, 0.2  # of the covariance: per unit of breadth, and at most
 _LEVER = np.repeat([1.0, 0.1], 3)  # m per m and per rad
 
 
@@ -41,12 +39,11 @@ def summarise(clouds: Sequence[Cloud], rng: np.random.Generator) -> tuple[Array,
     pose = geometry.mean_pose(near[mode])
     gaps = [(geometry.deviation(poses, pose), weight / len(poses)) for poses, weight in clouds]
     covariance = np.sum([each * gap.T @ gap for gap, each in gaps], axis=0) / _weight(clouds)
-    covariance *= 1 + min(_WIDENING * breadth(covariance), _MOST_WIDENING)
     return pose, _weight(group) * len(mode) / len(near), (covariance + covariance.T) / 2, _pooled(clouds, rng)
 
 
 def breadth(covariance: Array) -> float:
-    """The geometric mean of a belief's spread: 1 for a typical camera's."""
+    """The geometric mean of a belief's standard deviations: 1 for a typical camera's."""
     return float(abs(np.linalg.det(covariance / np.outer(_WIDE, _WIDE))) ** (1 / 12))
 
 

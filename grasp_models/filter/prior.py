@@ -1,5 +1,6 @@
-"""What is known before touch: the camera's guess, and the table that the object may lie on."""
+"""What is known before touch: the camera's poses."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,17 +8,22 @@ from numpy.typing import ArrayLike
 
 from grasp_models import geometry
 from grasp_models.errors import PoseError
+from grasp_models.filter.part import pivot_of, symmetries
 from grasp_models.geometry import Array, turn_covariance
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings, per_axis
 
+CONTRADICTION = 4.0  # standard deviations, which chance reaches in one view of a thousand
+JITTER = np.diag(per_axis(1, 0.5) ** 2)  # from frame to frame, whatever a camera claims
 _UNKNOWN_ABOVE = per_axis(1000, 180) ** 2
 _UNKNOWN = per_axis(30, 20) ** 2  # a hand cannot search farther than about its own region
-_JITTER = np.diag(per_axis(1, 0.5) ** 2)  # from frame to frame, whatever a camera claims
-_ON_TABLE = per_axis(0.5, 0.3) ** 2  # error of the table's plane and of the model's coarse shape
+_SHARPEST = np.diag(per_axis(0.01, 0.005) ** 2)  # keeps a claimed covariance invertible
+_SHARPER = 2.0  # ratio of variances from which a view is news: well above a belief's Monte Carlo error
 
 
 class Guess(NamedTuple):
+    """A camera's pose of the part's mesh frame."""
+
     pose: Array  # [7]
     covariance: Array  # [6, 6]
     camera: str = ""  # the frame that it came in, if the covariance is the camera's own
@@ -27,6 +33,22 @@ class Guess(NamedTuple):
         """The same in the frame that `transform` maps into."""
         pose = geometry.compose(transform, self.pose)
         return self._replace(pose=pose, covariance=turn_covariance(self.covariance, transform[3:]))
+
+    def of_frame(self, frame: Array) -> "Guess":
+        """The same of a `frame` [7] that is fixed in the part.
+
+        The configured prior, unlike a camera's own covariance, is of the part and not of a far origin.
+        """
+        pose = geometry.compose(self.pose, frame)
+        carry = lever(pose[:3] - self.pose[:3]) if self.camera else np.eye(6)
+        return self._replace(pose=pose, covariance=carry @ self.covariance @ carry.T)
+
+
+def lever(offset: Array) -> Array:
+    """The map [6, 6] from a body's deviation at one point to that at a point `offset` [3] further."""
+    carry = np.eye(6)
+    carry[:3, 3:] = np.cross(np.eye(3), offset).T
+    return carry
 
 
 def check_covariance(covariance: ArrayLike | None, settings: Settings) -> Array:
@@ -50,20 +72,60 @@ def check_covariance(covariance: ArrayLike | None, settings: Settings) -> Array:
     return (vectors * np.maximum(values, 0)) @ vectors.T + np.diag(_UNKNOWN * unknown)
 
 
-def separation(pose: Array, guess: Guess, model: GraspModel) -> float:
-    """Standard deviations, in position or angle, from the guess to the pose's nearest symmetric twin."""
-    gaps = geometry.deviation(geometry.compose(pose, symmetries(model)), guess.pose)
-    spread = guess.covariance + _JITTER
-    position, angle = (
-        np.einsum("ni,ij,nj->n", gaps[:, part], np.linalg.inv(spread[part, part]), gaps[:, part])
-        for part in (slice(0, 3), slice(3, 6))
-    )
-    return float(np.sqrt(np.maximum(position, angle).min()))
+def nearest_twin(pose: Array, to: Array, twins: Array) -> Array:
+    """Of a pose's symmetric twins [S, 7], the one that is turned least from `to`."""
+    poses = geometry.compose(pose, twins)
+    return poses[np.abs(poses[:, 3:] @ to[3:]).argmax()]
 
 
-def symmetries(model: GraspModel) -> Array:
-    """[S, 7], the identity first."""
-    return np.array([geometry.IDENTITY, *model.info.object.symmetries])
+def separation(view: Guess, guess: Guess, model: GraspModel, pushes: Array | float = 0.0) -> float:
+    """Standard deviations, in position or angle, from the guess to the view's nearest symmetric twin.
+
+    `pushes` [6, 6] is how far the part may have moved between the two.
+    """
+    twin = view._replace(pose=nearest_twin(view.pose, guess.pose, symmetries(model)))
+    view, guess = twin.of_frame(pivot_of(model)), guess.of_frame(pivot_of(model))
+    gap, covariance = geometry.deviation(view.pose, guess.pose), guess.covariance + JITTER + pushes
+    if view.camera or guess.camera:  # two poses without a covariance are one camera's, and share its bias
+        covariance = covariance + view.covariance
+    parts = (slice(0, 3), slice(3, 6))
+    return max(float(gap[each] @ np.linalg.solve(covariance[each, each], gap[each])) for each in parts) ** 0.5
+
+
+def news(sharp: Array, known: Array, *, every: bool = False) -> tuple[Array, Array]:
+    """The directions in which one covariance is sharper than another, or `every` direction.
+
+    Returns:
+        Rows [M, 6] that measure a deviation along them in `sharp`'s standard deviations, and how many times
+        larger the `known` variance is there, [M].
+    """
+    whiten = np.linalg.inv(np.linalg.cholesky(sharp + _SHARPEST))
+    ratios, axes = np.linalg.eigh(whiten @ known @ whiten.T)
+    chosen = every | (ratios > _SHARPER)
+    return axes.T[chosen] @ whiten, ratios[chosen]
+
+
+def latest_or_sharper(view: Guess, earlier: Guess, model: GraspModel) -> Guess:
+    """One camera's new view, but for the directions in which its earlier one was sharper. No two add up."""
+    rows, ratios = news(earlier.covariance, view.covariance)
+    if not len(rows):
+        return view
+    axes = view.covariance @ rows.T / ratios  # the same directions, as deviations
+    gap = geometry.deviation(nearest_twin(earlier.pose, view.pose, symmetries(model)), view.pose)
+    covariance = view.covariance - (axes * (ratios - 1)) @ axes.T
+    pose = geometry.perturb(view.pose, axes @ rows @ gap)
+    return Guess(pose, covariance, view.camera or earlier.camera, view.model)
+
+
+def fused(views: Iterable[Guess], model: GraspModel) -> Guess:
+    """The product of different cameras' views."""
+    guess, *others = views
+    for view in others:
+        gain = guess.covariance @ np.linalg.inv(guess.covariance + view.covariance + _SHARPEST)
+        gap = geometry.deviation(nearest_twin(view.pose, guess.pose, symmetries(model)), guess.pose)
+        covariance = guess.covariance - gain @ guess.covariance
+        guess = guess._replace(pose=geometry.perturb(guess.pose, gain @ gap), covariance=covariance)
+    return guess
 
 
 def placed_alike(guess: Guess, guessed: GraspModel, other: GraspModel) -> Guess:
@@ -71,50 +133,4 @@ def placed_alike(guess: Guess, guessed: GraspModel, other: GraspModel) -> Guess:
     if other is guessed:
         return guess
     offset = geometry.relative(guessed.info.regions[0].centre, other.info.regions[0].centre)
-    return Guess(geometry.compose(guess.pose, offset), guess.covariance)
-
-
-def on_support(guess: Guess, model: GraspModel, settings: Settings) -> Guess:
-    """With `on_table`, the guess laid on the nearest face that the object can rest on.
-
-    A model without the object's shape keeps the guess' own height and tilt, and their spread.
-    """
-    shape = model.info.object.shape
-    if not settings.on_table or settings.plane is None or not shape.faces:
-        return guess
-    up, height = settings.plane[:3], settings.plane[3]
-    vertices = np.array(shape.vertices)
-    downs = geometry.rotate(guess.pose[3:], _resting_normals(vertices, shape.triangles()))
-    down = downs[np.argmin(downs @ up)]
-    axis = np.cross(up, down)
-    tilt = axis / max(np.linalg.norm(axis), 1e-12) * np.arccos(np.clip(-down @ up, -1, 1))
-    pose = geometry.perturb(guess.pose, np.r_[0, 0, 0, tilt])
-    pose[:3] += up * (height - (geometry.transform(pose, vertices) @ up).min())
-    free = freedom(settings)
-    return Guess(pose, free @ guess.covariance @ free + _ON_TABLE * (np.eye(6) - free))
-
-
-def freedom(settings: Settings) -> Array:
-    """The projection [6, 6] onto the ways that the object can move."""
-    if not settings.on_table or (plane := settings.plane) is None:
-        return np.eye(6)
-    return planar(np.outer(plane[:3], plane[:3]))
-
-
-def planar(along: Array) -> Array:
-    """[6, 6]: shifts in a plane and turns about its normal n, from n nᵀ."""
-    return np.block([[np.eye(3) - along, np.zeros((3, 3))], [np.zeros((3, 3)), along]])
-
-
-def _resting_normals(vertices: Array, triangles: Array) -> Array:
-    """Outward normals of the hull's faces that lie straight below the centroid."""
-    from scipy.spatial import ConvexHull  # slow to import, and only `on_table` needs it
-
-    areas = np.linalg.norm(
-        np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]), axis=1
-    )
-    centroid = np.average(triangles.mean(axis=1), axis=0, weights=areas)
-    planes = ConvexHull(vertices, qhull_options="QJ").equations
-    normals = planes[:, :3]
-    feet = centroid - normals * (normals @ centroid + planes[:, 3])[:, None]
-    return normals[(feet @ normals.T + planes[:, 3]).max(axis=1) < 1e-6]
+    return guess.of_frame(offset)

@@ -1,92 +1,91 @@
 """The next grasp: palm poses ranked over the belief.
 
-Many candidates are scored on a few particles, and ever fewer on ever more. What a grasp would teach comes
-from a regression of its angles on the pose, with the model's own error and the regression's misfit as
-noise, so that the planner is not drawn to poses where the model is poor. Of the scene it knows only the
-object and the support plane.
+Many candidates are scored on a few particles, and ever fewer on ever more. Of the scene the planner knows
+only the object and the support plane.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from grasp_models.filter.prediction import ANGLE, COLLISION, INSIDE, MISS, STD, Views, predict
 from grasp_models.geometry import Array
-from grasp_models.model import GraspModel
+from grasp_models.planning.forecast import Forecaster
 from grasp_models.planning.reach import clear_of_support, nearby_palms, within_move
-from grasp_models.planning.verdict import hold_probability, lift_margin
+from grasp_models.planning.tolerance import Tolerance
 from grasp_models.results import Plan
 from grasp_models.settings import Settings
 
-_ROUNDS = ((200, 16), (40, 64), (10, 256))  # candidates, and particles for each
+_FIRST_ROUND = 4000  # candidates times particles
+_LATER_ROUNDS = ((32, 80), (10, 256))  # candidates, and particles for each
 _SAFE, _HOPELESS = 0.03, 0.5  # chance of a collision or of leaving the trained regions
 _CURIOSITY = 0.15  # a grasp to hold should still teach, in case it does not earn `lift`
+_COLLISION_COST = (
+    3.0  # in successful grasps: a collision stops the robot, where a poor grasp is only repeated
+)
+
+
+class NoPlan(Exception):
+    """Why there is nowhere to go."""
 
 
 @dataclass(frozen=True, eq=False)
 class Planner:
-    model: GraspModel
+    forecaster: Forecaster
+    tolerance: Tolerance
     settings: Settings
-    pose: Array  # [7] of the object
-    deviations: Array  # [N, 6] from it, as the next grasp will find it; in random order
 
     def plan(self, stamp: float, last: Array | None, offered: Array | None, rng: np.random.Generator) -> Plan:
         """`last` is the last grasp's palm. `offered` [M, 7] are the user's candidates, if any."""
-        palms = nearby_palms(self.model, self.pose, last, self.settings, rng) if offered is None else offered
-        if last is not None and not len(palms := palms[within_move(palms, last, self.settings)]):
-            return _no_plan(stamp, "no candidate is within max_move_mm and max_move_deg of the last grasp")
-        if not len(palms := palms[clear_of_support(palms, self.model.info.hand, self.settings)]):
-            return _no_plan(stamp, "no candidate keeps the hand clear of support_plane")
-        at_pose = self._predict(palms, np.zeros((1, 6)))[..., 0]
-        first = self._holding(at_pose) if self.settings.plan_goal == "hold" else np.zeros(len(palms))
-        risk = _risk(at_pose)
-        palms = palms[np.argsort((risk > _SAFE) * (1 + risk) - first, kind="stable")]
-        for candidates, particles in _ROUNDS:
+        try:
+            return Plan(stamp, *self._rank(self.shortlist(last, offered, rng)))
+        except NoPlan as reason:
+            return no_plan(stamp, str(reason))
+
+    def shortlist(self, last: Array | None, offered: Array | None, rng: np.random.Generator) -> Array:
+        """The palms that may be used, the most promising first. Raises `NoPlan`."""
+        part, settings = self.forecaster.part, self.settings
+        pose = part.to_mesh(self.forecaster.pose)
+        palms = nearby_palms(part.model, pose, last, settings, rng) if offered is None else offered
+        if last is not None and not len(palms := palms[within_move(palms, last, settings)]):
+            raise NoPlan("no candidate is within max_move_mm and max_move_deg of the last grasp")
+        if not len(palms := palms[clear_of_support(palms, part.model, settings)]):
+            raise NoPlan("no candidate keeps the hand clear of support_plane")
+        risk, holds = self.forecaster.at_mean(palms)
+        # Grasps that hold come first, in their given order. With a tolerance, every other need not hold.
+        shortfall = np.maximum(settings.lift_probability - holds, 0) * (settings.plan_goal == "hold")
+        if self.tolerance:
+            shortfall[1::2] = 0
+        return palms[np.argsort((risk > _SAFE) * (1 + risk) + shortfall, kind="stable")]
+
+    def _rank(self, palms: Array) -> tuple[Array, Array]:
+        fewest = len(self.forecaster.states) + len(self.forecaster.noise) + 10  # that a regression needs
+        for candidates, particles in ((_FIRST_ROUND // fewest, fewest), *_LATER_ROUNDS):
             palms = palms[:candidates]
-            scores, risk = self._score(palms, self.deviations[:particles])
+            scores, risk = self._score(palms, particles)
             order = np.argsort(np.maximum(risk - _SAFE, 0) * 10 - scores, kind="stable")
             palms, scores, risk = palms[order], scores[order], risk[order]
         usable = risk <= min(max(_SAFE, risk.min()) + _SAFE, _HOPELESS)
         if not usable.any():
-            return _no_plan(stamp, "every candidate is likely to collide or to leave the trained regions")
+            raise NoPlan("every candidate is likely to collide or to leave the trained regions")
         order = np.argsort(-scores[usable], kind="stable")
-        return Plan(stamp, palms[usable][order], scores[usable][order])
+        return palms[usable][order], scores[usable][order]
 
-    def _predict(self, palms: Array, deviations: Array) -> Array:
-        return predict(self.model, Views(self.pose, palms).poses(deviations.T[None]))
-
-    def _holding(self, predicted: Array) -> Array:
-        return hold_probability(self.model, predicted, lift_margin(self.settings))
-
-    def _score(self, palms: Array, deviations: Array) -> tuple[Array, Array]:
-        predicted = self._predict(palms, deviations)
-        risk = _risk(predicted)
-        score = self._learning(predicted, deviations) * (1 - risk.mean(axis=1))
+    def _score(self, palms: Array, particles: int) -> tuple[Array, Array]:
+        forecaster, tolerance = self.forecaster, self.tolerance
+        forecast = forecaster.forecast(palms, particles)
+        after = forecaster.of_origin(forecast.after(forecaster.covariance))
+        left = tolerance.lack(after) / tolerance.lack(forecaster.of_origin(forecaster.covariance))
+        # The share of the variance removed; a grasp that adds to it scores down to -1.
+        score = np.where(left < 1, 1 - left, 1 / left - 1) - forecast.risk
         if self.settings.plan_goal == "hold":
-            score = (1 - _CURIOSITY) * (self._holding(predicted) * (1 - risk)).mean(
-                axis=1
-            ) + _CURIOSITY * score
-        return score, risk.mean(axis=1)
-
-    def _learning(self, predicted: Array, deviations: Array) -> Array:
-        """The share of variance removed, as a geometric mean over position and angle."""
-        covariance = np.cov(self.deviations.T) + 1e-14 * np.eye(6)
-        miss = predicted[MISS]
-        angles = ((1 - miss) * predicted[ANGLE] + miss * self.model.info.hand.closed_angle).swapaxes(0, 1)
-        design = np.column_stack([deviations, np.ones(len(deviations))])
-        line = angles @ np.linalg.pinv(design).T  # [M, 3, 7]
-        misfit = ((angles - line @ design.T) ** 2).sum(axis=2) / (len(deviations) - 7)
-        noise = self.settings.reading_std**2 + (predicted[STD] ** 2).mean(axis=2).T + misfit
-        cross = line[..., :6] @ covariance
-        innovation = cross @ line[..., :6].swapaxes(1, 2) + noise[..., None] * np.eye(3)
-        removed = (cross * np.linalg.solve(innovation, cross)).sum(axis=1)
-        left = 1 - removed.reshape(-1, 2, 3).sum(axis=2) / np.diag(covariance).reshape(2, 3).sum(axis=1)
-        return 1 - np.sqrt(np.maximum(left.prod(axis=1), 0))
+            lifts = forecast.holds
+            if tolerance:  # a smooth step, since the forecast is of a typical outcome
+                lifts = (
+                    lifts * np.minimum(tolerance.probability(after) / self.settings.lift_probability, 1) ** 8
+                )
+            score = (1 - _CURIOSITY) * lifts + _CURIOSITY * score
+        return score - _COLLISION_COST * forecast.collision, forecast.risk
 
 
-def _risk(predicted: Array) -> Array:
-    return 1 - predicted[INSIDE] * (1 - predicted[COLLISION])
-
-
-def _no_plan(stamp: float, reason: str) -> Plan:
+def no_plan(stamp: float, reason: str) -> Plan:
     return Plan(stamp, np.empty((0, 7)), np.empty(0), reason)

@@ -1,11 +1,12 @@
 """Where the palm may go next: in the trained regions, near the last grasp, and clear of the table."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.filter.prior import symmetries
+from grasp_models.filter.part import symmetries
 from grasp_models.geometry import Array
-from grasp_models.metadata import HandInfo
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings, per_axis
 
@@ -14,24 +15,30 @@ _SWEEP = 9  # finger angles at which the hand's shape is checked
 _CHUNK = 1 << 18  # multiplications: a larger product wakes the threads of BLAS, which then spin
 
 
+def best_palms(model: GraspModel, pose: Array) -> Array:
+    """The palms [G, 7] of the grasps that the model was built about, best first, for a part at `pose`."""
+    grasps = model.info.grasps or [region.centre for region in model.info.regions]
+    return geometry.compose(pose, geometry.invert(np.array(grasps)))
+
+
 def nearby_palms(
     model: GraspModel, pose: Array, last: Array | None, settings: Settings, rng: np.random.Generator
 ) -> Array:
-    """Random palms [M, 7] that have the object at `pose` in a region.
+    """Palms [M, 7] that have the part at `pose` in a region: the best grasps, and then random ones.
 
-    Before the first grasp there is no `last`, and the limit on moves applies from each region's centre.
+    Before the first grasp there is no `last`, and the limit on moves applies from each best grasp.
     """
-    regions = model.info.regions
-    twins = geometry.compose(pose, symmetries(model))
-    centres = geometry.compose(pose, geometry.invert(np.array([region.centre for region in regions])))
-    origins = centres if last is None else last[None]
+    regions, twins = model.info.regions, geometry.compose(pose, symmetries(model))
+    origins = best_palms(model, pose) if last is None else last[None]
+    best = origins if last is None else np.concatenate([best_palms(model, twin) for twin in twins])
     unit = rng.uniform(-1, 1, (_CANDIDATES // len(regions), 6))
-    seen = np.concatenate([region.from_unit(unit) for region in regions])
-    anywhere = geometry.compose(
-        twins[rng.integers(len(twins), size=len(seen)) * (last is not None)], geometry.invert(seen)
-    )
+    if model.info.motion:  # which is known best near the best grasps
+        unit *= rng.random((len(unit), 1))
+    seen = rng.permutation(np.concatenate([region.from_unit(unit) for region in regions]))
+    chosen = rng.integers(len(twins), size=len(seen)) * (last is not None)
+    anywhere = np.concatenate([best, geometry.compose(twins[chosen], geometry.invert(seen))])
     anywhere = anywhere[np.any([within_move(anywhere, origin, settings) for origin in origins], axis=0)]
-    count = _CANDIDATES - len(anywhere)
+    count = max(_CANDIDATES - len(anywhere), 0)
     moves = rng.standard_normal((count, 2, 3))
     moves *= rng.random((count, 2, 1)) ** (1 / 3) / np.linalg.norm(moves, axis=2, keepdims=True)
     moves = moves.reshape(count, 6) * per_axis(settings.max_move_mm, settings.max_move_deg)
@@ -47,21 +54,27 @@ def within_move(palms: Array, last: Array, settings: Settings) -> np.ndarray:
     )
 
 
-def clear_of_support(palms: Array, hand: HandInfo, settings: Settings) -> np.ndarray:
+def clear_of_support(palms: Array, model: GraspModel, settings: Settings) -> np.ndarray:
     """Whether the hand stays above the plane from open to closed. Without a shape, the palm's origin."""
-    if (plane := settings.plane) is None:
+    if (plane := settings.plane) is None or not len(palms):
         return np.ones(len(palms), bool)
-    points = _swept_points(hand)
+    points = _swept_points(model)
     ups = geometry.rotate(geometry.invert(palms)[:, 3:], plane[:3])
     rows = max(1, _CHUNK // points.size)
     lowest = np.concatenate([(ups[at : at + rows] @ points.T).min(axis=1) for at in range(0, len(ups), rows)])
     return palms[:, :3] @ plane[:3] + lowest - plane[3] >= settings.support_clearance_mm / 1000
 
 
-def _swept_points(hand: HandInfo) -> Array:
+@lru_cache(maxsize=32)
+def _swept_points(model: GraspModel) -> Array:
+    """The corners of the hull of all that the hand passes through."""
+    from scipy.spatial import ConvexHull  # slow to import, and only `support_plane` needs it
+
+    hand = model.info.hand
     shapes = [np.array(link.shape.vertices).reshape(-1, 3) for link in hand.links]
-    points: list[Array] = [np.zeros((1, 3))]
+    swept: list[Array] = [np.zeros((1, 3))]
     for angle in np.linspace(0, hand.closed_angle, _SWEEP):
-        poses = hand.link_poses(np.full(3, angle))
-        points += [geometry.transform(pose, shape) for pose, shape in zip(poses, shapes, strict=True)]
-    return np.concatenate(points)
+        poses = hand.link_poses(np.full(len(hand.joint_names), angle))
+        swept += [geometry.transform(pose, shape) for pose, shape in zip(poses, shapes, strict=True)]
+    points = np.concatenate(swept)
+    return points[ConvexHull(points, qhull_options="QJ").vertices] if len(points) > 4 else points

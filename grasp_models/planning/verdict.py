@@ -1,65 +1,96 @@
-"""Whether to lift: the chance, over the belief, that the present grasp holds with a margin."""
+"""Whether to lift: the chance, over the belief, that the present grasp holds and the pose is good enough."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from grasp_models.filter.belief import Belief
-from grasp_models.filter.prediction import INSIDE, STABILITY, STABLE
+from grasp_models.filter.hypothesis import Grasp
+from grasp_models.filter.part import INSIDE, STABILITY, STABLE
+from grasp_models.filter.sensors.fingers import stop_variance
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
-from grasp_models.results import Verdict, Word
+from grasp_models.planning.holding import load_of
+from grasp_models.planning.tolerance import Tolerance
+from grasp_models.results import Verdict
 from grasp_models.settings import Settings
 
-_GRAVITY = 9.81
-_SAFETY = 2.0  # for acceleration, and friction below the model's
-_EMPTY = 0.03  # rad from the closed angle
+
+class Accuracy(NamedTuple):
+    tolerance: Tolerance
+    probability: float = 1.0  # that the pose is within it
+    unreachable: str = ""  # why it never will be
 
 
-def lift_margin(settings: Settings) -> float:
-    """Stability is the load that a grasp resists in its worst direction, per unit of total normal force."""
-    if settings.object_mass and settings.grip_force:
-        return _SAFETY * settings.object_mass * _GRAVITY / settings.grip_force
-    return settings.lift_margin or 0.05
-
-
-def hold_probability(model: GraspModel, predicted: Array, margin: float) -> Array:
-    """The chance that true stability exceeds the margin, at each pose of `predicted` [14, ...]."""
-    return predicted[STABLE] * model.info.stability.share_above(margin, predicted[STABILITY])
-
-
-def is_empty(angles: Array, model: GraspModel) -> bool:
-    return bool(np.min(angles) >= model.info.hand.closed_angle - _EMPTY)
+def is_empty(angles: Array, model: GraspModel, settings: Settings | None = None) -> bool:
+    """Whether every finger reads the closed angle, to three standard deviations."""
+    settings = settings or Settings().for_hand(model.info.hand)
+    return bool(np.min(angles) >= model.info.hand.closed_angle - 3 * stop_variance(settings) ** 0.5)
 
 
 def outside_mass(belief: Belief) -> float:
     """Of the last grasp."""
-    fits = [account.track.latest for account in belief.accounts]
+    fits = [each.fit for each in belief.hypotheses]
     return float(belief.weights @ [1 - fit.predicted[INSIDE].mean() if fit else 0.0 for fit in fits])
 
 
-def judge(belief: Belief, angles: Array, settings: Settings, stamp: float, number: int) -> Verdict:
-    """The verdict on the belief's last grasp. Where the readings do not fit, the model promises nothing."""
-    margin, totals = lift_margin(settings), np.zeros(3)
-    for weight, account in zip(belief.weights, belief.accounts, strict=True):
-        if fit := account.track.latest:
-            holding = hold_probability(account.track.model, fit.predicted, margin)
-            values = np.array([holding, fit.predicted[STABILITY], fit.predicted[STABLE]])
-            totals += weight * (values * fit.explained).mean(axis=1)
-    probability, stability, stable = (float(total) for total in np.clip(totals, 0, [1, np.inf, 1]))
-    lost, outside = belief.lost > 0.5, outside_mass(belief)
-    word: Word
-    if is_empty(angles, belief.models[0]):
-        return Verdict(stamp, number, "empty", "all three fingers closed without touching", lost=lost)
+def table_note(belief: Belief) -> str:
+    """How the part contradicts the table, or ''."""
+    if fault := belief.hypotheses[0].fault:
+        return fault
+    if belief.off_table < 0.05:
+        return ""
+    return (
+        f"the part may stand off the table (probability {belief.off_table:.2f}): check support_plane, "
+        "support_mm and on_table"
+    )
+
+
+def judge(
+    belief: Belief, grasp: Grasp, accuracy: Accuracy, settings: Settings, stamp: float, number: int
+) -> Verdict:
+    """The verdict on the belief's last grasp."""
+    lost, outside, note = belief.lost > 0.5, outside_mass(belief), table_note(belief)
+    if is_empty(grasp.angles, belief.models[0], settings):
+        return Verdict(stamp, number, "empty", "the fingers closed without touching", lost=lost)
+    load, needed = load_of(belief.likeliest()[0].part.model, settings), settings.lift_probability
+    holds, stability, stable = _chances(belief, grasp.slipped, settings)
+    verdict = Verdict(stamp, number, "unknown", "", holds, stability, stable, lost, accuracy.probability)
+    if belief.hypotheses[0].fault or belief.off_table > 0.5:
+        return replace(verdict, reason=note)
     if lost:
-        word, reason = (
-            "lost",
-            "the readings do not fit: the object was moved or swapped, or a reading is faulty",
-        )
-    elif outside > 0.5:
-        word, reason = "unknown", f"{outside:.0%} of the belief is outside the model's trained region"
-    else:
-        word = "lift" if probability >= settings.lift_probability else "regrasp"
-        reason = (
-            f"stability exceeds the margin of {margin:.3g} with probability {probability:.2f}; "
-            f"lift needs {settings.lift_probability:.2f}"
-        )
-    return Verdict(stamp, number, word, reason, probability, stability, stable, lost)
+        reason = "the readings do not fit: the object was moved or swapped, or a reading is faulty"
+        return replace(verdict, word="lost", reason="; ".join(filter(None, [reason, note])))
+    if outside > 0.5:
+        return replace(verdict, reason=f"{outside:.0%} of the belief is outside the model's trained region")
+    if load.missing:
+        return replace(verdict, reason=load.missing)
+    lift = min(holds, accuracy.probability) >= needed
+    if not lift and (reason := load.unreachable or accuracy.unreachable):
+        return replace(verdict, reason=reason)
+    reason = f"{load} with probability {holds:.2f}"
+    if accuracy.tolerance:
+        reason += f", and the pose is within {accuracy.tolerance} with {accuracy.probability:.2f}"
+    reason = "; ".join(filter(None, [reason, f"lift needs {needed:.2f}", note]))
+    return replace(verdict, word="lift" if lift else "regrasp", reason=reason)
+
+
+def _chances(belief: Belief, slipped: bool, settings: Settings) -> tuple[float, float, float]:
+    """The chance to hold, the stability and the chance of force closure.
+
+    Where the readings do not fit, or the load is not known, the model promises nothing.
+    """
+    totals = np.zeros(3)
+    for weight, each in zip(belief.weights, belief.hypotheses, strict=True):
+        if each.fit and (state := each.filter.state):
+            load, predicted = load_of(each.part.model, settings), each.fit.predicted
+            holds = load.probability(each.part.model, each.motion, state, predicted)
+            if slipped and load.mass and not load.margin:  # no simulated closing ended as a slip does
+                holds *= predicted[STABLE]
+            holds *= not (load.missing or each.fault or (load.mass and load.unreachable))
+            totals += weight * np.mean(
+                np.array([holds, predicted[STABILITY], predicted[STABLE]]) * each.fit.explained, axis=1
+            )
+    holds, stability, stable = np.clip(totals, 0, [1, np.inf, 1]).tolist()
+    return holds, stability, stable

@@ -2,52 +2,81 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from grasp_models import geometry
 from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.filter.belief import Belief
-from grasp_models.filter.likelihood import Grasp
-from grasp_models.filter.modes import summarise
-from grasp_models.filter.prior import Guess, separation, turn_covariance
-from grasp_models.filter.pushes import nudge_covariances
-from grasp_models.geometry import Array
+from grasp_models.filter.errors import ConstantErrors
+from grasp_models.filter.hypothesis import Grasp, View
+from grasp_models.filter.misfit import misfit_of
+from grasp_models.filter.motion.choice import push_covariance
+from grasp_models.filter.prior import CONTRADICTION, Guess, fused, latest_or_sharper, news, separation
+from grasp_models.geometry import Array, turn_covariance
 from grasp_models.model import GraspModel
-from grasp_models.planning.planner import Planner
-from grasp_models.planning.verdict import judge, outside_mass
-from grasp_models.results import Estimate, Result
+from grasp_models.planning.decision import Decision
+from grasp_models.planning.summary import summary
+from grasp_models.results import Estimate, Result, Verdict
 from grasp_models.settings import Settings
 
-_START, _UPDATE, _SUMMARY, _PLAN = range(4)  # random streams: planning or not changes no estimate
+_START, _UPDATE, _SUMMARY, _DECISION = range(4)  # random streams: planning or not changes no estimate
+_MOST_CAMERAS = 8  # that count as independent
+_MOST_PUSHES = 10  # that widen the guess: a part that is pushed further has left the hand's reach
 
 
 class Episode:
-    """The belief stays in the frame where the episode began; `_carried` maps that to the fixed frame."""
+    """The belief stays in the frame where the episode began; `_carried` maps that to the fixed frame.
+
+    The methods that yield results are heavy, and belong to one thread. The others are cheap, and read only
+    what the episode was made with.
+    """
 
     def __init__(
-        self, models: Sequence[GraspModel], guess: Guess, calibrated: CalibratedErrors | None = None
+        self,
+        models: Sequence[GraspModel],
+        guess: Guess,
+        calibrated: CalibratedErrors | None = None,
+        others: Sequence[Guess] = (),
     ) -> None:
-        self.models, self.guess, self._calibrated = models, guess, calibrated
+        """`others` are other cameras' views of the same part, which has not moved since."""
+        self.models, self._calibrated, self._views = models, calibrated, (guess, *others)
+        self._model = models[guess.model or 0]
+        self.guess = fused(self._views, self._model)
+        self._cameras = {view.camera for view in self._views}  # whose bias the belief already holds
         self._belief: Belief | None = None
         self._before: Belief | None = None  # the last grasp
+        self._grasp: Grasp | None = None  # the last one, in the belief's frame
+        self._displaced: Belief | None = None  # by a view that contradicted it
+        self._contradicted = self._held = False
         self._carried: Array = geometry.IDENTITY
         self._estimate: Estimate | None = None
+        self._decision: Decision | None = None
+        self._offered: Array | None = None
         self._number = 0
 
     def seen_again(self, guess: Guess, settings: Settings) -> "Episode":
-        """Before the first grasp: a new episode from this camera pose and any sharper earlier ones. Cheap."""
-        return Episode(self.models, guess, self._calibrated)
+        """Before the first grasp: a new episode from this camera pose and any sharper earlier ones."""
+        others = []
+        for view in self._views if guess.model == self.guess.model else ():
+            if separation(guess, view, self._model) > CONTRADICTION:
+                continue
+            if guess.camera and view.camera and guess.camera != view.camera:
+                others.append(view)
+            else:
+                guess = latest_or_sharper(guess, view, self._model)
+        others = [view for view in others if view.camera != guess.camera]
+        return Episode(self.models, guess, self._calibrated, others[: _MOST_CAMERAS - 1])
 
     def separation(self, guess: Guess, grasps: int, settings: Settings) -> float:
-        """Standard deviations from the first guess to a camera pose, allowing for that many pushes. Cheap."""
-        spread = self.guess.covariance + min(grasps, 10) * nudge_covariances(settings)[-1]
-        return separation(guess.pose, Guess(self.guess.pose, spread), self.models[0])
+        """Standard deviations from the first guess to a camera pose, allowing for that many pushes."""
+        pushes = min(grasps, _MOST_PUSHES) * push_covariance(self._model, settings)
+        return separation(guess, self.guess, self._model, pushes)
 
     def announce(self, stamp: float, settings: Settings) -> Iterator[Result]:
         """The first guess as an estimate."""
-        self._estimate = self._first_estimate(stamp, settings)
-        yield self._estimate
+        yield self._adopt(self._started(settings), "guess", stamp, settings)
 
     def grasp(
         self,
@@ -63,19 +92,51 @@ class Episode:
 
         With `slipped`, the part may have moved in the hand since that reading.
         """
-        if number != self._number or self._before is None:
-            self._before, self._number = self._started(settings), number
-        grasp = Grasp(geometry.relative(self._carried, palm), angles)
-        self._belief = self._before.update(grasp, settings, self._random(settings, _UPDATE))
-        estimate = _moved(self._summary(self._belief, stamp, settings), self._carried)
-        self._estimate = replace(estimate, palm=palm, angles=angles)
-        yield self._estimate
-        yield judge(self._belief, angles, settings, stamp, number)
+        grasp = Grasp(geometry.relative(self._carried, palm), angles, slipped)
+        if number != self._number or self._before is None or self._grasp is None:
+            self._before, self._number, self._contradicted = self._started(settings), number, False
+        else:
+            grasp = grasp._replace(
+                slipped=slipped or self._grasp.slipped, views=() if slipped else self._grasp.views
+            )
+        self._grasp, self._held, self._displaced = grasp, True, None
+        belief = self._before.grasped(grasp, settings, self._random(settings, _UPDATE))
+        yield self._adopt(belief, "grasp", stamp, settings)
+        yield from self.judge(stamp, settings)
+
+    def see(self, stamp: float, guess: Guess, settings: Settings, *, held: bool) -> Iterator[Result]:
+        """A camera's pose after the first grasp, of the part in the hand or at rest.
+
+        Nothing if it is no news.
+        """
+        seen, belief = guess.moved(geometry.invert(self._carried)), self._started(settings)
+        held, rng = held and self._held, self._random(settings, _UPDATE)
+        known, model = self._known(belief, held, settings), belief.likeliest()[0].part.model
+        independent = self._cameras.isdisjoint({seen.camera, ""}) and len(self._cameras) < _MOST_CAMERAS
+        view = View(seen, known, independent)
+        if separation(seen, known, model) > CONTRADICTION + 1:  # of many frames, some reach four by chance
+            belief, self._contradicted = self._relocated(belief, seen, held, settings), True
+        elif not independent and not len(news(seen.covariance, known.covariance)[0]):
+            return
+        elif held and self._grasp and self._before and not self._contradicted:
+            self._grasp = self._grasp._replace(views=(*self._grasp.views, view))
+            belief = self._before.grasped(self._grasp, settings, rng)
+        else:
+            belief = belief.seen(view, settings, rng)
+        if independent:
+            self._cameras.add(seen.camera)
+        self._held = held
+        yield self._adopt(belief, "view", stamp, settings)
+        yield from self.judge(stamp, settings)
 
     def judge(self, stamp: float, settings: Settings) -> Iterator[Result]:
-        """The verdict on the last grasp again, under these settings."""
-        if self._belief and self._estimate and self._estimate.angles is not None:
-            yield judge(self._belief, self._estimate.angles, settings, stamp, self._number)
+        """The verdict on the last grasp, under these settings."""
+        if self._held and self._contradicted:
+            yield Verdict(
+                stamp, self._number, "lost", "a camera sees the part elsewhere than in the hand", lost=True
+            )
+        elif self._held:
+            yield self._decided(stamp, settings).verdict(stamp)
 
     def carry(self, stamp: float, palm: Array, motion: Array) -> Iterator[Result]:
         """The held object follows the palm's `motion` in the fixed frame."""
@@ -90,60 +151,64 @@ class Episode:
             yield replace(self._estimate, stamp=stamp, cause="carry", palm=None)
 
     def plan(self, stamp: float, offered: Array | None, settings: Settings) -> Iterator[Result]:
+        """The next grasps, chosen among the palms `offered` [M, 7] if there are any."""
+        self._offered = offered
         if settings.plan_goal != "off":
-            estimate = self._estimate or self._first_estimate(stamp, settings)
-            rng = self._random(settings, _PLAN)
-            deviations = rng.permutation(geometry.deviation(estimate.particles, estimate.pose))
-            deviations += self._started(settings).pushes(len(deviations), rng)
-            yield Planner(estimate.model, settings, estimate.pose, deviations).plan(
-                stamp, estimate.palm, offered, rng
-            )
-
-    def _first_estimate(self, stamp: float, settings: Settings) -> Estimate:
-        belief = self._started(settings)
-        track, objects = belief.accounts[0].track, belief.objects.tolist()
-        return Estimate(
-            stamp=stamp,
-            cause="guess",
-            grasp=0,
-            model=track.model,
-            pose=track.anchor,
-            covariance=track.beliefs[0].covariance,
-            mass=objects[0],
-            outside=0.0,
-            objects=tuple(objects),
-            particles=track.poses(),
-        )
+            yield self._decided(stamp, settings).plan(stamp)
 
     def _started(self, settings: Settings) -> Belief:
         if self._belief is None:
-            self._belief = Belief.start(self.models, self.guess, settings, self._random(settings, _START))
+            self._belief = self._start(self.guess, settings)
         return self._belief
+
+    def _start(self, guess: Guess, settings: Settings) -> Belief:
+        errors = ConstantErrors.of(settings, len(self._model.info.hand.joint_names), self._calibrated)
+        return Belief.start(self.models, guess, errors, settings, self._random(settings, _START))
+
+    def _relocated(self, belief: Belief, seen: Guess, held: bool, settings: Settings) -> Belief:
+        """The belief from a view that contradicts this one. If the view before was the wild one, the old."""
+        old, self._displaced = self._displaced, belief
+        if old and separation(seen, self._known(old, held, settings), self._model) <= CONTRADICTION:
+            return old
+        return self._start(seen, settings)
+
+    def _known(self, belief: Belief, held: bool, settings: Settings) -> Guess:
+        known = summary(belief, held, self._random(settings, _SUMMARY))
+        return Guess(known.pose, known.covariance, "touch")
+
+    def _adopt(
+        self, belief: Belief, cause: Literal["guess", "grasp", "view"], stamp: float, settings: Settings
+    ) -> Estimate:
+        self._belief = belief
+        estimate = _moved(summary(belief, self._held, self._random(settings, _SUMMARY)), self._carried)
+        estimate = replace(estimate, stamp=stamp, cause=cause, grasp=self._number)
+        if self._held and self._grasp and not self._contradicted:
+            palm, angles = geometry.compose(self._carried, self._grasp.palm), self._grasp.angles
+            misfit = None if self._grasp.slipped else misfit_of(belief.hypotheses[0])
+            estimate = replace(estimate, palm=palm, angles=angles, misfit=misfit)
+        self._estimate = estimate
+        return estimate
+
+    def _decided(self, stamp: float, settings: Settings) -> Decision:
+        """Kept while nothing changes, since a verdict and its plan share their work."""
+        belief, old = self._started(settings), self._decision
+        estimate = self._estimate or self._adopt(belief, "guess", stamp, settings)
+        if not (
+            old and old.estimate is estimate and old.offered is self._offered and old.settings == settings
+        ):
+            seed = [settings.seed, self._number, _DECISION]
+            old = self._decision = Decision(
+                belief, estimate, self._grasp, self._carried, self._offered, settings, seed
+            )
+        return old
 
     def _random(self, settings: Settings, stream: int) -> np.random.Generator:
         return np.random.default_rng([settings.seed, self._number, stream])
 
-    def _summary(self, belief: Belief, stamp: float, settings: Settings) -> Estimate:
-        """Over the accounts of the likeliest object: the others' poses are those of other meshes."""
-        objects, rng = belief.objects, self._random(settings, _SUMMARY)
-        likeliest = int(objects.argmax())
-        clouds = [(a.track.poses(), np.exp(a.log_weight)) for a in belief.accounts if a.object == likeliest]
-        pose, mass, covariance, particles = summarise(clouds, rng)
-        return Estimate(
-            stamp=stamp,
-            cause="grasp",
-            grasp=self._number,
-            model=self.models[likeliest],
-            pose=pose,
-            covariance=covariance,
-            mass=mass,
-            outside=outside_mass(belief),
-            objects=tuple(objects.tolist()),
-            particles=particles,
-        )
-
 
 def _moved(estimate: Estimate, motion: Array) -> Estimate:
+    if motion is geometry.IDENTITY:
+        return estimate
     return replace(
         estimate,
         pose=geometry.compose(motion, estimate.pose),

@@ -4,7 +4,8 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from grasp_models.io.tables import POSE, GraspLog, named_columns
 from grasp_models.model import GraspModel
 from grasp_models.results import Estimate, Verdict
 from grasp_models.settings import Settings
+from grasp_models.tracking.monitor import PartRecord
 from grasp_models.tracking.tracker import Tracker
 
 _FOR_LOGS: dict[str, Any] = {"plan_goal": "off", "spread_joints": (), "spread_positions": ()}
@@ -30,8 +32,13 @@ def localize(models: Sequence[GraspModel], log: GraspLog, settings: Settings | N
     return [rows[index] for index in range(len(rows))]
 
 
-def localize_table(sources: Sequence[str], log: GraspLog, settings: Settings, jobs: int = 1) -> Columns:
-    """`result_columns` for model files, on up to `jobs` processes. Their number changes no result."""
+def localize_table(
+    sources: Sequence[str], log: GraspLog, settings: Settings, jobs: int = 1
+) -> tuple[Columns, list[PartRecord]]:
+    """`result_columns` for model files, and each episode's record for a `Monitor`.
+
+    It runs on up to `jobs` processes. Their number changes no result.
+    """
     parts: list[list[int]] = [[]]
     for indices in _episodes(log):
         if len(parts[-1]) >= _PART:
@@ -39,9 +46,10 @@ def localize_table(sources: Sequence[str], log: GraspLog, settings: Settings, jo
         parts[-1] += indices
     logs = [GraspLog(log.episodes[p], log.guesses[p], log.palms[p], log.angles[p]) for p in parts]
     with _mapping(min(jobs, len(parts) // 2)) as each:
-        tables = list(each(partial(_columns, sources, settings), logs))
+        tables, records = zip(*each(partial(_columns, sources, settings), logs), strict=True)
     order = np.argsort(np.concatenate(parts))
-    return {name: np.concatenate([table[name] for table in tables])[order] for name in tables[0]}
+    columns = {name: np.concatenate([table[name] for table in tables])[order] for name in tables[0]}
+    return columns, [record for some in records for record in some]
 
 
 def result_columns(rows: Sequence[Row]) -> Columns:
@@ -60,6 +68,7 @@ def result_columns(rows: Sequence[Row]) -> Columns:
         "outside": [estimate.outside for estimate in estimates],
         "object": [estimate.model.name for estimate in estimates],
         "object_probability": [max(estimate.objects) for estimate in estimates],
+        "tolerance_probability": [verdict.tolerance_probability for verdict in verdicts],
         "reason": [verdict.reason for verdict in verdicts],
     }
     return {name: np.asarray(column) for name, column in columns.items()}
@@ -83,8 +92,16 @@ def _mapping(processes: int) -> Iterator[Callable[..., Any]]:
         pool.shutdown(cancel_futures=True)
 
 
-def _columns(sources: Sequence[str], settings: Settings, log: GraspLog) -> Columns:
-    return result_columns(localize([GraspModel(source) for source in sources], log, settings))
+def _columns(sources: Sequence[str], settings: Settings, log: GraspLog) -> tuple[Columns, list[PartRecord]]:
+    rows = localize([GraspModel(source) for source in sources], log, settings)
+    return result_columns(rows), part_records(log, rows)
+
+
+def part_records(log: GraspLog, rows: Sequence[Row]) -> list[PartRecord]:
+    """One for each episode of a log, from its rows."""
+    return [
+        reduce(PartRecord.after, chain(*(rows[i] for i in each)), PartRecord()) for each in _episodes(log)
+    ]
 
 
 def _episodes(log: GraspLog) -> list[list[int]]:

@@ -9,7 +9,6 @@ from support.tracker_rig import AIMS, GUESS, TRUE, Rig, millimetres, shifted
 
 from grasp_models import geometry
 from grasp_models.estimation import Settings
-from grasp_models.filter.likelihood import Grasp, GraspMeasurements
 from grasp_models.settings import per_axis
 
 UPRIGHT = shifted(geometry.IDENTITY, 0.5)  # so that the palm's axes are the fixed frame's

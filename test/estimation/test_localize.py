@@ -32,7 +32,7 @@ def localize(tmp_path):
         with open(tmp_path / "log.csv", "w", newline="") as file:
             csv.writer(file).writerows([HEADER, *rows])
         paths = [str(tmp_path / name) for name in ("box.onnx", "log.csv", "out.csv")]
-        fixtured = ["--nudge-mm", "0", "--nudge-deg", "0", "--max-particles", "600"]
+        fixtured = ["--nudge-mm", "0", "--nudge-deg", "0", "--max-particles", "600", "--lift-margin", "0.05"]
         if main(["localize", *paths[:2], "-o", paths[2], *fixtured, *options]):
             return None
         with open(paths[2], newline="") as file:

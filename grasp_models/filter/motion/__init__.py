@@ -1,0 +1,1 @@
+"""Motion models: how a grasp moves the part."""

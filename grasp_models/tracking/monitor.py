@@ -1,0 +1,99 @@
+"""A check over successive parts: readings that keep missing their predictions the same way have a cause.
+
+Each part gives a Gaussian likelihood of the constant errors, and those multiply. Each cause is then tested:
+is there more of it than the errors' prior allows?
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from grasp_models.filter.errors import BIAS, SIZE
+from grasp_models.metadata import HandInfo
+from grasp_models.results import Estimate, Misfit, Result, Verdict
+from grasp_models.settings import Settings
+
+_REMEMBERED = 20  # parts: a mended robot is cleared within as many
+_FEWEST = 3  # parts, so that one odd part accuses nobody
+_FALSE_ALARMS = 0.03  # share of robots within their settings that are accused, over all causes
+_LEAST_SIZE = 0.01  # below this a mesh and a model are themselves that far off
+_RIVAL = 4.0  # a cause whose squared score is this near the best one's is a seventh as likely, and named too
+
+
+class PartRecord(NamedTuple):
+    misfit: Misfit | None = None
+    lost: bool = False  # at its last grasp
+
+    def after(self, result: Estimate | Verdict) -> "PartRecord":
+        if isinstance(result, Estimate):
+            return self._replace(misfit=result.misfit or self.misfit)
+        return self._replace(lost=result.lost and result.word != "empty")
+
+
+class Monitor:
+    """Takes a tracker's results in order. `problems` may be read from another thread."""
+
+    def __init__(self, hand: HandInfo, settings: Settings) -> None:
+        self.problems: dict[str, str] = {}
+        self._names = settings.joint_names or hand.joint_names
+        self._unit, self._least_offset = "m" if hand.sliding else "rad", 2 * settings.reading_std
+        self._parts: deque[PartRecord] = deque(maxlen=_REMEMBERED)
+        self._new_part, self._table = True, ""
+
+    def observe(self, result: Result) -> None:
+        if isinstance(result, Estimate) and result.cause != "carry":
+            self._new_part |= result.cause == "guess"
+            self._table = result.note
+            if result.cause == "grasp":
+                last = PartRecord() if self._new_part else self._parts.pop()
+                self._parts.append(last.after(result))
+                self._new_part = False
+        elif isinstance(result, Verdict) and not self._new_part:
+            self._parts[-1] = self._parts[-1].after(result)
+        else:
+            return
+        found = {"parts": self.diagnose(self._parts), "table": self._table}
+        self.problems = {subject: text for subject, text in found.items() if text}
+
+    def diagnose(self, parts: Sequence[PartRecord]) -> str:
+        """The likely cause and its remedy, or '' if these parts fit the settings."""
+        parts = list(parts)[-_REMEMBERED:]
+        misfits = [part.misfit for part in parts if part.misfit]
+        # Those from before a calibration say nothing of the robot as it is now.
+        misfits = [each for each in misfits if np.array_equal(each.prior, misfits[-1].prior)]
+        causes = self._causes(misfits) if len(misfits) >= _FEWEST else []
+        lost = sum(part.lost for part in parts)
+        if lost >= max(_FEWEST, len(parts) / 2):
+            causes.append(
+                f"the parts are of another kind than the model's, since {lost} of them ended lost: check the "
+                "model, and the frame of the camera's pose"
+            )
+        return f"over the last {len(parts)} parts, {'; or '.join(causes)}" if causes else ""
+
+    def _causes(self, misfits: list[Misfit]) -> list[str]:
+        information = np.sum([each.information for each in misfits], axis=0)
+        pull = np.sum([each.pull for each in misfits], axis=0)
+        # With the errors that the prior allows integrated out, each cause is one more parameter to fit.
+        beyond = np.linalg.inv(np.eye(len(pull)) + information @ misfits[-1].prior)
+        precision = np.maximum(np.diag(beyond @ information)[SIZE:], 1e-9)
+        sizes = (beyond @ pull)[SIZE:] / precision
+        least = np.r_[_LEAST_SIZE, np.full(len(pull[BIAS]), self._least_offset)]
+        scores = sizes**2 * precision * (np.abs(sizes) > least)
+        if scores.max() < NormalDist().inv_cdf(_FALSE_ALARMS / 2 / len(scores)) ** 2:
+            return []
+        named = [index for index in np.argsort(-scores) if scores[index] > scores.max() - _RIVAL]
+        return [self._describe(index, sizes[index]) for index in named]
+
+    def _describe(self, index: int, size: float) -> str:
+        if not index:
+            return (
+                f"the part's size is about {abs(size):.1%} {'larger' if size > 0 else 'smaller'} than the "
+                "model's: check the part, and the scale of its mesh"
+            )
+        return (
+            f"finger_{index} ({self._names[index - 1]}) has an offset of about {size:+.2g} {self._unit} "
+            "of closing: correct joint_offsets, or run grasp-models calibrate"
+        )
