@@ -50,7 +50,7 @@ def print_speeds(model: GraspModel, grasps: GraspTable, calibration: Calibration
         with tempfile.TemporaryDirectory() as folder:
             write_grasp_table(path := f"{folder}/table.csv", table)
             ours, floor = (
-                cost("-m", "grasp_models", command, "barrett_mug1", path, "-o", f"{folder}/out", runs=2)
+                cost("-m", "grasp_models", command, "barrett_mug1", path, "-o", f"{folder}/{command}", runs=2)
                 for command in ("calibrate", "predict")
             )
         rows.append((f"{count:,}", 1000 * times[0], 1000 * times[1], ours[0], floor[0], ours[1]))

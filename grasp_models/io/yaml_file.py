@@ -61,7 +61,8 @@ def parse_yaml(place: PathArg, text: bytes | str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(f"{place}{line}: {error.problem}") from None
+        hint = ", such as a tab" if "cannot start any token" in str(error.problem) else ""
+        raise ConfigError(f"{place}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:  # the second for a date such as 2024-13-45
         raise ConfigError(f"{place}: not YAML text ({' '.join(str(error).split())})") from None
 

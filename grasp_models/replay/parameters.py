@@ -63,6 +63,8 @@ def _from_file(path: PathArg, node: str) -> dict[str, Any]:
         if suggestion := _suggestion(str(name)):  # other names may be for other nodes
             raise ConfigError(f"{path}: there is no parameter {name}{suggestion}")
     values = {name: _typed(name, value) for name, value in given.items() if name in FIELDS}
+    if empty := [name for name, value in values.items() if value is None]:
+        raise ConfigError(f"{path}: {empty[0]} has no value")
     try:
         split_settings(values)
     except ConfigError as error:

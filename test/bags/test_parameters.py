@@ -53,6 +53,7 @@ def test_later_files_and_then_pairs_win(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("/**: {ros__parameters: {prior_mm: }}", "prior_mm has no value"),
         ("prior_mm: 3", "not a ROS parameter file"),
         ("pose_filter: {ros_parameters: {prior_mm: 3}}", "two underscores"),
         ("/left/pose_filter: {ros__parameters: {prior_mm: 3}}", "Is --namespace missing"),
