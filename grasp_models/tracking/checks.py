@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from grasp_models import geometry
 from grasp_models.errors import ConfigError, GraspModelsError, PoseError
+from grasp_models.filter.motion.choice import check_motion
 from grasp_models.filter.prior import Guess, check_covariance
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
@@ -33,6 +34,7 @@ def settings_for(models: Sequence[GraspModel], settings: Settings) -> Settings:
             )
         if abs(other.closed_angle - hand.closed_angle) > MODEL_ERROR * hand.closed_angle:
             raise ConfigError(f"{different}, closed at {hand.closed_angle:.3g} and {other.closed_angle:.3g}")
+    check_motion(models, settings)
     return settings.for_hand(hand)
 
 

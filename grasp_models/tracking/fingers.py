@@ -39,8 +39,8 @@ class Fingers:
 
     def restart(self) -> None:
         """Time begins again, and nothing is known of the fingers."""
-        self.now = -math.inf  # the stamp of the last reading
-        self.from_log = False  # grasps come whole, so no stream is missed
+        self.now: float = -math.inf  # the stamp of the last reading
+        self.from_log: bool = False  # grasps come whole, so no stream is missed
         self.pulse = Pulse(self._settings)
         self.detector.restart()
         self._stall = StallDetector(self.detector.thresholds.release)
@@ -147,4 +147,6 @@ class Fingers:
         if not (fault := self.joints.range_fault(angles.tolist())):
             self._end_stop.add(angles, replaces=change != "first")
         fault = fault or self.joints.spread_fault()
-        return Rest(stamp, angles, change, closing_since, is_empty(angles, self._model), fault)
+        return Rest(
+            stamp, angles, change, closing_since, is_empty(angles, self._model, self._settings), fault
+        )

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from grasp_models.results import Answer, Result, Verdict, Withdrawal
+from grasp_models.tracking.monitor import Monitor
 
 Job = Iterable[Result]  # a generator does its work only when `Jobs.run` reaches it
 
@@ -14,7 +15,8 @@ class Jobs:
     A `Withdrawal` of nothing, with no verdict standing and no pose to forget, is left out.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor = monitor  # sees every result
         self._queue: deque[Job] = deque()
         self._standing: Verdict | None = None
         self._asked = False
@@ -33,6 +35,10 @@ class Jobs:
         """Answer with this, if no other verdict has."""
         self._queue.append(self._answer(verdict))
 
+    def watch(self, monitor: Monitor) -> None:
+        """Replace the monitor, once the work queued so far is done."""
+        self._queue.append(self._watch(monitor))
+
     def run(self) -> Iterator[Result]:
         while self._queue:
             for result in self._queue.popleft():
@@ -42,9 +48,14 @@ class Jobs:
                     if not (self._standing or result.forgotten):
                         continue
                     self._standing = None
+                self.monitor.observe(result)
                 yield result
             if self._standing:
                 yield from self._answer(self._standing)
+
+    def _watch(self, monitor: Monitor) -> Iterator[Result]:
+        self.monitor = monitor
+        yield from ()
 
     def _ask(self) -> Iterator[Result]:
         self._asked = True

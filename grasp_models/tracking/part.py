@@ -99,7 +99,7 @@ class Part:
         episode, hold, where_still = self.episode, self.held, guess
         if not (episode and guess.camera and same_class(episode, guess)):
             return []
-        if (hold and not hold.trusted) or not hasattr(episode, "see"):
+        if hold and not hold.trusted:
             return []
         if hold and palm is not None and not hold.in_fixture(self.settings):
             where_still = guess.moved(geometry.invert(palm))

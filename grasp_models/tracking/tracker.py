@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from grasp_models.errors import GraspModelsError
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
+from grasp_models.planning.holding import load_of
 from grasp_models.results import Result, Verdict
 from grasp_models.settings import Settings
 from grasp_models.tracking import checks
@@ -24,17 +25,14 @@ from grasp_models.tracking.fingers import Fingers
 from grasp_models.tracking.frames import TIME_JUMP, Frames, Lookup
 from grasp_models.tracking.jobs import Jobs
 from grasp_models.tracking.joints import JointError, JointReader
+from grasp_models.tracking.monitor import Monitor
 from grasp_models.tracking.part import Part
 from grasp_models.tracking.timeline import NO_GUESS, Timeline
 
 # Settings that can change without ending the episode.
 _OF_THE_VERDICT = {
-    "lift_margin",
-    "object_mass",
-    "grip_force",
-    "lift_probability",
-    "tolerance_mm",
-    "tolerance_deg",
+    *("lift_margin", "object_mass", "grip_force", "lift_probability"),
+    *("tolerance_mm", "tolerance_deg", "max_grasps"),
 }
 _OF_THE_PLAN = {"plan_goal", "max_move_mm", "max_move_deg", "support_clearance_mm"}
 _TIMEOUTS = {"update_timeout", "transform_timeout", "palm_timeout"}
@@ -63,7 +61,8 @@ class Tracker:
         settings = checks.settings_for(models, settings or Settings())
         self.time_jumps = 0
         self.frames = Frames(settings.fixed_frame, settings.palm_frame, lookup, settings.palm_timeout)
-        self._fingers, self._jobs = Fingers(models, settings), Jobs()
+        self._fingers, self._jobs = Fingers(models, settings), Jobs(Monitor(models[0].info.hand, settings))
+        self._load = load_of(models[0], settings)
         part = Part(models, settings, self._fingers.calibrated)
         self._timeline = Timeline(part, self.frames, self._jobs.add)
         self._asked_at: float | None = None  # on `tick`'s clock; infinite until it ticks
@@ -233,12 +232,13 @@ class Tracker:
         else:
             self._fingers = Fingers(models, settings, self._fingers)
             self._forget(stamp, "the model or the settings changed")
+            self._jobs.watch(Monitor(models[0].info.hand, settings))
             self._timeline.part = Part(models, settings, self._fingers.calibrated)
             if changed & {"fixed_frame", "palm_frame"}:
                 self.frames.rename(settings.fixed_frame, settings.palm_frame)
             else:
                 self._timeline.part.offered = part.offered
-        self.frames.palm_timeout = settings.palm_timeout
+        self.frames.palm_timeout, self._load = settings.palm_timeout, load_of(models[0], settings)
 
     def tick(self, now: float, robot_time: float | None = None) -> None:
         """Let time pass. With a live robot, call it several times a second.
@@ -266,13 +266,15 @@ class Tracker:
         """Why results may not be coming, or may be wrong: a sentence for each subject. Empty if all is well.
 
         The subjects are `joints`, `range`, `spread`, `closed_angle`, `calibration`, `guess`, `palm`,
-        `object_pose` and `candidates`.
+        `object_pose`, `candidates` and `load`; and, as far as `process` has got, `parts` and `table`.
         """
         found = {
             **self._fingers.problems(),
             "guess": "" if self._timeline.part.episode else NO_GUESS,
             "palm": self._palm_problem(),
+            "load": self._load.missing or self._load.unreachable,
             **self._timeline.problems,
+            **self._jobs.monitor.problems,
         }
         return {subject: text for subject, text in found.items() if text}
 

@@ -120,7 +120,7 @@ def test_a_change_of_margin_or_a_failed_swap_keeps_the_episode():
     with pytest.raises(ConfigError, match="no such file"):
         rig.tracker.configure([toy_model("other")], replace(rig.tracker.settings, calibration="missing.yaml"))
     rig.tracker.configure(rig.tracker.models, replace(rig.tracker.settings, lift_margin=0.5))
-    assert (rig.grasp().grasp, rig.estimate.model.name, rig.verdict.word) == (2, "box", "regrasp")
+    assert (rig.grasp().grasp, rig.estimate.model.name, rig.verdict.word) == (2, "box", "unknown")
 
 
 def test_results_do_not_depend_on_when_the_heavy_work_runs():
