@@ -1,4 +1,4 @@
-# BarrettHand with Johns Hopkins' driver: 50 Hz. If your prefix is not wam/bhand, set joint_names and
+# BarrettHand with Johns Hopkins' ROS 1 driver: 50 Hz. If your prefix is not wam/bhand, set joint_names and
 # spread_joints in your own file.
 /**:
   ros__parameters:

@@ -1,4 +1,4 @@
-# BarrettHand with Robotnik's driver: 250 Hz, 0 to 2.44 rad in steps of 0.01.
+# BarrettHand with Robotnik's ROS 1 driver: 250 Hz, 0 to 2.44 rad in steps of 0.01.
 /**:
   ros__parameters:
     joint_names: [bh_j12_joint, bh_j22_joint, bh_j32_joint]

@@ -1,5 +1,6 @@
-# Kinova's three-finger gripper: 10 Hz, 0 to 1.51 rad. If your prefix is not j2n6s300_, set joint_names in
-# your own file.
+# Kinova's three-finger gripper with its ROS 1 driver: 10 Hz, on /<robot>_driver/out/joint_state. It is fully
+# closed at 1.396 rad, though the URDF's limit is 1.51, so build with closed_angle: 1.396. If your prefix is
+# not j2n6s300_, set joint_names in your own file.
 /**:
   ros__parameters:
     joint_names: [j2n6s300_joint_finger_1, j2n6s300_joint_finger_2, j2n6s300_joint_finger_3]

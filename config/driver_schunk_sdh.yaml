@@ -1,5 +1,5 @@
-# Schunk SDH: 5 Hz, -pi/2 to pi/2. The offsets suit a model whose open fingers are at -pi/2: see
-# docs/robot.md. The thumb is the third finger.
+# Schunk SDH with its ROS 1 driver: 5 Hz, -pi/2 to pi/2. The offsets suit a model whose open fingers are at
+# -pi/2. The thumb is the third finger.
 /**:
   ros__parameters:
     joint_names: [sdh_finger_12_joint, sdh_finger_22_joint, sdh_thumb_2_joint]

@@ -27,6 +27,7 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "hand": Command("draft a hand file from a URDF", "sim", Kind.HAND),
     "simulate": Command("close a hand on an object and write a grasp table", "sim", Kind.GRASP_TABLE),
     "train": Command("fit a model to a grasp table", "train", Kind.MODEL),
     "build": Command("simulate and train: from a hand and a mesh to a model", "sim,train", Kind.MODEL),

@@ -68,7 +68,12 @@ class HandFile:
 
 
 def read_hand_file(path: Path) -> HandFile:
-    keys = check_keys(path, read_yaml(path), ("urdf", "palm", "closed_angle", "fingers"), _OPTIONAL)
+    return parse_hand_file(path, read_yaml(path))
+
+
+def parse_hand_file(path: Path, document: Any) -> HandFile:
+    """From the YAML document of the file at `path`."""
+    keys = check_keys(path, document, ("urdf", "palm", "closed_angle", "fingers"), _OPTIONAL)
     closed_angle = float(numbers(path, "closed_angle", keys["closed_angle"]))
     if closed_angle <= 0:
         raise ConfigError(

@@ -5,22 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import trimesh
-import yourdfpy
 from scipy.spatial import ConvexHull
-from trimesh import transformations
 
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.files import PathArg
 from grasp_models.simulation.hand import Hand, Joint, Link
 from grasp_models.simulation.hand_file import HandFile, read_hand_file
-from grasp_models.simulation.urdf import Urdf, origin_of
+from grasp_models.simulation.urdf import Urdf, UrdfJoint
+from grasp_models.simulation.urdf_tree import MOVABLE, joint_motion
 
 MAX_PARTS = 2000
 MAX_SIZE = 1.0  # m from a joint or the palm
 _FOLDER = Path(__file__).parents[1] / "data" / "hands"
-_TURNING = ("revolute", "continuous")
-_MOVABLE = (*_TURNING, "prismatic")
 
 
 class _Drive(NamedTuple):
@@ -31,16 +28,24 @@ class _Drive(NamedTuple):
     offset: float = 0.0
 
 
+def built_in_hands() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(_FOLDER.glob("*.yaml"))}
+
+
 def load_hand(name_or_path: PathArg) -> Hand:
     """A built-in hand by its name, or the hand of a hand file."""
-    built_in = {file.stem: file for file in _FOLDER.glob("*.yaml")}
+    built_in = built_in_hands()
     path = built_in.get(str(name_or_path), Path(name_or_path))
     if not path.is_file():
         raise ConfigError(f"{path}: no such hand file; the built-in hands are: {', '.join(built_in)}")
     if path.suffix.lower() in (".urdf", ".xacro"):
         raise ConfigError(f"{path}: give a hand file; `grasp-models hand {path} -o hand.yaml` drafts one")
     file = read_hand_file(path)
-    return _Loader(file, Urdf(file.urdf, file.packages, file.xacro_args)).load()
+    return assemble_hand(file, Urdf(file.urdf, file.packages, file.xacro_args))
+
+
+def assemble_hand(file: HandFile, urdf: Urdf) -> Hand:
+    return _Loader(file, urdf).load()
 
 
 class _Loader:
@@ -95,7 +100,7 @@ class _Loader:
             for name, ratio in finger.items()
         ]
         listed += [(name, _Drive(offset=position)) for name, position in self.file.preshape.items()]
-        movable = [name for name, joint in self.urdf.joints.items() if joint.type in _MOVABLE]
+        movable = [name for name, joint in self.urdf.joints.items() if joint.type in MOVABLE]
         drives: dict[str, _Drive] = {}
         for name, drive in listed:
             if name not in movable:
@@ -108,7 +113,7 @@ class _Loader:
             drives[name] = drive
         return drives
 
-    def _drive(self, joint: yourdfpy.Joint, followers: tuple[str, ...] = ()) -> _Drive:
+    def _drive(self, joint: UrdfJoint, followers: tuple[str, ...] = ()) -> _Drive:
         """The hand file's word, else the joint's <mimic>, else rest."""
         if joint.name in self.drives or joint.mimic is None:
             return self.drives.get(joint.name, _Drive())
@@ -135,7 +140,7 @@ class _Loader:
             joint = self.urdf.parent_joint.get(above)
             if joint is None or joint.type != "fixed":
                 break
-            frame = frame @ np.linalg.inv(origin_of(joint))
+            frame = frame @ np.linalg.inv(joint.origin)
         return link, np.eye(4)
 
     def _ancestors(self, link: str) -> list[str]:
@@ -158,25 +163,22 @@ class _Loader:
             self.links.append(Link(name, carrier, [_hull(points) for points in parts]))
         for joint in self.urdf.joints.values():
             if joint.parent == name:
-                self._add_joint(joint, frame @ origin_of(joint), carrier)
+                self._add_joint(joint, frame @ joint.origin, carrier)
 
-    def _add_joint(self, joint: yourdfpy.Joint, frame: Array, carrier: int) -> None:
-        if joint.type not in _MOVABLE:
+    def _add_joint(self, joint: UrdfJoint, frame: Array, carrier: int) -> None:
+        if joint.type not in MOVABLE:
             return self._add_link(joint.child, frame, carrier)
         if not joint.axis.any():
             raise ConfigError(f"{self.urdf.path}: the axis of {joint.name} is zero")
         drive, axis = self._drive(joint), joint.axis / np.linalg.norm(joint.axis)
-        if joint.type in _TURNING:
-            frame = frame @ transformations.rotation_matrix(drive.offset, axis)
-        else:
-            frame = frame @ transformations.translation_matrix(drive.offset * axis)
+        frame = frame @ joint_motion(joint, drive.offset)
         if drive.finger < 0:
             self.preshape[joint.name] = drive.offset
             return self._add_link(joint.child, frame, carrier)
         if carrier >= 0 and self.joints[carrier].finger != drive.finger:
             raise self._error(f"{joint.name} is moved by {self.joints[carrier].name}, of another finger")
         onto_axis = trimesh.geometry.align_vectors([0, 0, 1], axis)
-        sliding = joint.type not in _TURNING
+        sliding = joint.type == "prismatic"
         self.joints.append(
             Joint(joint.name, carrier, frame @ onto_axis, drive.finger, drive.ratio, sliding, drive.offset)
         )

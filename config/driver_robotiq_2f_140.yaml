@@ -1,0 +1,8 @@
+# Robotiq 2F-140 with the ROS 2 driver ros2_robotiq_gripper: 500 Hz, 0 to 0.695 rad in 227 steps. If your
+# joints have a prefix, set joint_names in your own file.
+/**:
+  ros__parameters:
+    joint_names: [finger_joint]
+    joint_signs: [1.0]
+    joint_offsets: [0.0]
+    joint_resolution: 0.0031

@@ -1,0 +1,133 @@
+"""Guess from a URDF's joints, limits and mimic tags how its hand closes.
+
+The palm is where the tree first branches. In each branch, the last joint and those parallel to it bend the
+finger, and the others set its preshape. Branches that share a motor through mimic tags are one finger. A
+finger closes in the direction that takes its tip towards the middle of the hand.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import trimesh
+
+from grasp_models.errors import ConfigError
+from grasp_models.geometry import Array
+from grasp_models.io.tables import MAX_FINGERS
+from grasp_models.simulation.urdf import Urdf, UrdfJoint
+from grasp_models.simulation.urdf_tree import UrdfTree
+
+_PARALLEL = np.cos(np.radians(15))
+_NEAR_ZERO = 0.2  # rad: a joint whose limit is this near 0 is taken to be open at 0
+_OUTER_RATIO = 0.5  # of a joint beyond the knuckle, unless its limit asks for less
+
+
+@dataclass
+class Draft:
+    """The guessed keys of a hand file."""
+
+    palm: str
+    closed_angle: float = np.inf
+    fingers: list[dict[str, float]] = field(default_factory=list)
+    open_positions: dict[str, float] = field(default_factory=dict)
+    preshape: dict[str, float] = field(default_factory=dict)
+
+
+def draft_hand(urdf: Urdf, palm: str | None = None) -> Draft:
+    """Without `palm`, the link that carries the fingers is taken."""
+    tree = UrdfTree(urdf, palm)
+    chains = [chain for chain in (_bending(tree, chain) for chain in tree.chains()) if chain]
+    if not chains:
+        raise ConfigError(f"{urdf.path}: no joint below {tree.palm} moves a link with a <collision>")
+    anchors = _anchors(tree, chains)
+    middle = anchors.mean(axis=0) if len(chains) > 1 else tree.middle_of_palm()
+    draft, ways = Draft(tree.palm), {}
+    groups = _share_motors(tree, chains)
+    if len(groups) > MAX_FINGERS:
+        raise ConfigError(
+            f"{urdf.path}: {len(groups)} fingers branch from {tree.palm}, over the limit of {MAX_FINGERS}; "
+            "if that is not the hand, name its palm link with --palm"
+        )
+    for group in groups:
+        for index in group:
+            for motor, way in _closing_ways(tree, chains[index], anchors[index] - middle).items():
+                ways.setdefault(motor, way)
+        motors = list(dict.fromkeys(tree.motor(joint).name for index in group for joint in chains[index]))
+        draft.fingers.append({motor: ways[motor] for motor in motors})
+    knuckles = {tree.motor(chain[0]).name for chain in chains}
+    for motor, way in ways.items():
+        joint = urdf.joints[motor]
+        draft.open_positions[motor] = (
+            _open_position(tree, joint, way) if motor in knuckles else tree.rest(joint)
+        )
+    travels = {
+        motor: abs(tree.limits(urdf.joints[motor])[way > 0] - draft.open_positions[motor])
+        for motor, way in ways.items()
+    }
+    draft.closed_angle = min(travels[motor] for motor in knuckles)
+    if not draft.closed_angle > 0:
+        raise ConfigError(
+            f"{urdf.path}: the <limit> of {min(knuckles, key=travels.__getitem__)} leaves it no travel"
+        )
+    for finger in draft.fingers:
+        for motor in set(finger) - knuckles:
+            finger[motor] = round(ways[motor] * min(_OUTER_RATIO, travels[motor] / draft.closed_angle), 3)
+            if not finger[motor]:
+                del finger[motor], draft.open_positions[motor]
+    draft.preshape = {j.name: tree.rest(j) for j in tree.motors() if j.name not in draft.open_positions}
+    return draft
+
+
+def _bending(tree: UrdfTree, chain: list[UrdfJoint]) -> list[UrdfJoint]:
+    """The joints at the end of a chain that move in one plane with its last."""
+    frames = tree.frames({})
+    axes = [frames[joint.child][:3, :3] @ trimesh.unitize(joint.axis) for joint in chain]
+    start = len(chain) - 1
+    while start > 0 and (
+        abs(axes[start - 1] @ axes[-1]) > _PARALLEL
+        or tree.motor(chain[start - 1]) is tree.motor(chain[start])
+    ):
+        start -= 1
+    return chain[start:]
+
+
+def _anchors(tree: UrdfTree, chains: list[list[UrdfJoint]]) -> Array:
+    """A point [3] for each chain that says on which side it is: its knuckle, or else its tip half way."""
+    frames = tree.frames({})
+    knuckles = np.array([frames[chain[0].child][:3, 3] for chain in chains])
+    if all(chain[0].type != "prismatic" for chain in chains) and np.ptp(knuckles, axis=0).max() > 1e-3:
+        return knuckles
+    motors = [tree.motor(chain[0]) for chain in chains]
+    half_way = {motor.name: float(np.mean(tree.limits(motor))) for motor in motors}
+    return np.array([tree.tip(chain[-1], half_way) for chain in chains])
+
+
+def _share_motors(tree: UrdfTree, chains: list[list[UrdfJoint]]) -> list[list[int]]:
+    """The chains of each finger. A lone pair of sliding jaws is taken to have one motor, tagged or not."""
+    if len(chains) == 2 and all(chain[0].type == "prismatic" for chain in chains):
+        return [[0, 1]]
+    groups: list[list[int]] = []
+    motors = [{tree.motor(joint).name for joint in chain} for chain in chains]
+    for index in range(len(chains)):
+        joined = [group for group in groups if any(motors[index] & motors[other] for other in group)]
+        groups = [group for group in groups if group not in joined]
+        groups.append([*(other for group in joined for other in group), index])
+    # The chain that holds the motor itself goes first: its direction is the surest.
+    return sorted(sorted(group, key=lambda index: chains[index][0].mimic is not None) for group in groups)
+
+
+def _closing_ways(tree: UrdfTree, chain: list[UrdfJoint], outwards: Array) -> dict[str, float]:
+    """For each motor of a chain, 1 if it closes as its position grows, or -1."""
+    knuckle = tree.motor(chain[0])
+    positions = np.linspace(*tree.limits(knuckle), 9)
+    reach = [tree.tip(chain[-1], {knuckle.name: position}) @ outwards for position in positions]
+    ways = {knuckle.name: -1.0 if (positions - positions.mean()) @ reach > 0 else 1.0}
+    frames = tree.frames({})
+    turns = [frames[joint.child][:3, :3] @ joint.axis * tree.factor(joint) for joint in chain]
+    for joint, turn in zip(chain, turns, strict=True):
+        ways.setdefault(tree.motor(joint).name, ways[knuckle.name] * (1.0 if turn @ turns[0] > 0 else -1.0))
+    return ways
+
+
+def _open_position(tree: UrdfTree, joint: UrdfJoint, way: float) -> float:
+    limit = tree.limits(joint)[way < 0]
+    return 0.0 if joint.type != "prismatic" and abs(limit) < _NEAR_ZERO else limit
