@@ -36,4 +36,4 @@ def run(args: argparse.Namespace) -> None:
         return
     print(f"Errors on {len(result.table):,} rows", end="")
     print(f" ({outside:,} more are outside the trained region):" if outside else ":")
-    print(f"{format_errors(result.errors)}\nPlots: {plots}")
+    print(f"{format_errors(result.errors, result.unit)}\nPlots: {plots}")

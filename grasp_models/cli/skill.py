@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plot", help="the picture of efforts and spectrograms (default: OUTPUT as .png)")
     parser.add_argument(
         "--joints",
-        nargs=3,
+        nargs="+",
         default=[],
         metavar="NAME",
         help="the closing joints, if the bags hold others too",
@@ -32,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from grasp_models.errors import ConfigError
-    from grasp_models.io.files import check_writable, save_figure, write_atomically
+    from grasp_models.io.files import check_replaceable, check_writable, save_figure, write_atomically
+    from grasp_models.io.kinds import Kind
+    from grasp_models.io.tables import MAX_FINGERS
     from grasp_models.progress import progress_bar
     from grasp_models.skill.demonstrations import read_recording
     from grasp_models.skill.report import BAND, skill_figure, spectral_error
@@ -45,8 +47,9 @@ def run(args: argparse.Namespace) -> None:
         raise ConfigError(
             f"{plot}: the picture needs a name of its own, which must end in .png, .svg or .pdf"
         )
-    if len(set(args.joints)) < len(args.joints):
-        raise ConfigError("--joints must be three different names")
+    check_replaceable(plot, Kind.PICTURE)
+    if len(set(args.joints)) < len(args.joints) or len(args.joints) > MAX_FINGERS:
+        raise ConfigError(f"--joints must be 1 to {MAX_FINGERS} different names")
     if len({Path(bag).resolve() for bag in args.bags}) < len(args.bags):
         raise ConfigError("a bag is given twice, and would be both trained on and held out")
     recordings, names = [], args.joints

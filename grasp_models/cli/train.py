@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
 
     from grasp_models.io.files import check_writable, write_atomically
     from grasp_models.io.regions import read_region
-    from grasp_models.io.tables import GraspTable, read_grasp_table
+    from grasp_models.io.tables import GraspTable, check_same_readings, read_grasp_table
     from grasp_models.metadata import ObjectInfo
     from grasp_models.model import GraspModel
     from grasp_models.parallel import workers
@@ -44,14 +44,19 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.training.train import train
 
     check_writable(args.output, inputs=[*args.table, *scene_files(args)])
-    table = GraspTable.concatenate([read_grasp_table(path) for path in args.table])
-    regions = [read_region(path) for path in args.region or ()]
-    hand, object_info = None, ObjectInfo()
+    hand, object_info, pivot = None, ObjectInfo(), np.zeros(3)
     if args.hand or args.object:
         from grasp_models.simulation import load_hand, load_object
 
         hand = load_hand(args.hand).info if args.hand else None
-        object_info = load_object(args.object, scale=args.scale).info if args.object else object_info
+        if args.object:
+            part = load_object(args.object, scale=args.scale)
+            object_info, pivot = part.info, part.pivot
+    regions = [read_region(path, pivot=pivot) for path in args.region or ()]
+    known = regions[0].pivot if regions else pivot if args.object else None
+    tables = {path: read_grasp_table(path, pivot=known) for path in args.table}
+    check_same_readings(tables)
+    table = GraspTable.concatenate([tables[path] for path in args.table])
     if args.symmetry:
         object_info = replace(object_info, symmetries=parse_symmetries(args.symmetry))
     with workers(args.jobs, args.dask):

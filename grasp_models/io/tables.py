@@ -80,6 +80,14 @@ def check_reading_count(source: PathArg, count: int, joint_names: Sequence[str])
         )
 
 
+def check_same_readings(tables: Mapping[str, GraspTable]) -> None:
+    """Refuses tables, given by name, that are not all of hands with one number of readings."""
+    counts = {table.fingers: name for name, table in tables.items()}
+    if len(counts) > 1:
+        found = (f"{name} has {describe_readings(finger_columns(count))}" for count, name in counts.items())
+        raise TableError(f"the tables are of different hands: {', but '.join(found)}")
+
+
 def read_poses(path: PathArg, pivot: Array | None = None) -> Array:
     """Object-in-palm poses [N, 7]. `pivot` [3] is a point of the object, for a mesh whose origin is far."""
     file = CsvFile(path, {*POSE, *RPY_POSE})

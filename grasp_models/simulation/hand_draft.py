@@ -40,6 +40,9 @@ def draft_hand(urdf: Urdf, palm: str | None = None) -> Draft:
         raise ConfigError(f"{urdf.path}: no joint below {tree.palm} moves a link with a <collision>")
     anchors = _anchors(tree, chains)
     middle = anchors.mean(axis=0) if len(chains) > 1 else tree.middle_of_palm()
+    ahead = trimesh.unitize(anchors.mean(axis=0) - tree.middle_of_palm())
+    # Leaning back settles a finger that lies flat, and could reach the middle either way round.
+    outwards = trimesh.unitize(anchors - middle) - ahead / 2
     draft, ways = Draft(tree.palm), {}
     groups = _share_motors(tree, chains)
     if len(groups) > MAX_FINGERS:
@@ -49,7 +52,7 @@ def draft_hand(urdf: Urdf, palm: str | None = None) -> Draft:
         )
     for group in groups:
         for index in group:
-            for motor, way in _closing_ways(tree, chains[index], anchors[index] - middle).items():
+            for motor, way in _closing_ways(tree, chains[index], outwards[index]).items():
                 ways.setdefault(motor, way)
         motors = list(dict.fromkeys(tree.motor(joint).name for index in group for joint in chains[index]))
         draft.fingers.append({motor: ways[motor] for motor in motors})

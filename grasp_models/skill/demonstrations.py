@@ -24,8 +24,8 @@ class Demonstration(NamedTuple):
     """At 50 Hz, in the driver's own units."""
 
     name: str
-    positions: Array  # [T, 3]
-    efforts: Array  # [T, 3]
+    positions: Array  # [T, J]
+    efforts: Array  # [T, J]
 
 
 def read_recording(
@@ -113,7 +113,7 @@ def _checked(subject: str, times: Array, values: Array) -> tuple[Array, Array]:
         )
     if np.abs(positions).max() > _MAX_POSITION:
         raise BagError(
-            f"{subject} reaches {np.abs(positions).max():g}: degrees? Positions must be in radians"
+            f"{subject} reaches {np.abs(positions).max():g}: degrees? Positions must be in radians or metres"
         )
     if np.abs(steps).max() > MAX_GAP:
         at = int((np.abs(steps) > MAX_GAP).argmax())

@@ -1,9 +1,9 @@
 """A trained network as an ONNX graph around the standard LSTM operator.
 
-    positions [T, 3], state [1, S]  ->  efforts [T, 3], next_state [1, S]
+    positions [T, J], state [1, S]  ->  efforts [T, J], next_state [1, S]
 
-The state is the hidden and cell values, the last positions, and a 1 once there are any. All zeros is a fresh
-start. Differences and standardisation are inside the graph.
+J is the number of joints. The state is the hidden and cell values, the last positions, and a 1 once there
+are any. All zeros is a fresh start. Differences and standardisation are inside the graph.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from grasp_models.training.graph import GraphBuilder, to_model
 
 
 def features(positions: Array) -> Array:
-    """Positions [T, 3] and their change since the last tick, in which a contact shows at once."""
+    """Positions [T, J] and their change since the last tick, in which a contact shows at once."""
     return np.hstack([positions, np.diff(positions, axis=0, prepend=positions[:1])])
 
 
@@ -33,10 +33,13 @@ class Scales(NamedTuple):
     effort_std: Array
 
     @classmethod
-    def of(cls, demonstrations: Sequence[Demonstration]) -> "Scales":
+    def of(cls, demonstrations: Sequence[Demonstration], still: float) -> "Scales":
+        """`still` is how far a resting joint may wander."""
         x = np.concatenate([features(each.positions) for each in demonstrations])
         y = np.concatenate([each.efforts for each in demonstrations])
-        least = np.repeat([1e-2, 1e-3], 3)  # rad: a finger that never moved must not have its noise blown up
+        least = np.repeat(
+            [still / 2, still / 20], y.shape[1]
+        )  # so that an idle finger's noise is not blown up
         return cls(x.mean(axis=0), np.maximum(x.std(axis=0), least), y.mean(axis=0), y.std(axis=0) + 1e-12)
 
     def standardise(self, demonstration: Demonstration) -> Pair:
@@ -45,9 +48,9 @@ class Scales(NamedTuple):
 
 
 def export(weights: Weights, scales: Scales, info: SkillInfo) -> bytes:
-    size = len(weights.recurrent)
-    widths = [size, size, 3, 1]
-    g = GraphBuilder({"positions": 3, "state": sum(widths)})
+    size, joints = len(weights.recurrent), len(info.joint_names)
+    widths = [size, size, joints, 1]
+    g = GraphBuilder({"positions": joints, "state": sum(widths)})
     hidden, cell, last, started = g.ops("Split", 4, "state", widths, axis=1)
 
     first = g.op("Slice", "positions", [0], [1])
@@ -78,7 +81,7 @@ def export(weights: Weights, scales: Scales, info: SkillInfo) -> bytes:
     memory = [g.op("Squeeze", part, [0]) for part in (hidden, cell)]
     state = g.op("Concat", *memory, g.op("Slice", "positions", [-1], [2**62]), [[1.0]], axis=1)
 
-    graph = g.graph({"efforts": (efforts, 3), "next_state": (state, sum(widths))})
+    graph = g.graph({"efforts": (efforts, joints), "next_state": (state, sum(widths))})
     for tensor in (graph.input[1], graph.output[1]):
         tensor.type.tensor_type.shape.dim[0].dim_value = 1
     model = to_model(graph)

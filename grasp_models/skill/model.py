@@ -56,10 +56,10 @@ class SkillModel:
         self._blank = np.zeros((1, self._session.get_inputs()[1].shape[1]), np.float32)
 
     def run(self, positions: ArrayLike, state: Array | None = None) -> tuple[Array, Array]:
-        """Efforts [T, 3] for positions [T, 3], and the state from which a later call goes on."""
-        sequence = np.asarray(positions, np.float32)
-        if sequence.ndim != 2 or sequence.shape[1] != 3 or not len(sequence):
-            raise ModelError(f"positions must have the shape [T, 3], not {list(sequence.shape)}")
+        """Efforts [T, J] for positions [T, J], and the state from which a later call goes on."""
+        sequence, joints = np.asarray(positions, np.float32), len(self.info.joint_names)
+        if sequence.ndim != 2 or sequence.shape[1] != joints or not len(sequence):
+            raise ModelError(f"positions must have the shape [T, {joints}], not {list(sequence.shape)}")
         inputs = {"positions": sequence, "state": self._blank if state is None else state}
         efforts, next_state = self._session.run(["efforts", "next_state"], inputs)
         return efforts, next_state

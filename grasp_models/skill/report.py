@@ -14,7 +14,7 @@ _RANGE_DB = 60
 
 
 def spectrogram(efforts: Array) -> Array:
-    """Magnitudes [3, frequency, time] of efforts [T, 3]."""
+    """Magnitudes [J, frequency, time] of efforts [T, J]."""
     return np.abs(_TRANSFORM.stft(np.pad(efforts, ((0, _TRANSFORM.m_num), (0, 0)), "edge").T, padding="edge"))
 
 
@@ -37,8 +37,9 @@ def skill_figure(skill: TrainedSkill) -> Figure:
     times, top = np.arange(len(shown)) / RATE, levels[0].max()
     frames = (np.arange(levels[0].shape[-1]) + _TRANSFORM.p_min) * _TRANSFORM.delta_t
 
-    figure = Figure(figsize=(11, 7), layout="constrained")
-    axes = figure.subplots(3, 3, sharex=True, sharey="row")
+    joints = len(skill.info.joint_names)
+    figure = Figure(figsize=(3.5 + 2.5 * joints, 7), layout="constrained")
+    axes = figure.subplots(3, joints, sharex=True, sharey="row", squeeze=False)
     for joint, (name, column) in enumerate(zip(skill.info.joint_names, axes.T, strict=True)):
         column[0].plot(times, shown[:, joint], label="demonstration")
         column[0].plot(times, given[:, joint], label="LSTM")

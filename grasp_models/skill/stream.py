@@ -19,7 +19,7 @@ class SkillStream:
         self._times: list[float] = []  # since `_origin`
         self._readings: list[Sequence[float]] = []
         self._origin, self._tick = 0.0, 0
-        self._recent = np.empty((3, REST_TICKS))
+        self._recent = np.empty((len(model.info.joint_names), REST_TICKS))
         self._state: Array | None = None
 
     def feed(self, stamp: float, positions: Sequence[float]) -> list[tuple[float, Array, Array]]:

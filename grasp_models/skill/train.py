@@ -38,7 +38,7 @@ def train_skill(
     shuffled = [found[index] for index in np.random.default_rng(seed).permutation(len(found))]
     held_out, used = shuffled[: len(found) // 5], shuffled[len(found) // 5 :]
     checks = min(max(len(found) // 10, 1), 50)
-    scales = Scales.of(used[checks:])
+    scales = Scales.of(used[checks:], open_hand.still)
     pairs = [scales.standardise(each) for each in used]
     weights = lstm.fit(
         pairs[checks:], pairs[:checks], hidden=hidden, steps=steps, seed=seed, progress=progress

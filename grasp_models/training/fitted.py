@@ -58,6 +58,3 @@ class Fitted:
     held_out_rows: np.ndarray  # indices into the examples
     held_out: Outputs  # for those rows, from fits that did not see them
     settings: dict[str, Any]  # JSON; `width` is the graph's widest layer, which sets the chunk size
-
-
-WIDTHS = output_widths(3)

@@ -37,7 +37,7 @@ def train(
         )
     if method != "gated" and (unknown := np.isnan(table.stability[table.valid]).sum()):
         raise ModelError(f"{unknown:,} valid rows have no stability, which {method} needs; gated does not")
-    hand = hand or _bare_hand(table)
+    hand = hand or bare_hand(table.fingers, infer_closed_angle(table))
     _check_readings(table, hand)
     regions, object = regions or [Region.around(table.poses)], object or ObjectInfo()
     examples = split_by_region(table, regions, object, hand.closed_angle)
@@ -45,10 +45,9 @@ def train(
     return export(method, regions, hand, object, fits, examples)
 
 
-def _bare_hand(table: GraspTable) -> HandInfo:
+def bare_hand(fingers: int, closed_angle: float) -> HandInfo:
     """All that a table says of its hand. No finger turns by as little as the longest jaws slide."""
-    names, closed_angle = finger_columns(table.fingers), infer_closed_angle(table)
-    sliding = closed_angle < _LONGEST_SLIDE
+    names, sliding = finger_columns(fingers), closed_angle < _LONGEST_SLIDE
     return HandInfo(closed_angle, joint_names=names, ratios=[1.0] * len(names), sliding=sliding)
 
 

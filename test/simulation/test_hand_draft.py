@@ -55,7 +55,8 @@ def test_fingers_close_inwards_whichever_way_their_joints_count(tmp_path, way):
     urdf = bar_urdf(tip=BAR, tip_axis="0 -1 0").replace(
         'rpy="0 0 0.0"/><axis xyz="0 -1 0"', f'rpy="0 0 0"/><axis xyz="0 {-way} 0"'
     )
-    keys = draft(tmp_path, limited(urdf, -1, 1))
+    wrist = urdf.replace("<collision><geometry>", '<collision><origin xyz="0 0 -0.01"/><geometry>')
+    keys = draft(tmp_path, limited(wrist, -1, 1))
     assert keys["fingers"]["finger_1"] == {"j1": way, "t1": 0.5}
     assert keys["open_positions"] == {"j1": -way, "j2": -1, "j3": -1}
 

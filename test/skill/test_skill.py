@@ -10,7 +10,9 @@ from grasp_models.errors import ModelError
 from grasp_models.skill.decimation import DELAY, decimate, ticks_until
 from grasp_models.skill.demonstrations import Demonstration, split_recordings
 from grasp_models.skill.model import SkillModel
+from grasp_models.skill.report import skill_figure
 from grasp_models.skill.stream import SkillStream
+from grasp_models.skill.train import train_skill
 
 RATE = 100
 
@@ -139,3 +141,14 @@ def test_a_truncated_or_foreign_skill_file_is_named(skill, tmp_path):
     del foreign.metadata_props[:]
     with pytest.raises(ModelError, match="not a closing skill"):
         SkillModel(foreign.SerializeToString())
+
+
+def test_one_sliding_jaw_gives_a_skill_in_metres():
+    positions, efforts = closings(6)
+    times = np.arange(len(positions)) / RATE
+    jaw = np.column_stack([0.025 - 0.01 * positions[:, 0], efforts[:, 0]])
+    slow = decimate(times, jaw, 0, ticks_until(times[-1]))
+    trained = train_skill([Demonstration("jaw", slow[:, :1], slow[:, 1:])], ["jaw"], hidden=4, steps=20)
+    assert trained.info.demonstrations == 6
+    assert streamed(SkillModel(trained.content), times, jaw[:, :1])[1].shape == (len(slow), 1)
+    assert len(skill_figure(trained).axes) == 4

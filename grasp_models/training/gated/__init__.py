@@ -1,7 +1,7 @@
 """The default method: small networks that learn each jump apart from the smooth parts between.
 
 For each finger, one network says whether it misses, and another gives its angle on contact as a mixture of
-smooth sheets with their own errors. Two more give stability and collision. None depends on another, so
+smooth components with their own errors. Two more give stability and collision. None depends on another, so
 they train side by side.
 """
 

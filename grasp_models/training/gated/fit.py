@@ -9,7 +9,7 @@ from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
 from grasp_models.training.folds import folds
 from grasp_models.training.gated.head import ensemble_graph
 from grasp_models.training.gated.labels import measured_labels, taught_labels
-from grasp_models.training.gated.recipe import ensemble_recipe, pupil_recipe, single_recipe
+from grasp_models.training.gated.recipe import ensemble_recipe, single_recipe, student_recipe
 from grasp_models.training.gated.teaching import fit_ensemble
 from grasp_models.training.metrics import INTERVAL_90
 
@@ -47,7 +47,7 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
         widening *= _REFIT_GAIN
         teacher = fit_ensemble(measured_labels(examples), recipe, seed)
         labels = taught_labels(teacher, region, examples.features, seed)
-        ensemble = fit_ensemble(labels, pupil_recipe(valid_rows), seed)
+        ensemble = fit_ensemble(labels, student_recipe(valid_rows), seed)
     ensemble = replace(ensemble, widening=widening)
     return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings)
 

@@ -67,23 +67,23 @@ def _add_chance(g: GraphBuilder, logits: str) -> str:
 
 
 def _add_contact(g: GraphBuilder, outputs: str, ensemble: Ensemble) -> tuple[str, str]:
-    """The mean and the standard deviation of each finger's mixture of sheets, as in `networks.moments`."""
-    sheets, most = ensemble.angles[0][0].weights[-1].shape[1] // 3, networks.MOST_LOG_ODDS
+    """The mean and the standard deviation of each finger's mixture, as in `networks.moments`."""
+    components, most = ensemble.angles[0][0].weights[-1].shape[1] // 3, networks.MOST_LOG_ODDS
     each_finger = np.eye(len(ensemble.angles))
-    pick = [np.kron(each_finger, np.eye(3 * sheets, sheets, -part * sheets)) for part in range(3)]
-    by_finger = np.kron(each_finger, np.ones((sheets, 1)))
+    pick = [np.kron(each_finger, np.eye(3 * components, components, -part * components)) for part in range(3)]
+    by_finger = np.kron(each_finger, np.ones((components, 1)))
 
     means = g.op("MatMul", outputs, pick[0])
-    gain = np.log(networks.SCALE_TO_VARIANCE) / 2  # from a sheet's scale to its standard deviation
+    gain = np.log(networks.SCALE_TO_VARIANCE) / 2  # from a component's scale to its standard deviation
     log_stds = g.op(
         "Clip", g.op("Gemm", outputs, pick[1], [networks.FIRST_LOG_SCALE + gain]), -most, 1 + gain
     )
     stds = g.op("Add", g.op("Exp", log_stds), networks.LEAST_SCALE * np.exp(gain))
-    # A softmax for each finger: a sheet's share is 1 / Σ exp(another's logit - its own).
-    own_sheet, other_sheet = np.kron(np.eye(sheets), np.ones(sheets)), np.tile(np.eye(sheets), sheets)
-    pairs, by_sheet = (np.kron(each_finger, part) for part in (other_sheet - own_sheet, own_sheet.T))
-    leads = g.op("Clip", g.op("MatMul", outputs, networks.SHEET_GAIN * pick[2] @ pairs), -most, most)
-    sums = g.op("MatMul", g.op("Exp", leads), by_sheet)
+    # A softmax for each finger: a component's share is 1 / Σ exp(another's logit - its own).
+    own, other = np.kron(np.eye(components), np.ones(components)), np.tile(np.eye(components), components)
+    pairs, by_component = (np.kron(each_finger, part) for part in (other - own, own.T))
+    leads = g.op("Clip", g.op("MatMul", outputs, networks.COMPONENT_GAIN * pick[2] @ pairs), -most, most)
+    sums = g.op("MatMul", g.op("Exp", leads), by_component)
 
     mean = g.op("MatMul", g.op("Div", means, sums), by_finger)
     gaps = g.op("Gemm", mean, -by_finger.T, means)

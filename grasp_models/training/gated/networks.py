@@ -17,9 +17,11 @@ from grasp_models.training.features import FEATURES
 from grasp_models.training.gated.soap import Weights
 
 INPUT_GAIN = 2.0  # brings the features to about unit variance
-SHEET_GAIN = 6.0  # on the logits that choose a sheet, which must switch within a fraction of a millimetre
-LEAST_SCALE, FIRST_LOG_SCALE = 0.002, -2.0  # of a sheet's error, in standard deviations of the angle
-SCALE_TO_VARIANCE = 2.3  # of the density in `_sheets_loss`
+COMPONENT_GAIN = (
+    6.0  # on the logits that choose a component, which must switch within a fraction of a millimetre
+)
+LEAST_SCALE, FIRST_LOG_SCALE = 0.002, -2.0  # of a component's error, in standard deviations of the angle
+SCALE_TO_VARIANCE = 2.3  # of the density in `_mixture_loss`
 _POINTS, _PLANES = 12, 4
 MOST_LOG_ODDS = 60.0
 _CHUNK = 2048  # rows; one fixed shape, so that each network is compiled once
@@ -67,9 +69,11 @@ def _new_layers(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -
     return [layer.astype(np.float32) for layer in layers]
 
 
-def _new_sheets(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
+def _new_mixture(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
     layers = _new_layers(hidden, outputs, rng)
-    layers[-1][-1, : outputs // 3] = np.linspace(-1, 1, outputs // 3)  # sheets that start apart do not merge
+    layers[-1][-1, : outputs // 3] = np.linspace(
+        -1, 1, outputs // 3
+    )  # components that start apart do not merge
     return layers
 
 
@@ -117,42 +121,42 @@ def _event_doubt(logits: jax.Array) -> jax.Array:
     return probability * (1 - probability)
 
 
-def _sheets(outputs: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+def _mixture(outputs: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Means, error scales and log shares [N, K] of a mixture."""
     means, log_scales, logits = jnp.split(outputs, 3, axis=1)
     scales = jnp.exp(jnp.minimum(log_scales + FIRST_LOG_SCALE, 1)) + LEAST_SCALE
-    return means, scales, jax.nn.log_softmax(SHEET_GAIN * logits)
+    return means, scales, jax.nn.log_softmax(COMPONENT_GAIN * logits)
 
 
 def moments(outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The mean and variance [N] of a mixture."""
-    means, scales, log_shares = _sheets(outputs)
+    means, scales, log_shares = _mixture(outputs)
     shares = jnp.exp(log_shares)
     mean = (shares * means).sum(axis=1)
     return mean, (shares * ((means - mean[:, None]) ** 2 + SCALE_TO_VARIANCE * scales**2)).sum(axis=1)
 
 
-def _sheets_loss(outputs: jax.Array, angles: jax.Array) -> jax.Array:
+def _mixture_loss(outputs: jax.Array, angles: jax.Array) -> jax.Array:
     """A mixture's likelihood with exponential tails, and the squared error of its mean.
 
     The likelihood alone gives up on hard rows by widening their scale. Weighting rows by a power of that
     scale (Seitzer et al. 2022) and the squared error both work against that.
     """
-    means, scales, log_shares = _sheets(outputs)
+    means, scales, log_shares = _mixture(outputs)
     shares, errors = jnp.exp(log_shares), means - angles
     fit = jax.nn.logsumexp(log_shares - jnp.log(scales) - jnp.sqrt((errors / scales) ** 2 + 0.25), axis=1)
     weights = jax.lax.stop_gradient((shares * scales).sum(axis=1)) ** 0.4
     return -(weights @ fit) / weights.sum() + 5 * jnp.mean((shares * errors).sum(axis=1) ** 2)
 
 
-def _pupil_loss(outputs: jax.Array, taught: jax.Array) -> jax.Array:
+def _student_loss(outputs: jax.Array, taught: jax.Array) -> jax.Array:
     """Matches a teacher's mean, the more closely the surer that is, and its standard deviation."""
     (mean, variance), (angle, std) = moments(outputs), taught.T
     gap, spread = (mean - angle) ** 2, jnp.log(variance / std**2) ** 2
     return jnp.mean(jnp.sqrt(gap / std + 0.1 * std) + 5 * gap + 0.005 * spread)
 
 
-def _sheets_doubt(outputs: jax.Array) -> jax.Array:
+def _mixture_doubt(outputs: jax.Array) -> jax.Array:
     return jnp.sqrt(moments(outputs)[1]).clip(0, 1)
 
 
@@ -169,6 +173,6 @@ def _stability_loss(outputs: jax.Array, targets: jax.Array) -> jax.Array:
 
 GATE = Kind(_new_layers, _perceptron, _event_loss, _event_doubt)
 SWEEP = Kind(_new_sweep, _sweep, _event_loss)
-SHEETS = Kind(_new_sheets, _perceptron, _sheets_loss, _sheets_doubt)
-PUPIL_SHEETS = Kind(_new_sheets, _perceptron, _pupil_loss)
+MIXTURE = Kind(_new_mixture, _perceptron, _mixture_loss, _mixture_doubt)
+STUDENT_MIXTURE = Kind(_new_mixture, _perceptron, _student_loss)
 STABILITY = Kind(_new_layers, _perceptron, _stability_loss)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grasp_models.training.gated.networks import GATE, PUPIL_SHEETS, SHEETS, STABILITY, SWEEP, Kind
+from grasp_models.training.gated.networks import GATE, MIXTURE, STABILITY, STUDENT_MIXTURE, SWEEP, Kind
 from grasp_models.training.gated.soap import Schedule
 
 _FEW_ROWS = 4000
@@ -31,7 +31,7 @@ class Design:
 class Recipe:
     """To be exported, it needs one member for each job, and the same layers for misses and collision."""
 
-    sheets: int
+    components: int
     angle: Design
     miss: tuple[Design, ...]
     collision: Design
@@ -41,13 +41,13 @@ class Recipe:
 def ensemble_recipe(rows: int) -> Recipe:
     steps = int(np.clip(rows, 500, _FEW_ROWS))
     gate = Design(GATE, (24,), Schedule(steps // 2, 0.03, prior=0.1 / rows), members=2)
-    angle = Design(SHEETS, (32, 32, 32), Schedule(steps, 0.01, decay=min(0.1, 200 / rows)), members=4)
+    angle = Design(MIXTURE, (32, 32, 32), Schedule(steps, 0.01, decay=min(0.1, 200 / rows)), members=4)
     stability = Design(STABILITY, (32, 32), Schedule(steps // 2, 0.01, prior=1.5 / rows), members=6)
     if rows > _FEW_ROWS:  # the time is better spent on fewer members that fit closer
         angle = replace(angle, members=3, batch=512)
         stability = Design(STABILITY, (32, 32, 32), stability.schedule._replace(steps=steps), members=3)
     sweep = Design(SWEEP, (), Schedule(steps // 2, 0.03), members=3)
-    return Recipe(sheets=2, angle=angle, miss=(gate, sweep), collision=gate, stability=stability)
+    return Recipe(components=2, angle=angle, miss=(gate, sweep), collision=gate, stability=stability)
 
 
 def single_recipe(rows: int, effort: float = 1.0) -> Recipe:
@@ -57,22 +57,22 @@ def single_recipe(rows: int, effort: float = 1.0) -> Recipe:
     focus, decay, prior = 0.5 * plenty, 0.02 - 0.015 * plenty, 1.5 * (1 - plenty) / rows
     gate = Design(GATE, (32, 32, 32), Schedule(steps, 0.005, decay=0.02, prior=0.1 / rows), batch=512)
     return Recipe(
-        sheets=3,
-        angle=Design(SHEETS, (48, 32, 32, 32), Schedule(steps, 0.006, decay), batch=512, focus=focus),
+        components=3,
+        angle=Design(MIXTURE, (48, 32, 32, 32), Schedule(steps, 0.006, decay), batch=512, focus=focus),
         miss=(replace(gate, focus=1.4 * focus),),
         collision=replace(gate, schedule=gate.schedule._replace(steps=steps // 2), focus=focus),
         stability=Design(STABILITY, (48,) * 4, Schedule(steps, 0.006, decay, prior), batch=512),
     )
 
 
-def pupil_recipe(rows: int) -> Recipe:
+def student_recipe(rows: int) -> Recipe:
     """For imitating an ensemble, which has the more detail the more rows it saw."""
     steps = int(np.clip(1.25 * rows, 1000, 8000))
     schedule = Schedule(steps, 0.01, decay=0.005)
     gate = Design(GATE, (32, 32, 32), schedule._replace(steps=steps // 3), focus=0.5)
     return Recipe(
-        sheets=3,
-        angle=Design(PUPIL_SHEETS, (32,) * 4, schedule),
+        components=3,
+        angle=Design(STUDENT_MIXTURE, (32,) * 4, schedule),
         miss=(gate,),
         collision=gate,
         stability=Design(STABILITY, (32, 32, 32), schedule._replace(steps=steps // 2)),

@@ -67,10 +67,10 @@ def _angle_jobs(
 ) -> list[_Job]:
     columns = [labels.angles[:, finger] - centre]
     if np.isnan(columns[0]).all():
-        return _constant(recipe.angle, [0.0] * 3 * recipe.sheets)
+        return _constant(recipe.angle, [0.0] * 3 * recipe.components)
     if labels.angle_std is not None:
         columns.append(labels.angle_std[:, finger])
-    return _jobs(recipe.angle, 3 * recipe.sheets, np.column_stack(columns) / unit, rng)
+    return _jobs(recipe.angle, 3 * recipe.components, np.column_stack(columns) / unit, rng)
 
 
 def _event_jobs(designs: tuple[Design, ...], chances: Array, rng: np.random.Generator) -> list[_Job]:

@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grasp_models.metadata import ERROR_LABELS, FINGERS
+from grasp_models.io.tables import finger_columns
+from grasp_models.metadata import ERROR_LABELS
 from grasp_models.training import METHODS
 from grasp_models.training.study.summary import Summary
 from grasp_models.training.study.trials import ERROR_BINS
@@ -30,11 +31,10 @@ def errors_by_object(summary: Summary) -> Figure:
 
 def signed_errors(summary: Summary) -> Figure:
     figure = Figure(figsize=(11, 3.4), layout="constrained")
-    panels = figure.subplots(1, 4, sharey=True, subplot_kw={"yscale": "log"})
+    names = [*finger_columns(len(summary.histograms(summary.methods[0])) - 1), "stability"]
+    panels = figure.subplots(1, len(names), sharey=True, subplot_kw={"yscale": "log"})
     for method in summary.methods:
-        for axes, name, shares in zip(
-            panels, [*FINGERS, "stability"], summary.histograms(method), strict=True
-        ):
+        for axes, name, shares in zip(panels, names, summary.histograms(method), strict=True):
             axes.stairs(shares, ERROR_BINS, color=_COLOURS[method], label=method)
             axes.set_title(name)
     panels[0].set_ylabel("share of test rows")

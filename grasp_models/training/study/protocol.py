@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from grasp_models.errors import ModelError
+from grasp_models.io.tables import check_same_readings
 from grasp_models.training import METHODS
 from grasp_models.training.folds import folds
 from grasp_models.training.methods import Settings, check_size
@@ -54,6 +55,7 @@ def describe_settings(settings: Settings) -> str:
 
 def _check_sizes(subjects: Sequence[Subject], protocol: Protocol) -> None:
     for subject in subjects:
+        check_same_readings({each.name: each.table for each in (subjects[0], subject)})
         for method in protocol.methods:
             try:
                 check_size(method, int(subject.table.valid.sum()) // 2)

@@ -115,7 +115,7 @@ def _error_table(summary: Summary, name: str) -> str:
 
 
 def _stability_sides(summary: Summary, method: str) -> list[str]:
-    shares = summary.histograms(method)[3]
+    shares = summary.histograms(method)[-1]
     middle = len(shares) // 2
     return [method, f"{shares[middle + 1 :].sum():.0%}", f"{shares[:middle].sum():.0%}"]
 

@@ -26,7 +26,7 @@ class Summary:
         )
 
     def histograms(self, method: str) -> Array:
-        """[4, bins]: the share of test rows in each bin of signed error, over all objects."""
+        """[fingers + 1, bins]: the share of test rows in each bin of signed error, over all objects."""
         counts = self.select("histograms", method=method).sum(axis=0)
         return counts / counts.sum(axis=1, keepdims=True)
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from grasp_models.geometry import Array
-from grasp_models.metadata import HandInfo
 from grasp_models.model import GraspModel, open_session
 from grasp_models.regressors.rbfn import gamma_from_spread
 from grasp_models.training.features import pose_features
@@ -15,7 +14,7 @@ from grasp_models.training.methods import Settings, convert, fit_estimator, scal
 from grasp_models.training.search import Split
 from grasp_models.training.study.costs import best_seconds, fit_costs
 from grasp_models.training.study.subjects import Subject
-from grasp_models.training.train import train
+from grasp_models.training.train import bare_hand, train
 
 Result = dict[str, Any]  # JSON
 
@@ -58,8 +57,8 @@ class Trial:
         return {
             "fit_rows": int(table.valid[self.fit].sum()),
             "test_rows": len(self.test),
-            "finger_mse": float(np.mean(errors[:, :3] ** 2)),
-            "stability_mse": float(np.mean(errors[:, 3] ** 2)),
+            "finger_mse": float(np.mean(errors[:, :-1] ** 2)),
+            "stability_mse": float(np.mean(errors[:, -1] ** 2)),
             **figures,
             "predict_us": 1e6 * best_seconds(run) / _TIMED_POSES,
             "model_kb": len(model) / 1000,
@@ -79,7 +78,7 @@ class Trial:
             estimator = fit_estimator(self.method, self.settings, inputs, targets, self.seed)
         predicted = estimator.predict(split.inputs[self.test].astype(np.float64))
         if self.as_thesis:
-            predicted[predicted[:, 3] < _THESIS_LEAST_STABILITY, 3] = 0
+            predicted[predicted[:, -1] < _THESIS_LEAST_STABILITY, -1] = 0
         else:
             predicted = predicted.clip(0, 1)
         model = convert(estimator).SerializeToString()
@@ -88,7 +87,7 @@ class Trial:
         return predicted * split.scales, model, lambda: session.run(None, feed)
 
     def _gated(self, figures: Result) -> tuple[Array, bytes, Callable[[], object]]:
-        table, hand = self.subject.table, HandInfo(self.subject.closed_angle)
+        table, hand = self.subject.table, bare_hand(self.subject.table.fingers, self.subject.closed_angle)
         with fit_costs(figures):
             content = train(
                 table[self.fit], "gated", regions=[self.subject.region], hand=hand, seed=self.seed
