@@ -53,10 +53,24 @@ def _declare_outputs(scope: Any, model: KernelModel, inputs: list[Any], custom_p
     return operator.outputs
 
 
+def _read_out(operator: Any) -> tuple[Array, Array]:
+    """Weights [M, T] and intercept [T]. As a pipeline's inner step, a model gives its kernel instead.
+
+    skl2onnx does not say which step a model is, so that is told from the estimator that its output feeds.
+    """
+    model, centres = operator.raw_operator, len(operator.raw_operator.centres_)
+    fed = [step.raw_operator for output in operator.outputs for step in output.operators_inputs_]
+    if hasattr(model, "transform") and any(getattr(step, "n_features_in_", 0) == centres for step in fed):
+        if is_classifier(model):
+            raise NotImplementedError("only a regressor is exported as an inner step: use LS2SVMRegressor")
+        return np.eye(centres), np.zeros(centres)
+    return model.weights_, model.intercept_
+
+
 def _set_shapes(operator: Any) -> None:
     rows = operator.inputs[0].get_first_dimension()
     operator.outputs[0].type.shape = [rows]
-    operator.outputs[-1].type.shape = [rows, len(operator.raw_operator.intercept_)]
+    operator.outputs[-1].type.shape = [rows, len(_read_out(operator)[1])]
 
 
 def _add_nodes(scope: Any, operator: Any, container: Any) -> None:
@@ -67,7 +81,7 @@ def _add_nodes(scope: Any, operator: Any, container: Any) -> None:
         typed = [x.astype(dtype) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x for x in inputs]
         return getattr(onnx_ops, f"Onnx{kind}")(*typed, op_version=container.target_opset, **attributes)
 
-    origin, exponents, weights = _matrices(model)
+    origin, exponents, weights = _matrices(model, *_read_out(operator))
     x = x if guess_numpy_type(x.type) == dtype else op("Cast", x, to=guess_proto_type(result))
     x = op("Sub", x, origin) if origin.any() else x
     lifted = op("Concat", x, op("ReduceSumSquareApi18", x, axes=[1], keepdims=1), axis=1)
@@ -85,16 +99,16 @@ def _add_nodes(scope: Any, operator: Any, container: Any) -> None:
         op("Gather", classes, best, output_names=operator.outputs[:1]).add_to(scope, container)
 
 
-def _matrices(model: KernelModel) -> tuple[Array, Array, Array]:
+def _matrices(model: KernelModel, weights: Array, intercept: Array) -> tuple[Array, Array, Array]:
     """The origin of x, A and W. The intercept is one more centre, whose exponent is always 0."""
     origin = model.centres_.sum(axis=0) / max(len(model.centres_), 1)
     if model.gamma_ * origin @ origin < _NEAR_ZERO:
         origin = np.zeros_like(origin)
-    centres, weights = model.centres_ - origin, model.weights_
+    centres = model.centres_ - origin
     offsets = -model.gamma_ * np.sum(centres**2, axis=1)
     exponents = model.gamma_ * np.vstack([2 * centres.T, -np.ones(len(centres))])
     if (offsets > -_LARGEST_EXPONENT).all():
         weights = weights * np.exp(offsets)[:, None]
     else:
         exponents = np.vstack([exponents, offsets])
-    return origin, np.pad(exponents, [(0, 0), (0, 1)]), np.vstack([weights, model.intercept_])
+    return origin, np.pad(exponents, [(0, 0), (0, 1)]), np.vstack([weights, intercept])

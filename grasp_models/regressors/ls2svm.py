@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import label_binarize
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import StrOptions
@@ -14,14 +14,21 @@ from sklearn.utils.validation import validate_data
 
 from grasp_models.geometry import Array
 from grasp_models.regressors.column_choice import CHOICES
-from grasp_models.regressors.kernel import COUNT, GAMMA, POSITIVE, KernelModel, KernelRegressor
+from grasp_models.regressors.kernel import (
+    COUNT,
+    GAMMA,
+    POSITIVE,
+    KernelModel,
+    KernelRegressor,
+    gaussian_kernel,
+)
 from grasp_models.regressors.lssvm_system import System
 
 _ROBUST_ROUNDS = 30
 _CUBIC, _MOST_CUBIC_ROWS = (None, "pruning", "inverse_pruning"), 10_000  # these solve the whole system
 
 
-class _LS2SVM(KernelModel):
+class _LS2SVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     """gamma: of the kernel exp(-gamma d²); "scale" is one over the rows' total variance.
     C: larger fits the rows more closely.
     selection: how columns are chosen, a name in `column_choice.CHOICES`. None keeps all: the plain LS-SVM.
@@ -55,6 +62,18 @@ class _LS2SVM(KernelModel):
         self.max_vectors = max_vectors
         self.tol = tol
         self.robust = robust
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Rows [N, F] in the reduced kernel space [N, M]: the kernel to each of `centres_`.
+
+        The model is linear in that space. A later step of a `Pipeline` can be any other model there, which
+        gives Valyon's locally linear and two-layer generalisations.
+        """
+        return gaussian_kernel(self._checked(X), self.centres_, self.gamma_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.centres_)
 
     def _fit(self, rows: Array, targets: Array, sample_weight: ArrayLike | None) -> None:
         rows, targets, weights = _distinct_examples(rows, targets, sample_weight)

@@ -5,14 +5,22 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVR
 from sklearn.utils.estimator_checks import check_estimator
 
-from grasp_models.regressors import RBFN, RVR, LS2SVMClassifier, LS2SVMRegressor, SharedSVR, svr
+from grasp_models.regressors import (
+    RBFN,
+    RVR,
+    LocallyLinearRegressor,
+    LS2SVMClassifier,
+    LS2SVMRegressor,
+    SharedSVR,
+    svr,
+)
 from grasp_models.regressors.kernel import gaussian_kernel
 
 REGRESSORS = [SharedSVR(), RVR(), RBFN(), LS2SVMRegressor(), LS2SVMRegressor(robust=True)]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [*REGRESSORS, LS2SVMClassifier()], ids=repr)
+@pytest.mark.parametrize("estimator", [*REGRESSORS, LS2SVMClassifier(), LocallyLinearRegressor()], ids=repr)
 def test_passes_scikit_learns_checks(estimator):
     results = check_estimator(estimator)
     assert sum(result["status"] == "passed" for result in results) > 40
