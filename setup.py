@@ -11,7 +11,7 @@ JOBS = ["joblib>=1.4", "matplotlib>=3.7", "threadpoolctl", "tqdm"]
 MESHES = [
     *("trimesh>=4.6", "manifold3d>=3", "fast-simplification", "mapbox_earcut>=1.0.2"),
     *("pycollada", "cascadio>=0.1.1", "lib3mf>=2.4", "DracoPy>=1.4"),  # COLLADA, STEP, 3MF, compressed glTF
-    *("yourdfpy", "lxml", "xacro"),
+    *("lxml", "xacro"),
 ]
 EXTRAS = {
     # skl2onnx 1.20 fails to import under scikit-learn 1.10.

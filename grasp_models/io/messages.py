@@ -36,19 +36,6 @@ def transform_of(transform: Any) -> Array:
     return np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
 
 
-def detection_poses(message: Any, class_id: str = "") -> tuple[Array, Array]:
-    """Poses [K, 7] and covariances [K, 6, 6] of a `vision_msgs/Detection3DArray`, unchecked.
-
-    Each detection counts as its best-scored hypothesis, and with a `class_id` only if that is of the class.
-    """
-    best = [max(d.results, key=lambda r: r.hypothesis.score) for d in message.detections if len(d.results)]
-    found = [result.pose for result in best if class_id in ("", result.hypothesis.class_id)]
-    return (
-        np.array([pose_of(each.pose) for each in found]).reshape(-1, 7),
-        np.array([each.covariance for each in found]).reshape(-1, 6, 6),
-    )
-
-
 def header(time_ns: int, frame: str = "") -> dict[str, Any]:
     seconds, rest = divmod(int(time_ns), NANOSECONDS)
     return {"stamp": {"sec": seconds, "nanosec": rest}, "frame_id": frame}

@@ -3,7 +3,6 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import numpy as np
 import pytest
 import yaml
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
@@ -12,13 +11,10 @@ from grasp_models.errors import BagError
 from grasp_models.io.bag_types import build_message, typestore
 from grasp_models.io.bags import BagReader, Topic, write_bag
 from grasp_models.io.messages import (
-    DETECTIONS,
     FLOAT,
     JOINT_STATE,
     POSE_STAMPED,
-    detection_poses,
     header,
-    pose_fields,
 )
 
 STORAGES = {"mcap": "bag.mcap", "sqlite3": "bag.db3"}
@@ -206,18 +202,6 @@ def test_a_path_that_sqlite_would_misread_is_not_written_but_is_read(tmp_path):
         joint_bag(tmp_path / "run #1", "sqlite3")
     assert not list(tmp_path.iterdir())
     assert positions(joint_bag(tmp_path / "bag", "sqlite3", 1).rename(tmp_path / "run #1?%20")) == [0]
-
-
-def test_a_detection_counts_as_its_best_hypothesis():
-    def result(name, score, x):
-        pose = pose_fields(np.array([x, 0, 0, 0, 0, 0, 1.0]))
-        return {"hypothesis": {"class_id": name, "score": score}, "pose": {"pose": pose}}
-
-    results = [[result("mug", 0.2, 1), result("can", 0.8, 2)], [], [result("mug", 0.9, 3)]]
-    message = build_message(DETECTIONS, {"detections": [{"results": each} for each in results]})
-    assert detection_poses(message)[0][:, 0].tolist() == [2, 3]
-    assert detection_poses(message, "mug")[0][:, 0].tolist() == [3]
-    assert detection_poses(message, "pan")[0].shape == (0, 7)
 
 
 def test_a_split_bag_is_read_through_all_its_files(tmp_path):
