@@ -31,7 +31,7 @@ Body = tuple[Array, tuple[float, float, float]]  # triangles [T, 3, 3] in the pa
 
 def draw_hand(path: PathArg, hand: Hand) -> None:
     """The hand open and closed, from three sides and at an angle, in the palm's frame."""
-    figure = Figure(figsize=(14, 7.4), layout="constrained")
+    figure = Figure(figsize=(14, 8.4), layout="constrained")
     rows = figure.subplots(2, 4, sharex="col", sharey="col")
     for (*panels, oblique), angle, state in zip(
         rows, (0, hand.closed_angle), ("open", "closed"), strict=True
