@@ -56,7 +56,7 @@ class Part:
         self.episode: Episode | None = None
         self.grasps = 0
         self.hold: Hold | None = None
-        self.seen_since = math.inf  # the stamp of this part's first camera pose
+        self._seen_since = math.inf  # the stamp of this part's first camera pose
         self._guesses, self._views = FirstGuesses(self.models), Views(self.models)
         self._displaced: _Displaced | None = None
 
@@ -70,6 +70,12 @@ class Part:
     def is_near(self, guess: Guess) -> bool:
         """Whether a camera pose may be of this part, where the episode has it."""
         return bool(self.episode and distance(self.episode, guess, self.grasps, self.settings) <= JUMP)
+
+    def lies_as_at(self, stamp: float) -> bool:
+        """Whether the touched part lies as it did at `stamp`: in a fixture, or in the hand."""
+        if self.hold.in_fixture(self.settings) if self.hold else self.settings.fixtured:
+            return stamp >= self._seen_since
+        return bool(self.held and stamp >= self.held.since)
 
     def see(self, stamp: float, guess: Guess) -> list[Job]:
         """A pose of the untouched part: a first guess, evidence, or the sign of another part."""
@@ -85,19 +91,19 @@ class Part:
             if not old.grasps:
                 return self._start(stamp, old.episode.seen_again(guess, self.settings))
             self._clear()
-            self.episode, self.grasps, self.seen_since = old.episode, old.grasps, stamp
+            self.episode, self.grasps, self._seen_since = old.episode, old.grasps, stamp
             return [old.episode.recall(stamp), *self.plan(stamp)]
         jobs, displaced = [], old or (_Displaced(stamp, episode, self.grasps) if episode else None)
         if episode and self.grasps:
             seen = "the object move" if same_class(episode, guess) else "another part"
             jobs = self.forget(stamp, f"the camera saw {seen}")
-        self._displaced, self.seen_since = displaced, stamp
+        self._displaced, self._seen_since = displaced, stamp
         return jobs + self._start(stamp, Episode(self.models, guess, self._calibrated()))
 
     def view(self, stamp: float, guess: Guess, palm: Array | None = None) -> list[Job]:
         """Evidence, if it has its own covariance. `palm` is the one at `stamp`, if the part rides on it."""
         episode, hold, where_still = self.episode, self.held, guess
-        if not (episode and guess.camera and same_class(episode, guess)):
+        if not (episode and self.grasps and guess.camera and same_class(episode, guess)):
             return []
         if hold and not hold.trusted:
             return []

@@ -73,8 +73,7 @@ class Timeline:
     def on_camera(self, stamp: float, frame: str, guess: Guess, closing_since: float | None) -> None:
         """`closing_since` is when the fingers came within reach of the part, unless they are open."""
         part, give_up = self.part, partial(self.problems.__setitem__, "object_pose")
-        hold, rest = part.hold, self._rest
-        if rest:
+        if rest := self._rest:
             untouched = rest.empty and stamp >= rest.stamp
         else:
             untouched = closing_since is None or stamp <= closing_since
@@ -83,11 +82,7 @@ class Timeline:
             self._inbox.add(partial(self._see, stamp, frame, guess), give_up, first=overtaken)
             return
         self._ignored = (stamp, frame, guess)
-        if not (guess.camera and part.grasps) or self._rests_waiting:
-            return
-        # Unless it is in a fixture, only a view of the part as it lies in the hand now is of any use.
-        in_fixture = hold.in_fixture(part.settings) if hold else part.settings.fixtured
-        if (in_fixture and stamp >= part.seen_since) or (part.held and hold and stamp >= hold.since):
+        if guess.camera and part.grasps and not self._rests_waiting and part.lies_as_at(stamp):
             self._views.add(partial(self._view, stamp, frame, guess), give_up)
 
     def replay_camera(self, stamp: float, closing_since: float | None = None) -> None:

@@ -18,7 +18,11 @@ def picking(count, travel):
 
 
 @cache
-def toy_gripper(count, travel, sliding=False, ratio=1.0, open_at=0.0):
+def toy_gripper(*hand, **options):
+    return GraspModel(toy_gripper_bytes(*hand, **options))
+
+
+def toy_gripper_bytes(count, travel, sliding=False, ratio=1.0, open_at=0.0):
     proto, info, scale = onnx.load_from_string(toy_model_bytes()), toy_model().info, travel / CLOSED
     graph, pick = proto.graph, picking(count, travel)
     matrices = {
@@ -45,4 +49,4 @@ def toy_gripper(count, travel, sliding=False, ratio=1.0, open_at=0.0):
     density = [each / scale for each in info.readings.contact_density[0]]
     readings = replace(info.readings, miss_rate=[0.0] * count, contact_density=[density] * count)
     helper.set_model_props(proto, {METADATA_KEY: replace(info, hand=hand, readings=readings).to_json()})
-    return GraspModel(proto.SerializeToString())
+    return proto.SerializeToString()
