@@ -9,9 +9,9 @@ BAGS = ["rosbags>=0.11.9", "mcap>=1.3", "zstandard"]
 JAX = ["jax>=0.4.35", "optax", "onnx>=1.16"]
 JOBS = ["joblib>=1.4", "matplotlib>=3.7", "threadpoolctl", "tqdm"]
 MESHES = [
-    *("trimesh>=4.6", "manifold3d>=3", "fast-simplification", "mapbox_earcut>=1.0.2"),
-    *("pycollada", "cascadio>=0.1.1", "lib3mf>=2.4", "DracoPy>=1.4"),  # COLLADA, STEP, 3MF, compressed glTF
-    *("lxml", "xacro"),
+    *("trimesh>=4.6", "manifold3d>=3", "fast-simplification", "xacro"),
+    *("cascadio>=0.1.1", "DracoPy>=1.4"),  # STEP, compressed glTF
+    "lib3mf>=2.4; platform_machine!='aarch64'",  # 3MF; it has no wheel for ARM Linux
 ]
 EXTRAS = {
     # skl2onnx 1.20 fails to import under scikit-learn 1.10.
@@ -23,6 +23,7 @@ EXTRAS = {
 }
 EXTRAS["all"] = sorted({package for extra in EXTRAS.values() for package in extra})
 EXTRAS["test"] = ["pytest<9", "hypothesis"]  # launch_testing's plugin fails on pytest 9
+EXTRAS["test"] += ["lxml", "networkx", "pycollada"]  # with which trimesh writes 3MF and COLLADA
 EXTRAS["lint"] = ["ruff", "mypy", "types-PyYAML"]
 EXTRAS["bench"] = ["pybullet", "fastrvm", "psutil"]
 

@@ -1,6 +1,7 @@
 """Mesh and CAD files in, and coarse copies for drawing out."""
 
-import importlib
+import importlib.util
+import platform
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,8 @@ def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
     with file.open("rb") as start:
         if start.read(24) == b"version https://git-lfs.":
             raise ConfigError(f"{path}: only a Git LFS pointer to the mesh; run git lfs pull")
+    if suffix == ".3mf" and platform.machine() == "aarch64" and not importlib.util.find_spec("lib3mf"):
+        raise ConfigError(f"{path}: lib3mf has no release for ARM Linux; export the part as STEP or STL")
     reader = importlib.import_module(f"grasp_models.simulation.formats.{_READERS[suffix]}")
     try:
         with np.errstate(all="ignore"):

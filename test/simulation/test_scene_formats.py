@@ -108,7 +108,7 @@ def gltf(folder, node=(), primitive=(), **keys):
     ("options", "corner", "area"),
     [
         ({"extensionsRequired": ["KHR_texture_basisu", "KHR_materials_unlit"]}, [3, 3, 1], 9),
-        ({"node": {"rotation": [0, 0, 0.5**0.5, 0.5**0.5], "scale": [2, 1, 1]}}, [0, 6, 1], 18),
+        ({"node": {"mesh": 0.0, "rotation": [0, 0, 0.5**0.5, 0.5**0.5], "scale": [2, 1, 1]}}, [0, 6, 1], 18),
         (
             {"primitive": {"attributes": {"POSITION": 1}}, "extensionsRequired": ["KHR_mesh_quantization"]},
             1,

@@ -64,7 +64,7 @@ def _roots(data: GltfData) -> list[int]:
 
 def _matrix(node: dict[str, Any]) -> Array:
     if "matrix" in node:
-        return np.reshape(node["matrix"], (4, 4)).T
+        return np.array(node["matrix"], dtype=float).reshape(4, 4).T
     turn, matrix = np.array(node.get("rotation", [0, 0, 0, 1]), dtype=float), np.eye(4)
     matrix[:3, :3] = geometry.to_matrix(turn / np.linalg.norm(turn)) * node.get("scale", 1)
     matrix[:3, 3] = node.get("translation", 0)
@@ -95,7 +95,7 @@ def _primitive(data: GltfData, primitive: dict[str, Any], weights: list[float]) 
     vertices, corners = vertices.astype(float), parts.indices(corners, len(vertices))
     for weight, target in zip(weights, primitive.get("targets", ()), strict=False):
         if weight and "POSITION" in target:
-            vertices += weight * data.array(target["POSITION"])
+            vertices += float(weight) * data.array(target["POSITION"])
     if mode in (_STRIP, _FAN):
         yield Part(vertices, parts.strip(corners) if mode == _STRIP else parts.fan(corners))
     elif mode != _TRIANGLES or len(corners) % 3:

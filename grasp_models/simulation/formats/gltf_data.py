@@ -24,7 +24,9 @@ class GltfData:
         self._embedded = b""
         if text.startswith(b"glTF"):
             text, self._embedded = _chunks(text)
-        self.json: dict[str, Any] = json.loads(text.rstrip(b"\0").decode(errors="replace"))
+        self.json: dict[str, Any] = json.loads(
+            text.rstrip(b"\0").decode(errors="replace"), parse_float=_number
+        )
         if not (version := str(self.json.get("asset", {}).get("version", 1))).startswith("2"):
             raise ValueError(f"glTF version {version} is not read; export glTF 2")
 
@@ -97,6 +99,11 @@ def _chunks(content: bytes) -> tuple[bytes, bytes]:
     if version != 2:
         raise ValueError(f"glTF version {version} is not read; export glTF 2")
     return content[20 : 20 + length], content[28 + length : total]
+
+
+def _number(text: str) -> float:
+    """glTF allows an index to be written as 1.0."""
+    return int(value) if (value := float(text)).is_integer() else value
 
 
 def _normalised(values: np.ndarray, accessor: dict[str, Any]) -> np.ndarray:

@@ -110,7 +110,7 @@ def cut_polygon(vertices: Array, loops: list[np.ndarray], size: float) -> np.nda
     flat = [loop @ plane.T for loop in points]
     steps = [1] + [-1 if _signed_area(hole) > 0 else 1 for hole in flat[1:]]  # holes run clockwise
     flat = [np.ascontiguousarray(loop[::step]) for loop, step in zip(flat, steps, strict=True)]
-    triangles = np.array(manifold3d.triangulate(flat, allow_convex=False)).reshape(-1, 3)
+    triangles = np.array(manifold3d.triangulate(flat)).reshape(-1, 3)
     if -np.minimum(_signed_area(np.vstack(flat)[triangles]), 0).sum() > _OVERLAP * size**2:
         where = np.round(vertices[loops[0][0]], 6).tolist()
         raise ValueError(
