@@ -80,9 +80,9 @@ def load_scene(args: argparse.Namespace) -> tuple["Simulator", list["Region"]]:
     regions = [read_region(path, pivot) for path in args.region or ()]
     if args.grasp:
         regions = [region_around(_given_pose(args.grasp, pivot), pivot)]
-    regions = regions or [_own_region(args, simulator)]
+    regions = regions or _own_regions(args, simulator)
     draw(args, simulator, regions[0].centre, regions[0])
-    for region, name in zip(regions, args.region or ["the region"], strict=True):
+    for region, name in zip(regions, args.region or ["the region"] * len(regions), strict=True):
         check_region(simulator, region, name)
     return simulator, regions
 
@@ -139,32 +139,42 @@ def draw(args: argparse.Namespace, simulator: "Simulator", pose: "Array", region
 
 
 def save_region(args: argparse.Namespace, regions: list["Region"]) -> None:
-    """Write a region that came from no file beside the output. Call it once the output is written."""
+    """Write regions that came from no file beside the output. Call it once the output is written."""
     from grasp_models.io.files import keeping_earlier
     from grasp_models.io.regions import write_region
 
-    if regions and not args.region and (beside := Path(args.output or args.picture)).is_file():
-        path = beside.with_suffix(".region.yaml")
+    if args.region or not (beside := Path(args.output or args.picture)).is_file():
+        return
+    for number, region in enumerate(regions, 1):
+        path = beside.with_suffix(f".region{number if number > 1 else ''}.yaml")
         with keeping_earlier(path) as kept:
-            write_region(path, regions[0])
+            write_region(path, region)
         for name in kept:
             print(f"{name}: the region that was there before")
-        print(f"{path}: {regions[0]}")
+        print(f"{path}: {region}")
 
 
-def _own_region(args: argparse.Namespace, simulator: "Simulator") -> "Region":
-    from grasp_models.simulation import BUILT_IN_OBJECTS, SupportPlane, built_in_region, default_region
+def _own_regions(args: argparse.Namespace, simulator: "Simulator") -> list["Region"]:
+    from grasp_models.simulation import SupportPlane, built_in_region, default_region
+    from grasp_models.simulation.built_in import BUILT_IN_HAND_FOR
 
-    if (
-        args.hand == "barrett"
-        and args.object in BUILT_IN_OBJECTS
-        and args.scale == 1
-        and not args.support_plane
-    ):
-        return built_in_region(args.object)
-    support = SupportPlane.under(simulator.object, args.support_plane) if args.support_plane else None
+    obj = simulator.object
+    if BUILT_IN_HAND_FOR.get(args.object) == args.hand and args.scale == 1 and not args.support_plane:
+        return [built_in_region(args.object)]
     print("searching for a robust grasp", file=sys.stderr)
-    return default_region(simulator, support, args.seed)
+    if (physics := load_physics(args, simulator)) is None:
+        support = SupportPlane.under(obj, args.support_plane) if args.support_plane else None
+        return [default_region(simulator, support, args.seed)]
+    from grasp_models.simulation import search_grasps
+    from grasp_models.simulation.symmetry_search import find_symmetries
+
+    return search_grasps(
+        physics,
+        part_mass(args, obj),
+        args.seed,
+        symmetries=find_symmetries(obj),
+        report=lambda line: print(line, file=sys.stderr),
+    )
 
 
 def _given_pose(values: list[float], pivot: "Array") -> "Array":

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from grasp_models.simulation.objects import GraspObject, load_object
     from grasp_models.simulation.physics.grasps import PhysicsGrasps
     from grasp_models.simulation.physics.resting import resting_planes
+    from grasp_models.simulation.physics.search import search_grasps
     from grasp_models.simulation.physics.simulator import PhysicsSimulator
     from grasp_models.simulation.region_search import check_region, default_region, region_around
     from grasp_models.simulation.sampling import grid_region, sample_region
@@ -41,6 +42,7 @@ __all__ = [
     "region_around",
     "resting_planes",
     "sample_region",
+    "search_grasps",
 ]
 _MODULES = {
     "built_in": ("BUILT_IN_OBJECTS", "built_in_region"),
@@ -49,6 +51,7 @@ _MODULES = {
     "objects": ("GraspObject", "load_object"),
     "physics.grasps": ("PhysicsGrasps",),
     "physics.resting": ("resting_planes",),
+    "physics.search": ("search_grasps",),
     "physics.simulator": ("PhysicsSimulator",),
     "region_search": ("check_region", "default_region", "region_around"),
     "sampling": ("grid_region", "sample_region"),

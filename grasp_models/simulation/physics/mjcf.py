@@ -24,6 +24,7 @@ PIECE, HULL, FINGER = 1, 2, 4
 TIP_SHARE = 0.25  # of the stall effort, that drives the outer joints of a finger with a breakaway clutch
 _RIGID = "0.9999 0.9999 0.001"
 _FAR = 1e3
+ALWAYS = _FAR  # a lower limit of the closing angle that is always active
 
 
 def scene_xml(hand: Hand, obj: GraspObject, pieces: Sequence[Array], obstacles: Sequence[Array] = ()) -> str:
@@ -115,7 +116,7 @@ def _add_transmission(root: Element, hand: Hand) -> None:
     for index in np.flatnonzero(shares):
         add_tendon(angle[index] | {"flywheel": -1}, frictionloss=1)
     for index in np.flatnonzero(shares):
-        add_tendon(angle[index], range=[_FAR, 2 * _FAR])
+        add_tendon(angle[index], range=[ALWAYS, 2 * _FAR])
     for index, leader in enumerate(leaders(hand)):
         if leader < 0:
             continue
@@ -142,9 +143,12 @@ def _add_ballast(part: Element, obj: GraspObject) -> None:
 
 
 def _add_body(parent: Element, name: str, **attributes: ArrayLike) -> Element:
-    """Of next to no mass: a geared finger's inertia is its motor's."""
+    """Of next to no mass: a geared finger's inertia is its motor's.
+
+    The mass is off the origin, or MuJoCo would take a short cut for a slide that leaves the motor out.
+    """
     body = _add(parent, "body", name=name, **attributes)
-    _add(body, "inertial", pos=[0, 0, 0], mass=1e-6, diaginertia=[1e-11] * 3)
+    _add(body, "inertial", pos=[1e-3, 0, 0], mass=1e-6, diaginertia=[1e-11] * 3)
     return body
 
 

@@ -24,7 +24,7 @@ from grasp_models.simulation.physics.decomposition import convex_pieces
 from grasp_models.simulation.physics.grasps import PhysicsGrasps
 from grasp_models.simulation.physics.mjcf import scene_xml
 from grasp_models.simulation.physics.resting import settle, table_in_object
-from grasp_models.simulation.physics.world import World
+from grasp_models.simulation.physics.world import LOAD, World
 from grasp_models.simulation.simulator import Simulator
 from grasp_models.simulation.support import Clearance, SupportPlane
 
@@ -43,23 +43,23 @@ class _Scene:
     radius: float
     table: Array  # [7] in the object's frame
 
-    def simulate(self, poses: Array, starts: Array, conditions: Array, lift: bool, release: bool) -> Array:
+    def simulate(self, poses: Array, starts: Array, conditions: Array, loads: Array, release: bool) -> Array:
         """[N, 22 + F]: the gripped, released and lifted poses, 1 if it held, and the angles."""
         if getattr(_per_thread, "xml", None) != self.xml:
             _per_thread.world = World(self.xml, self.hand, self.centre, self.radius)
             _per_thread.xml = self.xml
         world: World = _per_thread.world
         rows = np.full((len(poses), 22 + len(self.hand.measured)), np.nan)
-        for row, pose, start, drawn in zip(rows, poses, starts, conditions, strict=True):
+        for row, pose, start, drawn, load in zip(rows, poses, starts, conditions, loads, strict=True):
             world.configure(Conditions.from_row(drawn))
             world.part = pose
             world.set_table(table := geometry.compose(pose, self.table))
             world.set_fingers(start)
             world.close()
             row[:7], row[22:] = world.part, world.stops[self.hand.measured]
-            if lift:
+            if load:
                 with world.trial():
-                    row[21], row[14:21] = world.lift(table), world.part
+                    row[21], row[14:21] = world.lift(table, load), world.part
             if release:
                 world.release()
                 row[7:14] = world.part
@@ -104,13 +104,25 @@ class PhysicsSimulator:
         """
         before = geometry.as_poses(geometry.check_poses(poses).reshape(-1, 7))
         conditions = draw_conditions(self.hand, self.object, check_masses(masses, len(before)), seed)
+        return self.run_under(before, conditions, np.full(len(before), lift * LOAD), release, progress)
+
+    def run_under(
+        self,
+        before: Array,
+        conditions: Array,
+        loads: Array,
+        release: bool,
+        progress: Callable[[int], object] | None = None,
+    ) -> PhysicsGrasps:
+        """As `run`, with each row's conditions given, and the load of its lift in g, or 0 for none."""
         starts = self.starts(before)
         todo = np.flatnonzero(valid := ~np.isnan(starts))
         size = int(np.clip(len(todo) // (4 * joblib.effective_n_jobs(None)), *_CHUNKS))
         chunks = [todo[first : first + size] for first in range(0, len(todo), size)]
         task = joblib.delayed(_Scene.simulate)
         results = joblib.Parallel(1 if len(chunks) < 3 else None, return_as="generator")(
-            task(self._scene, before[rows], starts[rows], conditions[rows], lift, release) for rows in chunks
+            task(self._scene, before[rows], starts[rows], conditions[rows], loads[rows], release)
+            for rows in chunks
         )
         values = np.full((len(before), 22 + len(self.hand.measured)), np.nan)
         report = progress or (lambda _: None)
@@ -131,16 +143,16 @@ class PhysicsSimulator:
         touches = self.fixed.run(poses, stability=False)
         first = touches.angles.min(axis=1)
         low, high = np.zeros(len(poses)), np.nan_to_num(first)
-        free = touches.valid & self._clear(poses, low)
-        rows = np.flatnonzero(free & ~self._clear(poses, high))
+        free = touches.valid & (self.heights(poses, low) > 0)
+        rows = np.flatnonzero(free & (self.heights(poses, high) <= 0))
         for _ in range(6 if len(rows) else 0):
             middle = (low[rows] + high[rows]) / 2
-            clear = self._clear(poses[rows], middle)
+            clear = self.heights(poses[rows], middle) > 0
             low[rows[clear]], high[rows[~clear]] = middle[clear], middle[~clear]
         first[rows] = low[rows]
         return np.where(free, np.maximum(first - _RUN_UP / self.lever, 0), np.nan)
 
-    def _clear(self, poses: Array, angles: Array) -> np.ndarray:
-        """Whether the hand stays above the table from open to these closing angles [N]."""
+    def heights(self, poses: Array, angles: Array) -> Array:
+        """The least height [N] of the hand above the table, from open to these closing angles [N]."""
         each = np.repeat(angles[:, None], len(self.hand.measured), axis=1)
-        return self.clearance(GraspTable(poses, each, np.zeros(len(poses)), np.ones(len(poses), bool))) > 0
+        return self.clearance(GraspTable(poses, each, np.zeros(len(poses)), np.ones(len(poses), bool)))

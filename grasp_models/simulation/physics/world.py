@@ -14,7 +14,7 @@ from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.simulation.hand import Hand
 from grasp_models.simulation.physics.conditions import Conditions, Drive, measured_ratio
-from grasp_models.simulation.physics.mjcf import effort_shares
+from grasp_models.simulation.physics.mjcf import ALWAYS, effort_shares
 
 GRAVITY = 9.81
 LOAD = 1.3  # g: a held part bears this for `LIFT_TIME`, and slips by less than `SLIP`
@@ -27,6 +27,9 @@ _HARDEST = 1e-4  # the least softness, 1 - impedance, that MuJoCo takes
 # How fast the stall effort pushes a finger back, as a share of the closing speed. While it closes, a worm
 # gear gives a little: otherwise it would lock in the overlap of the step in which the finger landed.
 _GIVE_CLOSING, _GIVE_BACK_DRIVEN = 0.02, 1.0
+# MuJoCo's surfaces part as they slide, by four steps' worth of their speed. Between rigid fingers that would
+# stop every slip, so a lift has short steps, and the gears some backlash.
+_LIFT_STEP, _BACKLASH = 0.002, 0.0003  # s, and m at the fingertip
 _STALLED = 0.08  # of the closing speed
 _AT_REST = 0.001  # m/s
 _STEPS = 4  # between two looks at the state
@@ -54,23 +57,19 @@ class World:
         self._ballast = model.body("ballast").id
         self._unit_inertia = model.body_inertia[self._ballast].copy()
         self._of_table = model.geom_bodyid == model.body("table").id
-        self._speed = 0.0  # of the closing angle
+        self._speed, self._step = 0.0, _LONGEST_STEP  # of the closing angle; s
 
     def configure(self, conditions: Conditions) -> None:
         """Start anew, under these conditions."""
         model, ratio, lever = self.model, measured_ratio(self._hand), self._drive.lever
         tip_speed = max(conditions.speed * lever, _SLOWEST)
         self._speed, effort = tip_speed / lever / ratio, conditions.effort * ratio
-        model.opt.timestep = step = min(_LONGEST_STEP, _STRIDE / tip_speed)
+        self._step = step = min(_LONGEST_STEP, _STRIDE / tip_speed)
         # MuJoCo's contacts give in step with acceleration, not force. A part too light for the hardest of
         # them is made heavier; the grip is then still hundreds of times its weight.
         firmness, force = conditions.indent / (2 * step) ** 2, conditions.effort / lever
         mass = max(conditions.mass, force * _HARDEST / firmness)
         model.geom_solimp[:, :2] = 1 - min(firmness / (force / mass + GRAVITY), 0.05)
-        for solref in (model.geom_solref, model.jnt_solref, model.eq_solref):
-            solref[:, 0] = 2 * step
-        model.tendon_solref_fri[:, 0] = model.tendon_solref_lim[:, 0] = 2 * step
-        model.tendon_solref_lim[self._ratchets] = -1e-12, -1 / step
 
         model.geom_friction[:, :2] = conditions.friction, conditions.friction * conditions.pad_radius
         model.geom_friction[self._of_table, 0] = conditions.table_friction
@@ -111,19 +110,19 @@ class World:
 
     def close(self) -> None:
         """Until every motor has stalled and the part is still."""
-        self._run_motors(1, _GIVE_CLOSING)
+        self._run_motors(1)
         scale, calm = 1 / (self._ratios * self._speed), 0
         creep = _STALLED * self._speed * measured_ratio(self._hand) * self._drive.lever
         for _ in self.run(self._hand.closed_angle / self._speed + 1):
             stalled = np.abs(self.data.qvel[self._dofs] * scale).max() < _STALLED
             if (calm := calm + 1 if stalled and self._part_speed() < creep else 0) == 2:
                 break
-        self._run_motors(1, _HARDEST)
 
-    def lift(self, table: Array) -> bool:
-        """Take the table away, and say whether the part stays in the hand."""
+    def lift(self, table: Array, load: float = LOAD) -> bool:
+        """Take the table away, and say whether the part stays in the hand at `load` times gravity."""
         start = self._body
-        self.set_table(geometry.compose(table, _AWAY), LOAD)
+        self._lock()
+        self.set_table(geometry.compose(table, _AWAY), load)
         for elapsed in self.run(LIFT_TIME):
             now, left = self._body, LIFT_TIME - elapsed
             cosine = min(abs(now[3:] @ start[3:]), 1)
@@ -136,7 +135,7 @@ class World:
 
     def release(self) -> None:
         """Open at half speed until the part is at rest, or the hand is open and can be taken away."""
-        self._run_motors(-0.5, None)
+        self._run_motors(-0.5)
         if not self._settle(2 * self.stops.min() / self._speed, least=0.03):
             self.set_fingers(0)
             self._settle(2.0)
@@ -169,14 +168,31 @@ class World:
         x, y, z, a, b, c = self.data.qvel[:6].tolist()
         return float((x * x + y * y + z * z) ** 0.5 + self._radius * (a * a + b * b + c * c) ** 0.5)
 
-    def _run_motors(self, share: float, give: float | None) -> None:
-        """At a share of the closing speed. Without `give` the ratchets are off."""
+    def _run_motors(self, share: float) -> None:
+        """At a share of the closing speed. The ratchets are off while the hand opens."""
+        model, ratchets = self.model, self._ratchets
+        self._set_step(self._step)
         self.data.qvel[6] = share * self._speed
-        self.model.tendon_limited[self._ratchets] = give is not None
-        if give is not None:
-            self.model.tendon_solimp_lim[self._ratchets, :2] = 1 / (
-                1 + (_GIVE_BACK_DRIVEN if self._hand.back_drivable else give)
-            )
+        model.tendon_limited[ratchets], model.tendon_range[ratchets, 0] = share > 0, ALWAYS
+        model.tendon_solref_lim[ratchets] = -1e-12, -1 / self._step
+        give = _GIVE_BACK_DRIVEN if self._hand.back_drivable else _GIVE_CLOSING
+        model.tendon_solimp_lim[ratchets, :2] = 1 / (1 + give)
+
+    def _lock(self) -> None:
+        """Turn each ratchet into a hard stop just behind its finger. The motors go on pressing."""
+        if not self._hand.back_drivable:
+            self._set_step(min(self._step, _LIFT_STEP))
+            play = _BACKLASH / self._drive.lever / measured_ratio(self._hand)
+            self.model.tendon_range[self._ratchets, 0] = self.data.ten_length[self._ratchets] - play
+            self.model.tendon_solimp_lim[self._ratchets, :2] = 1 - _HARDEST
+
+    def _set_step(self, step: float) -> None:
+        """With every constraint as stiff as the step allows."""
+        model = self.model
+        model.opt.timestep = step
+        for solref in (model.geom_solref, model.jnt_solref, model.eq_solref):
+            solref[:] = 2 * step, 1
+        model.tendon_solref_fri[:] = model.tendon_solref_lim[:] = 2 * step, 1
 
     def _settle(self, seconds: float, least: float = 0.0) -> bool:
         calm = 0

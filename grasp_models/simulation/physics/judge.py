@@ -1,0 +1,158 @@
+"""How good a grasp of a loose part is, when the hand is aimed at a pose that is slightly wrong.
+
+Every grasp meets the same errors under the same conditions, so that few trials tell two grasps apart. Errors
+are deviations of the part's `pivot`, along the table's axes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import norm, qmc
+
+from grasp_models import geometry
+from grasp_models.geometry import Array
+from grasp_models.simulation.candidates import GripAxes
+from grasp_models.simulation.physics.conditions import draw_conditions
+from grasp_models.simulation.physics.grasps import PhysicsGrasps
+from grasp_models.simulation.physics.simulator import PhysicsSimulator
+from grasp_models.simulation.physics.world import LOAD
+
+TABLE_GAP = 0.007  # m under the hand from open to closed: the planner's 5 mm, and room to choose
+_WRIST_HEIGHT = 0.06  # m: an arm needs this much room under the axis of its flange
+PLANAR = [0, 1, 5]
+CAMERA = np.diag([0.008, 0.008, np.radians(5)]) ** 2  # covariance of x, y and yaw, once laid on the table
+_ROBOT = np.array([0.001] * 3 + [np.radians(0.3)] * 3)  # the hand's mounting and the table's height
+_READING_NOISE = 0.003  # of the travel
+_LOADS = LOAD * np.array([1, 1, 1.5, 1.5, 2, 2, 3, 3])  # g, in turn: the share that holds shows the reserve
+_MOST_ERRORS = 1024
+_CAUTION = 1.15  # widens the errors when collisions are counted, so that rare ones show in few trials
+
+
+@dataclass(frozen=True, eq=False)
+class Merits:
+    """Of N grasps."""
+
+    collides: Array  # [N] share of errors at which the open hand hits the part
+    holds: Array  # [N] share of the other trials, at up to three times the load of a lift
+    push: Array  # [N] mean, m
+    tip: Array  # [N] mean, rad
+    position_error: Array  # [N] mean of what the readings leave unknown of the gripped pose, m
+    angle_error: Array  # [N] the same, rad
+    detour: Array  # [N] m that the wrist is from straight above the part, or from the grasp before
+    left: Array  # [N, 3, 3] the covariance of that in x, y and yaw
+
+
+class Judge:
+    """`covariance` [3, 3] is that of x, y and yaw before the grasp.
+
+    `last` [7] is the grasp before, if any. Collisions then count less, as the planner takes a further grasp
+    only when it is safe.
+    """
+
+    def __init__(
+        self,
+        simulator: PhysicsSimulator,
+        mass: float,
+        covariance: Array,
+        seed: int,
+        last: Array | None = None,
+    ) -> None:
+        self._collision_cost = 15 if last is None else 4
+        self.axes, self._last = GripAxes.of(simulator.hand), last
+        self.tolerated = 1.5 / self._collision_cost  # share of collisions beyond which no grasp can win
+        self._simulator, self.mass, obj = simulator, mass, simulator.object
+        self._frame = geometry.join(obj.pivot, simulator.table[3:])
+        # An even spread of normal draws, in opposite pairs.
+        half = norm.ppf(qmc.Sobol(9, seed=seed).random(_MOST_ERRORS // 2).clip(1e-4, 1 - 1e-4))
+        draws = np.stack([half, -half], axis=1).reshape(-1, 9)
+        self._errors = draws[:, 3:] * _ROBOT
+        self._errors[:, PLANAR] += draws[:, :3] @ np.linalg.cholesky(covariance + 1e-12 * np.eye(3)).T
+        self._conditions = draw_conditions(simulator.hand, obj, np.full(_MOST_ERRORS, mass), seed)
+
+    def moved(self, poses: Array, deviations: Array) -> Array:
+        """Object-in-palm poses with the part off by deviations [..., 6]."""
+        shifted = geometry.compose(self._frame, geometry.perturb(geometry.IDENTITY, deviations))
+        return geometry.compose(poses, geometry.compose(shifted, geometry.invert(self._frame)))
+
+    def deviations(self, poses: Array, about: Array) -> Array:
+        """The inverse of `moved`."""
+        seen = geometry.relative(geometry.compose(about, self._frame), geometry.compose(poses, self._frame))
+        return geometry.deviation(seen, geometry.IDENTITY)
+
+    def directions(self, poses: Array) -> Array:
+        """The hand's closing direction, the one across it and its approach, along the table's axes."""
+        return geometry.to_matrix(
+            geometry.relative(self.axes.frame, geometry.compose(poses, self._frame))[:, 3:]
+        )
+
+    def raised(self, poses: Array) -> Array:
+        """Poses [N, 7] with the hand lifted as far as it and the arm need to clear the table."""
+        closed = np.full(len(poses), self._simulator.hand.closed_angle)
+        gaps = self._simulator.heights(poses, closed) - TABLE_GAP, self._wrists(poses)[:, 2] - _WRIST_HEIGHT
+        lack = np.maximum(-np.minimum(*gaps), 0)
+        return self.moved(poses, -lack[:, None] * np.eye(6)[2])
+
+    def collisions(self, poses: Array, count: int, caution: float = _CAUTION) -> Array:
+        tried = self.moved(poses[:, None], caution * self._errors[:count]).reshape(-1, 7)
+        return 1 - self._simulator.fixed.run(tried, stability=False).valid.reshape(-1, count).mean(axis=1)
+
+    def trials(self, poses: Array, count: int, loads: Array = _LOADS) -> PhysicsGrasps:
+        """`count` rows for each of poses [N, 7]."""
+        tried = self.moved(poses[:, None], self._errors[:count]).reshape(-1, 7)
+        conditions = np.tile(self._conditions[:count], (len(poses), 1))
+        return self._simulator.run_under(
+            tried, conditions, np.tile(np.resize(loads, count), len(poses)), False
+        )
+
+    def merits(self, poses: Array, count: int) -> Merits:
+        grasps = self.trials(poses, count)
+        valid = grasps.valid.reshape(-1, count)
+        weights = valid / np.maximum(valid.sum(axis=1, keepdims=True), 1)
+        before, gripped, angles = (
+            each.reshape(len(poses), count, -1) for each in (grasps.before, grasps.gripped, grasps.angles)
+        )
+        moves = np.nan_to_num(self.deviations(gripped, before))
+        unknown = self._unexplained(np.nan_to_num(self.deviations(gripped, poses[:, None])), angles, weights)
+
+        def mean_length(vectors: Array) -> Array:
+            return np.sum(weights * np.linalg.norm(vectors, axis=2), axis=1)
+
+        wrists = self._wrists(poses)
+        return Merits(
+            self.collisions(poses, min(8 * count, _MOST_ERRORS)),
+            np.sum(weights * grasps.held.reshape(-1, count), axis=1),
+            mean_length(moves[..., :3]),
+            mean_length(moves[..., 3:5]),
+            mean_length(unknown[..., :3]),
+            mean_length(unknown[..., 3:]),
+            np.linalg.norm(
+                wrists[:, :2] if self._last is None else wrists - self._wrists(self._last), axis=1
+            ),
+            np.einsum("nk,nki,nkj->nij", weights, unknown[..., PLANAR], unknown[..., PLANAR]),
+        )
+
+    def cost(self, merits: Merits) -> Array:
+        """In units of the error's logarithm: 0.7 is worth half the error, or a push of 21 mm."""
+        unknown = np.log(merits.position_error + 3e-4) + 0.25 * np.log(merits.angle_error + np.radians(0.5))
+        disturbed = merits.push / 0.03 + merits.tip / np.radians(8)
+        failing = self._collision_cost * merits.collides + 4 * (1 - merits.holds)
+        return unknown + disturbed + failing + merits.detour / 0.3
+
+    def costs(self, poses: Array, count: int) -> Array:
+        return self.cost(self.merits(poses, count))
+
+    def _wrists(self, poses: Array) -> Array:
+        """In the table's frame."""
+        return geometry.transform(
+            geometry.invert(geometry.compose(poses, self._simulator.table)), self.axes.wrist
+        )
+
+    def _unexplained(self, gripped: Array, angles: Array, weights: Array) -> Array:
+        """The leave-one-out residuals [N, K, 6] of a regression of the gripped pose on noisy readings."""
+        design = np.nan_to_num(np.concatenate([np.ones_like(angles[..., :1]), angles], axis=2))
+        noise = np.diag(
+            [1e-12] + [(_READING_NOISE * self._simulator.hand.closed_angle) ** 2] * angles.shape[2]
+        )
+        weighted = (design * weights[..., None]).swapaxes(1, 2)
+        hat = design @ np.linalg.solve(weighted @ design + noise, weighted)
+        return (gripped - hat @ gripped) / np.maximum(1 - np.einsum("nkk->nk", hat), 0.2)[..., None]
