@@ -1,5 +1,6 @@
 """What the tracker hands back. Stamps are seconds; poses are in the fixed frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -35,7 +36,7 @@ class Estimate:
     palm: Array | None = None  # [7] while the object is held
     angles: Array | None = None  # [F] of that grasp, as the model counts them
     note: str = ""  # how the part contradicts the table, if it does
-    misfit: Misfit | None = None  # for the check over successive parts
+    misfit: Callable[[], Misfit] | None = None  # for the check over successive parts; computed when called
 
     @property
     def in_hand(self) -> tuple[Array, Array] | None:

@@ -16,11 +16,10 @@ _STEP = 0.15  # standard deviations of the noise, for its slopes: about a millim
 _DEGREES_OF_FREEDOM = 4  # of Student's t: one wild reading counts as about two standard deviations
 
 
-def misfit_of(hypothesis: Hypothesis) -> Misfit | None:
-    """None once the history no longer goes back to the prior."""
+def misfit_of(hypothesis: Hypothesis) -> Misfit:
+    """Of a hypothesis that has had a grasp, and whose history still goes back to its prior."""
     history, particles = hypothesis.filter.history, hypothesis.filter.particles
-    if particles is None or not history.start.is_prior:
-        return None
+    assert particles
     z = particles.z[:, [particles.log_likelihood(history, 0.0).argmax()]]
     errors = history.errors.at(z[6 : history.edges[0]])[:, 0]
     free = np.r_[:6, history.edges[0] : len(z)]
@@ -36,8 +35,6 @@ def misfit_of(hypothesis: Hypothesis) -> Misfit | None:
         for sensor, expected in zip(step.sensors, expectations(step, state), strict=True)
         if isinstance(sensor, FingerSensor)
     ]
-    if not found:
-        return None
     values, variances, touched = (np.concatenate(each).astype(float) for each in zip(*found, strict=True))
     values, variance = values[touched[:, 0] > 0], variances[touched[:, 0] > 0, 0]
     ahead, behind = np.split(values[:, 1:], 2, axis=1)

@@ -10,7 +10,9 @@ from grasp_models.filter.particles import Particles, resample
 from grasp_models.filter.sampler import anneal
 from grasp_models.geometry import Array
 
-_CHILDREN = 3  # draws of a new step for each particle: they cost one step, where a move costs them all
+# Draws of a new step for each particle. They cost one step, where a move costs them all; and from a Gaussian
+# start they are independent, and find the posterior's minor modes.
+_CHILDREN, _FIRST_CHILDREN = 3, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,7 @@ class ParticleFilter:
     def _propagate(self, history: History, count: int, rng: np.random.Generator) -> Particles:
         """Draws of the history with its new last step, before that step's measurements."""
         if self.particles is None:
-            return Particles.at(history, rng.standard_normal((history.edges[-1], _CHILDREN * count)))
+            return Particles.at(history, rng.standard_normal((history.edges[-1], _FIRST_CHILDREN * count)))
         step = history.steps[-1]
         parents = resample(
             np.ones(len(self.poses)), count * (_CHILDREN if step.motion.grip_noise else 1), rng

@@ -5,7 +5,7 @@ effective sample size allows (Del Moral, Doucet and Jasra 2006). Blurring, unlik
 power, keeps a pull on far particles when the likelihood has a floor for outliers.
 
 After each stage the particles are resampled and moved by Metropolis. The proposal is Crank-Nicolson (Cotter
-et al. 2013) about a Gaussian fit of the posterior. Where the problem is linear, that proposes independent
+et al. 2013) about a mixture fit of the posterior. Where the problem is linear, that proposes independent
 draws; where it is not, the step shrinks. The constants here trade time against Monte Carlo error; none of
 them changes the distribution that is sampled.
 """
@@ -30,20 +30,20 @@ class _Effort(NamedTuple):
     sweeps: int  # and the most that they take
 
 
-_BETWEEN_STAGES, _AT_THE_END = _Effort(0.3, 2), _Effort(0.8, 3)
+_BETWEEN_STAGES, _AT_THE_END = _Effort(0.3, 2), _Effort(0.7, 3)
 
 
 def anneal(
     history: History, particles: Particles, count: int, rng: np.random.Generator
 ) -> tuple[Particles, float]:
     """`count` particles given the last step's measurements too, and the log of their predictive density."""
-    log_evidence, level, step_size = 0.0, -1, 0.7
+    log_evidence, level, step_size = 0.0, -1, 1.5
     counted: Array = np.zeros(len(particles))  # what the particles already hold of the last step
     for stage in range(_MAX_STAGES):
         least = level + max(1, (len(_BLURS) - 1 - level) // (_MAX_STAGES - stage))
         level, weights, log_mean = _reweight(history, particles, counted, least, min(count, len(particles)))
         log_evidence, blur = log_evidence + log_mean, _BLURS[level]
-        proposal = fit_proposal(history, particles, weights, blur)
+        proposal = fit_proposal(history, particles, weights, blur, count, rng)
         particles = particles.take(resample(weights, count, rng))
         particles, step_size = _move(history, particles, blur, proposal, step_size, rng)
         if blur == 0:
@@ -83,25 +83,24 @@ def _move(
 ) -> tuple[Particles, float]:
     """Metropolis sweeps until the particles have left their ancestors. Also returns the adapted step size."""
 
-    def log_ratio(of: Particles, u: Array) -> Array:
-        """Of the posterior to the proposal's Gaussian."""
-        squares = np.einsum("dn,dn->n", u, u) - np.einsum("dn,dn->n", of.z, of.z)
-        return of.log_likelihood(history, blur) + squares / 2
+    def log_ratio(of: Particles, log_densities: Array) -> Array:
+        """Of the posterior to the proposal."""
+        top = log_densities.max(axis=0)
+        log_proposal = top + np.log(np.exp(log_densities - top).sum(axis=0))
+        return of.log_likelihood(history, blur) - np.einsum("dn,dn->n", of.z, of.z) / 2 - log_proposal
 
-    effort = _BETWEEN_STAGES if blur else _AT_THE_END
-    u = np.linalg.inv(proposal.factor) @ (particles.z - proposal.mean)
-    score, decorrelation = log_ratio(particles, u), 0.0
+    effort, densities = _BETWEEN_STAGES if blur else _AT_THE_END, proposal.log_densities(particles.z)
+    score, decorrelation = log_ratio(particles, densities), 0.0
     for _ in range(effort.sweeps):
-        steps = np.minimum(step_size * np.exp(0.5 * rng.standard_normal(len(score))), 1.0)
-        kept = np.sqrt(1 - steps**2)
-        new_u = kept * u + steps * rng.standard_normal(u.shape, dtype=np.float32)
-        proposed = Particles.at(history, proposal.mean + proposal.factor @ new_u)
-        new_score = log_ratio(proposed, new_u)
+        sizes = np.minimum(step_size * np.exp(0.5 * rng.standard_normal(len(score))), 1.0)
+        proposed = Particles.at(history, proposal.step(particles.z, densities, sizes, rng))
+        new_densities = proposal.log_densities(proposed.z)
+        new_score = log_ratio(proposed, new_densities)
         accepted = new_score - score > -rng.standard_exponential(len(score))
-        u, score = np.where(accepted, new_u, u), np.where(accepted, new_score, score)
+        densities, score = np.where(accepted, new_densities, densities), np.where(accepted, new_score, score)
         particles = particles.where(accepted, proposed)
         step_size = float(np.clip(step_size * np.exp(2 * (accepted.mean() - _ACCEPTANCE)), 0.02, 2.0))
-        decorrelation += np.mean(accepted * (1 - kept))
+        decorrelation += np.mean(accepted * (1 - np.sqrt(1 - sizes**2)))
         if decorrelation >= effort.decorrelation:
             break
     return particles, step_size

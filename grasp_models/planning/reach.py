@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from grasp_models import geometry
+from grasp_models.filter.motion.choice import uses_learned
 from grasp_models.filter.part import symmetries
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
@@ -28,11 +29,14 @@ def nearby_palms(
 
     Before the first grasp there is no `last`, and the limit on moves applies from each best grasp.
     """
-    regions, twins = model.info.regions, geometry.compose(pose, symmetries(model))
+    regions, learned = model.info.regions, uses_learned(model, settings) and model.info.motion
+    twins = geometry.compose(
+        pose, np.array([geometry.IDENTITY, *learned.symmetries]) if learned else symmetries(model)
+    )
     origins = best_palms(model, pose) if last is None else last[None]
     best = origins if last is None else np.concatenate([best_palms(model, twin) for twin in twins])
     unit = rng.uniform(-1, 1, (_CANDIDATES // len(regions), 6))
-    if model.info.motion:  # which is known best near the best grasps
+    if learned:  # the motion is known best near the best grasps
         unit *= rng.random((len(unit), 1))
     seen = rng.permutation(np.concatenate([region.from_unit(unit) for region in regions]))
     chosen = rng.integers(len(twins), size=len(seen)) * (last is not None)

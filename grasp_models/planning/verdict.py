@@ -23,9 +23,8 @@ class Accuracy(NamedTuple):
     unreachable: str = ""  # why it never will be
 
 
-def is_empty(angles: Array, model: GraspModel, settings: Settings | None = None) -> bool:
+def is_empty(angles: Array, model: GraspModel, settings: Settings) -> bool:
     """Whether every finger reads the closed angle, to three standard deviations."""
-    settings = settings or Settings().for_hand(model.info.hand)
     return bool(np.min(angles) >= model.info.hand.closed_angle - 3 * stop_variance(settings) ** 0.5)
 
 

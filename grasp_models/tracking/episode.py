@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -140,6 +141,8 @@ class Episode:
 
     def carry(self, stamp: float, palm: Array, motion: Array) -> Iterator[Result]:
         """The held object follows the palm's `motion` in the fixed frame."""
+        if self._contradicted:  # it is not in the hand
+            return
         self._carried = geometry.as_poses(geometry.compose(motion, self._carried))
         if self._estimate is not None:
             self._estimate = replace(_moved(self._estimate, motion), stamp=stamp, cause="carry", palm=palm)
@@ -184,7 +187,9 @@ class Episode:
         estimate = replace(estimate, stamp=stamp, cause=cause, grasp=self._number)
         if self._held and self._grasp and not self._contradicted:
             palm, angles = geometry.compose(self._carried, self._grasp.palm), self._grasp.angles
-            misfit = None if self._grasp.slipped else misfit_of(belief.hypotheses[0])
+            best = belief.hypotheses[0]
+            usable = best.filter.history.start.is_prior and not self._grasp.slipped
+            misfit = cache(partial(misfit_of, best)) if usable else None
             estimate = replace(estimate, palm=palm, angles=angles, misfit=misfit)
         self._estimate = estimate
         return estimate

@@ -4,8 +4,7 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial, reduce
-from itertools import chain
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,10 +25,7 @@ Columns = dict[str, np.ndarray]
 
 def localize(models: Sequence[GraspModel], log: GraspLog, settings: Settings | None = None) -> list[Row]:
     """Rows in the log's order, without their particles. An episode's rows need not be adjacent."""
-    settings, rows = replace(settings or Settings(), **_FOR_LOGS), {}
-    for indices in _episodes(log):
-        rows.update(_episode(models, log, settings, indices))
-    return [rows[index] for index in range(len(rows))]
+    return _localize(models, log, settings or Settings())[0]
 
 
 def localize_table(
@@ -93,15 +89,19 @@ def _mapping(processes: int) -> Iterator[Callable[..., Any]]:
 
 
 def _columns(sources: Sequence[str], settings: Settings, log: GraspLog) -> tuple[Columns, list[PartRecord]]:
-    rows = localize([GraspModel(source) for source in sources], log, settings)
-    return result_columns(rows), part_records(log, rows)
+    rows, records = _localize([GraspModel(source) for source in sources], log, settings)
+    return result_columns(rows), records
 
 
-def part_records(log: GraspLog, rows: Sequence[Row]) -> list[PartRecord]:
-    """One for each episode of a log, from its rows."""
-    return [
-        reduce(PartRecord.after, chain(*(rows[i] for i in each)), PartRecord()) for each in _episodes(log)
-    ]
+def _localize(
+    models: Sequence[GraspModel], log: GraspLog, settings: Settings
+) -> tuple[list[Row], list[PartRecord]]:
+    settings, rows, records = replace(settings, **_FOR_LOGS), {}, []
+    for indices in _episodes(log):
+        found, record = _episode(models, log, settings, indices)
+        rows.update(found)
+        records.append(record.settled())
+    return [rows[index] for index in range(len(rows))], records
 
 
 def _episodes(log: GraspLog) -> list[list[int]]:
@@ -113,15 +113,16 @@ def _episodes(log: GraspLog) -> list[list[int]]:
 
 def _episode(
     models: Sequence[GraspModel], log: GraspLog, settings: Settings, indices: list[int]
-) -> dict[int, Row]:
-    tracker, rows = Tracker(models, settings), {}
+) -> tuple[dict[int, Row], PartRecord]:
+    tracker, rows, record = Tracker(models, settings), {}, PartRecord()
     for stamp, index in enumerate(indices):
         tracker.on_object_pose(stamp, settings.fixed_frame, log.guesses[index])
         tracker.on_palm_pose(stamp, settings.fixed_frame, log.palms[index])
         tracker.on_grasp(stamp + 0.5, log.angles[index].tolist())
         for result in tracker.process():
+            record = record.after(result)
             if isinstance(result, Estimate):
-                estimate = replace(result, particles=np.empty((0, 7)))
+                estimate = replace(result, particles=np.empty((0, 7)), misfit=None)
             elif isinstance(result, Verdict):
                 rows[index] = (estimate, result)
-    return rows
+    return rows, record

@@ -4,8 +4,7 @@ Each part gives a Gaussian likelihood of the constant errors, and those multiply
 is there more of it than the errors' prior allows?
 """
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -24,44 +23,53 @@ _RIVAL = 4.0  # a cause whose squared score is this near the best one's is a sev
 
 
 class PartRecord(NamedTuple):
-    misfit: Misfit | None = None
+    """What one part has shown. Its misfit takes milliseconds, so it is worked out only when it is wanted."""
+
+    misfit: Misfit | Callable[[], Misfit] | None = None
     lost: bool = False  # at its last grasp
 
-    def after(self, result: Estimate | Verdict) -> "PartRecord":
+    def after(self, result: Result) -> "PartRecord":
         if isinstance(result, Estimate):
             return self._replace(misfit=result.misfit or self.misfit)
-        return self._replace(lost=result.lost and result.word != "empty")
+        return (
+            self._replace(lost=result.lost and result.word != "empty")
+            if isinstance(result, Verdict)
+            else self
+        )
+
+    def settled(self) -> "PartRecord":
+        """The same with its misfit worked out, which frees its particles."""
+        return self._replace(misfit=self.misfit()) if callable(self.misfit) else self
 
 
 class Monitor:
     """Takes a tracker's results in order. `problems` may be read from another thread."""
 
     def __init__(self, hand: HandInfo, settings: Settings) -> None:
-        self.problems: dict[str, str] = {}
         self._names = settings.joint_names or hand.joint_names
         self._unit, self._least_offset = "m" if hand.sliding else "rad", 2 * settings.reading_std
-        self._parts: deque[PartRecord] = deque(maxlen=_REMEMBERED)
+        self._parts: tuple[PartRecord, ...] = ()
         self._new_part, self._table = True, ""
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """By subject; a text is empty if all is well with it."""
+        return {"parts": self.diagnose(self._parts), "table": self._table}
 
     def observe(self, result: Result) -> None:
         if isinstance(result, Estimate) and result.cause != "carry":
-            self._new_part |= result.cause == "guess"
-            self._table = result.note
-            if result.cause == "grasp":
-                last = PartRecord() if self._new_part else self._parts.pop()
-                self._parts.append(last.after(result))
-                self._new_part = False
-        elif isinstance(result, Verdict) and not self._new_part:
-            self._parts[-1] = self._parts[-1].after(result)
-        else:
-            return
-        found = {"parts": self.diagnose(self._parts), "table": self._table}
-        self.problems = {subject: text for subject, text in found.items() if text}
+            self._new_part, self._table = self._new_part or result.cause == "guess", result.note
+            if self._new_part and result.cause == "grasp":
+                earlier = (part.settled() for part in self._parts[1 - _REMEMBERED :])
+                self._parts, self._new_part = (*earlier, PartRecord().after(result)), False
+        if not self._new_part:
+            self._parts = (*self._parts[:-1], self._parts[-1].after(result))
 
     def diagnose(self, parts: Sequence[PartRecord]) -> str:
         """The likely cause and its remedy, or '' if these parts fit the settings."""
-        parts = list(parts)[-_REMEMBERED:]
-        misfits = [part.misfit for part in parts if part.misfit]
+        if len(parts := parts[-_REMEMBERED:]) < _FEWEST:
+            return ""
+        misfits = [each for part in parts if isinstance(each := part.settled().misfit, Misfit)]
         # Those from before a calibration say nothing of the robot as it is now.
         misfits = [each for each in misfits if np.array_equal(each.prior, misfits[-1].prior)]
         causes = self._causes(misfits) if len(misfits) >= _FEWEST else []
