@@ -10,8 +10,7 @@ from grasp_models.errors import BagError, ConfigError
 from grasp_models.io import messages
 from grasp_models.io.bags import BagReader
 from grasp_models.replay.parameters import split_pair
-from grasp_models.replay.tf_decoder import TfDecoder
-from grasp_models.replay.transforms import TransformTree
+from grasp_models.replay.transforms import TransformTree, links_of
 
 INPUTS = {
     "joint_states": messages.JOINT_STATE,
@@ -95,11 +94,11 @@ class Playback:
         thresholds = gc.get_threshold()
         gc.set_threshold(_GC_THRESHOLD)
         try:
-            for topic, time_ns, message in self.bag.messages(routes, {messages.TF: TfDecoder()}):
+            for topic, time_ns, message in self.bag.messages(routes):
                 self.now_ns = time_ns
                 for name in routes[topic]:
                     if name in TF_INPUTS:
-                        self.tf.add(message, static=name == "/tf_static")
+                        self.tf.add(links_of(message), static=name == "/tf_static")
                     yield name, message
         finally:
             gc.set_threshold(*thresholds)

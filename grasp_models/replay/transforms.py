@@ -4,18 +4,29 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Container, Sequence
 from functools import reduce
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from grasp_models import geometry
 from grasp_models.geometry import MAX_COORDINATE, Array
-from grasp_models.io.messages import NANOSECONDS
-from grasp_models.replay.tf_decoder import Link
+from grasp_models.io.messages import NANOSECONDS, stamp_ns
 from grasp_models.tracking.frames import TIME_JUMP, FrameError
+
+Link = tuple[str, str, int, Sequence[float]]  # parent, child, stamp in ns, and the child in the parent [7]
 
 CACHE_TIME = 10.0  # s
 _LISTED = 30
+_NUMBERS = attrgetter(*(f"translation.{axis}" for axis in "xyz"), *(f"rotation.{axis}" for axis in "xyzw"))
+
+
+def links_of(message: Any) -> list[Link]:
+    """Those of a `TFMessage`."""
+    return [
+        (each.header.frame_id, each.child_frame_id, stamp_ns(each.header), _NUMBERS(each.transform))
+        for each in message.transforms
+    ]
 
 
 class _Step(NamedTuple):
@@ -81,7 +92,7 @@ class TransformTree:
         self._constant: dict[tuple[str, str], Array] = {}  # look-ups that went through static links only
 
     def add(self, links: Sequence[Link], static: bool) -> None:
-        for parent, child, stamp_ns, pose in links:
+        for parent, child, time_ns, pose in links:
             parent, child = parent.lstrip("/"), child.lstrip("/")
             x, y, z, i, j, k, w = pose
             real = 1e-6 < i * i + j * j + k * k + w * w < 1e6 and abs(x) + abs(y) + abs(z) < MAX_COORDINATE
@@ -93,7 +104,7 @@ class TransformTree:
             if history is None or static or history.static:
                 history = self._frames[child] = _History(child, static)
                 self._constant.clear()
-            history.add(stamp_ns / NANOSECONDS, (parent, pose))
+            history.add(time_ns / NANOSECONDS, (parent, pose))
 
     def lookup(self, target: str, source: str, stamp: float) -> Array:
         """`source_in_target` [7]. An infinite stamp asks for the latest."""

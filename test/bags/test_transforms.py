@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation, Slerp
 
 from benchmarks.robot_bag import tf_fields
-from grasp_models.io.bag_types import build_message, typestore
+from grasp_models.io.bag_types import build_message
 from grasp_models.io.messages import TF, transform_of
-from grasp_models.replay.tf_decoder import TfDecoder
-from grasp_models.replay.transforms import TransformTree
+from grasp_models.replay.transforms import TransformTree, links_of
 from grasp_models.tracking.frames import FrameError
 
 
@@ -104,23 +103,9 @@ def test_unconnected_frames_and_loops_list_the_known_frames():
         tree.lookup("a", "d", 0)
 
 
-NAMES = st.text("abé/", max_size=9)
-
-
-@given(st.lists(st.lists(st.tuples(NAMES, NAMES), max_size=3), min_size=1, max_size=4), st.booleans())
-def test_tf_messages_decode_to_what_was_written_whatever_their_names(broadcasters, little_endian):
-    rng, decode = np.random.default_rng(0), TfDecoder()
-    swapped = [[pair[::-1] for pair in frames] for frames in broadcasters]  # as long, with other names
-    for frames in 2 * (broadcasters + swapped):
-        stamp, links = (
-            int(rng.integers(2 * 10**18)),
-            [(*pair, rng.normal(size=7).tolist()) for pair in frames],
-        )
-        data = typestore(TF).serialize_cdr(
-            build_message(TF, tf_fields(stamp, *links)), TF, little_endian=little_endian
-        )
-        decoded = [(parent, child, time, list(pose)) for parent, child, time, pose in decode(bytes(data))]
-        assert decoded == [(parent, child, stamp, pose) for parent, child, pose in links]
+def test_a_tf_message_gives_its_links():
+    message = build_message(TF, tf_fields(1_700_000_000_123_456_789, ("world", "palm", np.arange(7.0))))
+    assert links_of(message) == [("world", "palm", 1_700_000_000_123_456_789, (0, 1, 2, 3, 4, 5, 6))]
 
 
 def test_look_ups_agree_with_tf2():
