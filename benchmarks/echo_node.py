@@ -1,4 +1,4 @@
-"""The yardstick of `topics`: a bare rclpy node that sends back what it gets. Usage: echo_node NAME."""
+"""The baseline of `topics`: a bare rclpy node that sends back what it gets. Usage: echo_node NAME."""
 
 import sys
 from contextlib import suppress

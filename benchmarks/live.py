@@ -45,16 +45,16 @@ class Bench:
     def listen(self, kind: Any, topic: str, callback: Callable[[Any], None], raw: bool = False) -> None:
         self.until(self.node.create_subscription(kind, topic, callback, 5000, raw=raw).get_publisher_count)
 
-    def trigger(self, service: str) -> Callable[[], float]:
+    def trigger(self, service: str, kind: Any = Trigger) -> Callable[[], float]:
         """A function that calls the service, and returns the seconds until its reply."""
-        client = self.node.create_client(Trigger, service)
+        client = self.node.create_client(kind, service)
         self.until(client.service_is_ready)
 
         def call() -> float:
             for seconds in (3, 60):  # Fast DDS drops the reply to a client not yet discovered
                 sent = time.perf_counter()
                 with suppress(TimeoutError):
-                    self.until(client.call_async(Trigger.Request()).done, seconds)
+                    self.until(client.call_async(kind.Request()).done, seconds)
                     return time.perf_counter() - sent
             raise TimeoutError(f"{service} did not answer")
 

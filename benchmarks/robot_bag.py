@@ -47,7 +47,7 @@ class Robot:
         links: int = 1,
     ) -> None:
         self.bag, self.names, self.rate, self.tf, self.links = bag, list(names), rate, tf, links
-        self.now, self.angles = START, np.zeros(3)
+        self.now, self.angles = START, np.zeros(len(self.names))
         self.stamp_shift = 0  # ns between the stamps and the recorder's clock
         self.palm, self.seen = geometry.IDENTITY, None
         self.source, self.camera_rate, self.sign, self.prefix = "object_pose", 10, 1.0, ""
@@ -65,7 +65,9 @@ class Robot:
         )
 
     def move(self, angles: Any, seconds: float) -> None:
-        for step in np.linspace(self.angles, np.broadcast_to(angles, 3), round(seconds * self.rate) + 1)[1:]:
+        for step in np.linspace(
+            self.angles, np.zeros_like(self.angles) + angles, round(seconds * self.rate) + 1
+        )[1:]:
             self.angles = step
             self._tick()
 

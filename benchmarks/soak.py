@@ -42,7 +42,7 @@ class Cell:
         self._verdicts: list[tuple[int, str]] = []
         self._poses: dict[int, np.ndarray] = {}
         self._first: dict[int, np.ndarray] = {}
-        self._standing = False
+        self._standing, self._palm = False, geometry.IDENTITY
         self.messages = self.missed = self.inherited = 0
         self.latencies: list[float] = []
 
@@ -56,13 +56,13 @@ class Cell:
         for _ in range(GRASPS):
             self._hold(np.zeros(3), 0.5, guess)
             in_palm = self._model.info.regions[0].from_unit(rng.uniform(-0.15, 0.15, 6))
-            self._pose("palm_pose", palm := geometry.compose(guess, geometry.invert(in_palm)))
+            self._move(palm := geometry.compose(guess, geometry.invert(in_palm)))
             angles = self._model.predict(geometry.relative(palm, truth)).joint_angles[0].round(2)
             for share in np.linspace(0, 1, RATE // 2):
                 self._hold(share * angles, 1 / RATE)
             self._hold(angles, 0.5)
         for height in np.linspace(0, 0.2, 10):
-            self._pose("palm_pose", geometry.perturb(palm, np.array([0, 0, height, 0, 0, 0])))
+            self._move(geometry.perturb(palm, np.array([0, 0, height, 0, 0, 0])))
             self._hold(angles, 0.1)
         self._hold(np.zeros(3), 0.1)
         self._live.until(lambda: self._verdicts and not self._standing)
@@ -74,6 +74,10 @@ class Cell:
         )
         self.inherited += not fresh
 
+    def _move(self, palm: np.ndarray) -> None:
+        self._palm = palm
+        self._pose("palm_pose", palm)
+
     def _hold(self, angles: np.ndarray, seconds: float, seen: np.ndarray | None = None) -> None:
         self._joints.position, stamp = angles.astype(float).tolist(), self._joints.header.stamp
         for index in range(round(seconds * RATE)):
@@ -83,6 +87,8 @@ class Cell:
             self.messages += 1
             if seen is not None and index % 10 == 5:
                 self._pose("object_pose", seen)
+            if self._now // _PERIOD % 50 == 0:
+                self._pose("palm_pose", self._palm)
             if self._real_time:
                 self._sent_at[self._now] = sent = time.perf_counter()
                 self._live.spin_to(sent + 1 / RATE)
@@ -111,7 +117,7 @@ def main() -> None:
     parser.add_argument("--full", action="store_true")
     live_cycles, cycles = (25, 1000) if parser.parse_args().full else (5, 50)
     with bench() as live:
-        nodes = [live.start(FILTER), live.start(PREDICTOR)]
+        nodes = [live.start(FILTER, lift_margin=0.01), live.start(PREDICTOR)]
         cell, rows = Cell(live), []
         for number in range(1, cycles + 1):
             cell.cycle(number, real_time=number <= live_cycles)

@@ -1,4 +1,4 @@
-"""The nodes over DDS against a bare echo node: round trips, 1,000 poses/s, idle cost, and every door."""
+"""The nodes over DDS against a bare echo node: round trips, 1,000 poses/s, idle cost, and every interface."""
 
 import argparse
 import subprocess
@@ -13,7 +13,7 @@ from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 
 import grasp_models
-from benchmarks.doors import Doors
+from benchmarks.interfaces import Interfaces
 from benchmarks.live import MODEL, Bench, Link, bench, cpu_seconds, encode
 from benchmarks.timing import print_table
 from grasp_models import GraspModel, geometry
@@ -91,17 +91,17 @@ def single_poses() -> None:
         idle(nodes)
 
 
-def doors(models: list[str]) -> None:
-    def cell(value: float, floor: float) -> str:
-        return f"{value:,.{max(0, 2 - int(np.log10(value)))}f} ({value / floor:.1f}×)"
+def interfaces(models: list[str]) -> None:
+    def cell(value: float, baseline: float) -> str:
+        return f"{value:,.{max(0, 2 - int(np.log10(value)))}f} ({value / baseline:.1f}×)"
 
-    found = [Doors(model) for model in models]
+    found = [Interfaces(model) for model in models]
     rows = [
-        [f"{door} (ms)", *(cell(*1e3 * np.median(each.times[door], axis=0)) for each in found)]
-        for door in found[0].times
+        [f"{name} (ms)", *(cell(*1e3 * np.median(each.times[name], axis=0)) for each in found)]
+        for name in found[0].times
     ]
     rows += [[f"{node}: peak (MB)", *(cell(*each.peaks[node]) for each in found)] for node in found[0].peaks]
-    print_table(["Median (times the floor)", *(each.model.info.method for each in found)], rows)
+    print_table(["Median (times the baseline)", *(each.model.info.method for each in found)], rows)
 
 
 def classic_models(folder: Path) -> list[str]:
@@ -119,13 +119,13 @@ def classic_models(folder: Path) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help="time only the doors, with these model files")
+    parser.add_argument("models", nargs="*", help="time only the interfaces, with these model files")
     parser.add_argument("--methods", action="store_true", help=f"also each classic method, of {ROWS} rows")
     args = parser.parse_args()
     if not args.models:
         single_poses()
     with tempfile.TemporaryDirectory() as folder:
-        doors([*(args.models or [MODEL]), *(classic_models(Path(folder)) if args.methods else ())])
+        interfaces([*(args.models or [MODEL]), *(classic_models(Path(folder)) if args.methods else ())])
 
 
 if __name__ == "__main__":

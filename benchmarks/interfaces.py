@@ -1,6 +1,6 @@
-"""For `topics`: each topic and service of both nodes with one model, beside its floor.
+"""For `topics`: each topic and service of both nodes with one model, beside its baseline.
 
-The floor is what a bare echo node takes for the same bytes, plus the same work through the Python API.
+The baseline is what a bare echo node takes for the same bytes, plus the same work through the Python API.
 """
 
 import time
@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import PoseArray, PoseStamped
+from diagnostic_msgs.srv import SelfTest
+from geometry_msgs.msg import PoseArray, PoseStamped, PoseWithCovarianceStamped
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState, PointCloud2
 
@@ -18,18 +19,26 @@ from benchmarks.live import Bench, Link, bench, encode, peak_megabytes
 from grasp_models import GraspModel, geometry
 from grasp_models.demo.processes import FILTER, PREDICTOR
 from grasp_models.io.messages import NANOSECONDS, header, stamp_ns
-from grasp_models.results import Plan, Verdict
+from grasp_models.results import Estimate, Plan, Verdict
 from grasp_models.ros.client import LATCHED
 from grasp_models.ros.convert import build
+from grasp_models.settings import Settings
 from grasp_models.tracking.tracker import Tracker
 
 CANDIDATES = (10_000, 100_000)
 GUESS = geometry.as_poses([0.5, 0, 0.1, 0, 0, 0, 1])
+SETTINGS: dict[str, Any] = {"lift_margin": 0.001, "palm_timeout": 0.0}
 _SHOWN = {Verdict: "verdict", Plan: "next_grasps"}
+_HEARD = {
+    "verdict": DiagnosticArray,
+    "next_grasps": PoseArray,
+    "pose_in_hand": PoseWithCovarianceStamped,
+    "place_palm": PoseStamped,
+}
 
 
-class Doors:
-    """`times` holds (seconds, the floor's) by door, and `peaks` (megabytes, the echo node's) by node."""
+class Interfaces:
+    """`times` has (seconds, the baseline's) by interface, and `peaks` (MB, the echo node's) by node."""
 
     def __init__(self, source: str) -> None:
         self.times: dict[str, list[tuple[float, float]]] = defaultdict(list)
@@ -60,7 +69,7 @@ class Doors:
         return live.start(PREDICTOR, model=self._source), Link(live, *ends, self._one)
 
     def _start_filter(self, live: Bench) -> Any:
-        node = live.start(FILTER, model=self._source)
+        node = live.start(FILTER, model=self._source, **SETTINGS)
         live.trigger("pose_filter/reset")()
         return node
 
@@ -76,18 +85,27 @@ class Doors:
             for _ in range(trips):
                 start = time.perf_counter()
                 self.model.predict(poses)
-                floor = time.perf_counter() - start + echo.trip(data)
-                self.times[f"Predictor: {name}"].append((link.trip(data), floor))
+                baseline = time.perf_counter() - start + echo.trip(data)
+                self.times[f"Predictor: {name}"].append((link.trip(data), baseline))
         return node
 
     def _filter(self, live: Bench) -> Any:
         node = self._start_filter(live)
         update, reset, bare = map(live.trigger, ("pose_filter/update", "pose_filter/reset", "echo/trigger"))
-        self._tracker = tracker = Tracker([self.model])
+        outcome, current = (
+            live.trigger(f"pose_filter/{name}", SelfTest) for name in ("outcome", "current_outcome")
+        )
+        self._tracker = tracker = Tracker([self.model], Settings(**SETTINGS))
+        self._estimate: Estimate | None = None
         self._heard: dict[tuple[str, int], float] = {}
-        for topic, kind in (("verdict", DiagnosticArray), ("next_grasps", PoseArray)):
+        for topic, kind in _HEARD.items():
             live.node.create_subscription(kind, f"pose_filter/{topic}", self._keeper(topic), LATCHED)
-        kinds = {"object_pose": PoseStamped, "palm_pose": PoseStamped, "joint_states": JointState}
+        kinds = {
+            "object_pose": PoseStamped,
+            "palm_pose": PoseStamped,
+            "place_pose": PoseStamped,
+            "joint_states": JointState,
+        }
         self._inputs = {name: live.publisher(kind, name) for name, kind in kinds.items()}
         self._inputs["candidates"] = live.publisher(PoseArray, "pose_filter/candidates")
         live.spin_to(time.perf_counter() + 1)
@@ -95,12 +113,15 @@ class Doors:
             self._send_poses("first guess", "object_pose", tracker.on_object_pose, GUESS)
             for in_palm in self._poses(3, 0.2):
                 self._send_poses("", "palm_pose", tracker.on_palm_pose, self._palms(in_palm))
-                self._send_joints(self.model.predict(in_palm).joint_angles[0].round(2).tolist())
-                self.times["Filter: `~/update`"].append((update(), bare()))
-                self._send_joints([0.0] * 3)
+                angles = self.model.predict(in_palm).joint_angles[0]
+                self._send_joints(angles)
+                for name, call in (("update", update), ("outcome", outcome), ("current_outcome", current)):
+                    self.times[f"Filter: `~/{name}`"].append((call(), bare()))
+                self._send_place()
+                self._send_joints(0 * angles)
             for count in (*CANDIDATES, 0):
-                door, palms = f"{count:,} `~/candidates`" if count else "", self._palms(self._poses(count))
-                self._send_poses(door, "candidates", tracker.on_candidates, palms)
+                label, palms = f"{count:,} `~/candidates`" if count else "", self._palms(self._poses(count))
+                self._send_poses(label, "candidates", tracker.on_candidates, palms)
             self.times["Filter: `~/reset`"].append((reset(), bare()))
             tracker.reset(self._now / NANOSECONDS)
         return node
@@ -114,12 +135,23 @@ class Doors:
     def _keeper(self, topic: str) -> Callable[[Any], Any]:
         return lambda message: self._heard.setdefault((topic, stamp_ns(message.header)), time.perf_counter())
 
-    def _send_poses(self, door: str, topic: str, method: Callable[..., None], poses: np.ndarray) -> None:
+    def _send_poses(self, label: str, topic: str, method: Callable[..., None], poses: np.ndarray) -> None:
         self._now += NANOSECONDS // 10
-        self._send(door, topic, encode("world", poses, self._now), method, "world", poses)
+        self._send(label, topic, encode("world", poses, self._now), method, "world", poses)
 
-    def _send_joints(self, angles: list[float]) -> None:
-        names = self.model.info.hand.joint_names
+    def _send_place(self) -> None:
+        self._now += NANOSECONDS // 100
+        transport = self._echo.trip(self._one)
+        start = time.perf_counter() - transport
+        if self._estimate is None or self._estimate.palm_to_place(GUESS) is None:
+            return
+        sent = time.perf_counter()
+        self._inputs["place_pose"].publish(encode("world", GUESS, self._now))
+        arrived = self._live.until(lambda: self._heard.get(("place_palm", self._now)))
+        self.times["Filter: `place_pose` to `~/place_palm`"].append((arrived - sent, sent - start))
+
+    def _send_joints(self, closing: np.ndarray) -> None:
+        names, angles = self._tracker.joints.names, self._tracker.joints.to_positions(closing).tolist()
         for _ in range(6):
             self._now += NANOSECONDS // 10
             message = build(JointState, {"header": header(self._now), "name": names, "position": angles})
@@ -127,15 +159,23 @@ class Doors:
                 "grasp", "joint_states", serialize_message(message), self._tracker.on_joints, names, angles
             )
 
-    def _send(self, door: str, topic: str, data: bytes, method: Callable[..., None], *args: Any) -> None:
+    def _send(self, label: str, topic: str, data: bytes, method: Callable[..., None], *args: Any) -> None:
         """The same event to a tracker here and then to the node, which must give the same kinds of result."""
         transport = self._echo_many.trip(data) / 2 if topic == "candidates" else self._echo.trip(self._one)
         start = time.perf_counter() - transport
         method(self._now / NANOSECONDS, *args)
-        floors = {_SHOWN.get(type(result)): time.perf_counter() - start for result in self._tracker.process()}
+        baselines: dict[str | None, float] = {}
+        for result in self._tracker.process():
+            baselines[_SHOWN.get(type(result))] = time.perf_counter() - start
+            if isinstance(result, Estimate):
+                self._estimate = result
+            elif isinstance(result, Verdict) and result.word in ("lift", "regrasp"):
+                baselines["pose_in_hand"] = baselines["verdict"]
+            elif isinstance(result, Verdict):
+                self._estimate = None
         sent = time.perf_counter()
         self._inputs[topic].publish(data)
-        for output in filter(None, floors):
+        for output in filter(None, baselines):
             arrived = self._live.until(lambda output=output: self._heard.get((output, self._now)))
-            if door:
-                self.times[f"Filter: {door} to `~/{output}`"].append((arrived - sent, floors[output]))
+            if label:
+                self.times[f"Filter: {label} to `~/{output}`"].append((arrived - sent, baselines[output]))
