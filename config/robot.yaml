@@ -14,9 +14,10 @@
   ros__parameters:
     prior_mm: 8.0               # the camera's error, one standard deviation per axis
     prior_deg: 5.0
-    # nudge_mm: 0.0             # how far each grasp pushes the object; 0 in a fixture
-    # nudge_deg: 0.0
-    # object_mass: 0.06         # kg and N: with both, the margin for `lift` is derived
+    # motion: fixed             # for a part in a fixture
+    # object_mass: 0.06         # kg and N: `lift` needs both, from here or from the model
     # grip_force: 60.0
+    # tolerance_mm: 2.0         # `lift` then also needs the pose this well
+    # palm_timeout: 0.0         # if the palm is published only when it moves
     # support_plane: [0.0, 0.0, 1.0, 0.0]   # next grasps stay clear of the table z = 0
     # broadcast_frame: object

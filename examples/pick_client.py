@@ -1,7 +1,8 @@
-"""Close, wait for the verdict, and regrasp until it is safe to lift.
+"""From the camera's pose to a placed part: grasp until the filter says `lift`, then put the part in its nest.
 
 Start `pose_filter` with `model:=barrett_mug1` and `lift_margin:=0.01`, then run this file. For a real robot,
-replace `SimulatedRobot` with a class of your own that has the same four methods.
+replace `SimulatedRobot` with a class of your own that has `move_to`, `close` and `open`; see docs/robot.md.
+A pose is x, y, z, qx, qy, qz, qw in the fixed frame.
 """
 
 import sys
@@ -10,27 +11,42 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.demo.robot import SimulatedRobot
+from grasp_models.geometry import Array
 from grasp_models.ros.client import FilterClient, spinning_node
 
 MAX_GRASPS = 8
-LIFT = np.array([0, 0, 0.1, 0, 0, 0])  # 10 cm up
+UP = np.array([0, 0, 0.1, 0, 0, 0])  # 10 cm
+NEST = np.array([0.5, 0.3, 0.12, 0, 0, 0, 1])  # where the mesh's frame should end up
 
 
 def pick(robot: SimulatedRobot, pose_filter: FilterClient) -> bool:
-    palm = robot.first_grasp()  # x, y, z, qx, qy, qz, qw in the fixed frame
+    palm = pose_filter.first_grasp()  # returns once the camera has seen the part
     for _ in range(MAX_GRASPS):
-        robot.move_to(palm)
+        if palm is None:
+            print(f"no grasp to try: {pose_filter.current().no_grasp_reason}")
+            break
+        robot.move_to(palm)  # the planner knows only the part and the table: check the path for collisions
         robot.close()
         outcome = pose_filter.update()  # returns once the fingers have settled
         print(f"{outcome.verdict}: {outcome.reason}")
         if outcome.verdict == "lift":
-            robot.move_to(geometry.perturb(palm, LIFT))
+            robot.move_to(geometry.perturb(palm, UP))
             return True
         robot.open()
-        if outcome.next_grasp is None:
-            return False
-        palm = outcome.next_grasp  # the planner knows nothing of the scene: check it for collisions
+        palm = outcome.next_grasp
     return False
+
+
+def place(robot: SimulatedRobot, pose_filter: FilterClient, nest: Array) -> bool:
+    for target in (geometry.perturb(nest, UP), nest):
+        outcome = pose_filter.update()  # the part may have slipped on the way
+        if outcome.verdict != "lift" or (palm := pose_filter.palm_to_place(target)) is None:
+            print(f"stopped: {outcome.reason}")
+            return False
+        robot.move_to(palm)
+    robot.open()
+    print("placed")
+    return True
 
 
 def main() -> int:
@@ -38,7 +54,7 @@ def main() -> int:
         robot, pose_filter = SimulatedRobot(node), FilterClient(node)
         pose_filter.reset()
         robot.start()
-        return 0 if pick(robot, pose_filter) else 1
+        return 0 if pick(robot, pose_filter) and place(robot, pose_filter, NEST) else 1
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from grasp_models.calibration.learning import FIXTURE_DEG, FIXTURE_MM, fixture_std
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import as_poses
 from grasp_models.io.messages import JOINT_STATE, POSE_STAMPED, pose_of
@@ -28,6 +29,7 @@ _ROBOT_PARAMETERS = (
     ),
     *("joint_names", "joint_signs", "joint_offsets", "joint_resolution", "joint_noise"),
     *("spread_joints", "spread_positions", "spread_tolerance"),
+    *("mount_mm", "mount_deg", "palm_mm", "palm_deg"),
 )
 
 
@@ -37,6 +39,8 @@ class CalibratorSettings:
     fixture_pose: tuple[float, ...] = setting(
         (), "Where the fixture is mounted in the fixed frame: x, y, z, qx, qy, qz, qw", items=float, count=7
     )
+    fixture_mm: float = setting(FIXTURE_MM, "Error of the fixture's position and of its surface", 0, 50)
+    fixture_deg: float = setting(FIXTURE_DEG, "Error of the fixture's angle", 0, 10)
     forgetting: float = setting(0.97, "Weight that a grasp keeps with each new one; 1 never forgets", 0.5, 1)
 
     def __post_init__(self) -> None:
@@ -70,8 +74,8 @@ class HandCalibrator(Logic):
         if not own.fixture_model or not own.fixture_pose:
             raise ConfigError("set the parameters `fixture_model` and `fixture_pose`")
         fixture = as_poses(own.fixture_pose, "fixture_pose")
-        model = GraspModel(own.fixture_model)
-        self._watcher = FixtureWatcher(model, fixture, settings, own.forgetting, self._lookup)
+        model, error = GraspModel(own.fixture_model), fixture_std(own.fixture_mm, own.fixture_deg)
+        self._watcher = FixtureWatcher(model, fixture, settings, own.forgetting, self._lookup, error)
         self._unit = unit(model.info.hand)
 
     def pause(self) -> None:

@@ -13,7 +13,7 @@ from grasp_models.io import messages
 from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
 from grasp_models.nodes.broadcast import Broadcaster
-from grasp_models.nodes.contents import FILTER_OUTPUTS, OK, WARN, Fields
+from grasp_models.nodes.contents import ERROR, FILTER_OUTPUTS, OK, WARN, Fields
 from grasp_models.nodes.filter_findings import belief_finding, hand_finding
 from grasp_models.nodes.filter_outputs import FilterOutputs
 from grasp_models.nodes.logic import Finding, Host, Input, Service
@@ -132,13 +132,14 @@ class PoseFilter(ModelLogic):
         def about(*subjects: str) -> list[str]:
             return [problems.pop(subject, "") for subject in subjects]
 
-        calibration, no_guess, closed_angle = about("calibration", "guess", "closed_angle")
+        calibration, no_guess, closed_angle, load = about("calibration", "guess", "closed_angle", "load")
         yield self.model_finding(calibration)
         lag = self.stamps.lag if self.host.defer else 0.0  # a recorder's clock harms no replay
         yield hand_finding(self.tracker, about("joints", "range", "spread"), closed_angle, lag)
         yield from self.frame_findings(about("palm", "object_pose", "candidates"))
         timing = {"verdicts": self._verdicts, "latency_ms": 1000 * self._latency}
         yield belief_finding(self._outputs, self._last, no_guess or self._pose_withdrawn(), **timing)
+        yield Finding("load", ERROR if load else OK, load or "no fault")
         yield Finding("consistency", WARN if problems else OK, "; ".join(problems.values()) or "no fault")
 
     def _feed(self, method: Callable[..., Any], *args: Any) -> None:

@@ -64,7 +64,8 @@ class Predictor:
 
     def score(self, object_in_palm: Array) -> Scores:
         """Of checked poses [N, 7]."""
-        angles, *others = self.model.run(object_in_palm, ("joint_angles", *SCORES), check=False)
+        in_hand = self.calibration.in_hand(object_in_palm)
+        angles, *others = self.model.run(in_hand, ("joint_angles", *SCORES), check=False)
         positions = self.joints.to_positions(self.calibration.to_measured(angles))
         return Scores(object_in_palm, angles, positions, *(column[:, 0] for column in others))
 

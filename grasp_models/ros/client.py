@@ -12,7 +12,6 @@ import rclpy
 from diagnostic_msgs.srv import SelfTest
 from numpy.typing import ArrayLike
 from rcl_interfaces.srv import SetParametersAtomically
-from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -23,6 +22,7 @@ from grasp_models import geometry
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.nodes.contents import COVARIANCE, POSE
+from grasp_models.ros.executor import EventsExecutor
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # for the latched topics
 _ASK_AGAIN, _POLL = 3.0, 0.05  # s

@@ -40,9 +40,11 @@ def exit_status(job: Callable[[], None]) -> int:
 
 
 def _run(module: str, name: str, caught: list[int]) -> None:
+    from grasp_models.ros.executor import EventsExecutor  # first, as it refuses an old ROS
+
+    # isort: split
     import rclpy
     from rclpy.exceptions import ParameterException
-    from rclpy.experimental import EventsExecutor
     from rclpy.signals import SignalHandlerOptions
 
     from grasp_models.ros.base import ManagedNode
@@ -53,7 +55,6 @@ def _run(module: str, name: str, caught: list[int]) -> None:
         node = ManagedNode(kind)
     except (RuntimeError, ParameterException) as error:  # of a parameter, its file, a remap or a QoS override
         raise GraspModelsError(f"bad ROS arguments: {' '.join(str(error.args[0]).split())}") from None
-    # It takes a quarter of the default executor's time per message, and keeps the order across topics.
     executor = EventsExecutor()
     executor.add_node(node)
     try:

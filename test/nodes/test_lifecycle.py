@@ -1,10 +1,12 @@
 import signal
+import sys
 from dataclasses import fields
 
 import pytest
 from support.ros import ROOT, Peer, Process
 
 # isort: split
+from diagnostic_msgs.srv import SelfTest
 from lifecycle_msgs.msg import Transition
 from rcl_interfaces.msg import ParameterType
 from rcl_interfaces.srv import DescribeParameters, GetParameters
@@ -134,10 +136,21 @@ def test_it_goes_through_the_whole_lifecycle_and_works_only_while_active(managed
         managed.open()
         managed.close(ANGLES)
         assert "not active" in peer.call(Trigger, f"{NODE}/update").message
+        assert peer.call(SelfTest, f"{NODE}/current_outcome").id == "unknown"
         assert peer.change_state(NODE, label="cleanup")
         activate(managed, toy)
         assert len(managed.verdicts) == 2
     assert peer.change_state(NODE, label="shutdown") and peer.state(NODE) == "finalized"
+
+
+def test_a_caller_that_still_waits_is_answered_before_the_node_ends(peer, toy):
+    process = peer.start(FILTER, model=toy, update_timeout=0)
+    assert "no grasp" in peer.call(Trigger, f"{NODE}/update").message
+    assert peer.set(NODE, update_timeout=600).successful
+    waiting = peer.call_async(Trigger, f"{NODE}/update")
+    peer.diagnosis(NODE, "node")  # which takes far longer than the request
+    assert not waiting.done() and process.stop() == 0
+    assert "unknown: reset" in peer.until(waiting.result).message
 
 
 def test_sigterm_ends_a_node_with_status_0(peer, toy):
@@ -159,3 +172,11 @@ def test_a_node_that_cannot_start_says_why_in_one_line(parameters, cause):
     assert process.wait() == 1
     (line,) = process.log.splitlines()
     assert cause in line
+
+
+def test_under_a_ros_without_the_events_executor_a_node_names_the_releases_that_serve():
+    hidden = "import sys; sys.modules['rclpy.experimental'] = None"
+    process = Process([sys.executable, "-c", f"{hidden}; from {FILTER} import main; sys.exit(main())"])
+    assert process.wait() == 1
+    (line,) = process.log.splitlines()
+    assert "Humble and Iron are not supported" in line

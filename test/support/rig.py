@@ -8,6 +8,7 @@ from support.ros import values_of
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.srv import SelfTest
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
@@ -91,6 +92,17 @@ class Rig:
         )
         found = next(each.pose for each in self.poses if stamp_ns(each.header) == verdict["stamp"])
         return pose_of(found.pose), np.reshape(found.covariance, (6, 6))
+
+    def latched(self, kind, topic):
+        """What a subscriber that comes now is given of the filter's topic."""
+        received = self.peer.listen(kind, f"pose_filter/{topic}", LATCHED)
+        self.peer.state("pose_filter")
+        return received
+
+    def outcome(self, service="current_outcome"):
+        """The reply, and the values of its statuses by name."""
+        reply = self.peer.call(SelfTest, f"pose_filter/{service}")
+        return reply, {status.name: values_of(status) for status in reply.status}
 
     def tick(self):
         self.now += 1_000_000_000 // self.rate

@@ -1,0 +1,19 @@
+import sys
+
+from support.ros import ROOT, Process
+
+from grasp_models.demo.processes import FILTER
+
+
+def test_the_example_goes_from_the_cameras_pose_to_a_placed_part(peer):
+    peer.start(FILTER, model="barrett_mug1", lift_margin=0.01)
+    command = [
+        sys.executable,
+        ROOT / "examples" / "pick_client.py",
+        "--ros-args",
+        "-r",
+        f"__ns:={peer.namespace}",
+    ]
+    with Process(command) as client:
+        assert client.wait() == 0
+    assert "lift: " in client.log and client.log.endswith("placed\n")
