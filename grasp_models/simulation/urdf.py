@@ -83,7 +83,7 @@ class Urdf:
         file = self._packages.mesh(elements.text(shape, "filename"))
         if file not in self._meshes:
             self._meshes[file] = [np.array(part.vertices) for part in read_meshes(file)]
-        parts = [points * scale for points in self._meshes[file]]
+        parts: list[Array] = [points * scale for points in self._meshes[file]]
         tiny = np.ptp(np.vstack(parts), axis=0).max() < _SMALLEST_LINK
         if tiny and abs(scale).max() < 1 and file.suffix.lower() in CAD_FORMATS:
             raise ValueError(f"{file.name} states its unit, so leave out the scale")

@@ -76,9 +76,12 @@ class _Document:
         for mesh in geometry:
             if mesh.tag == "brep" or mesh.get("convex_hull_of"):
                 raise ValueError(f"the geometry {geometry.get('id')} is a <{mesh.tag}>; export it as a mesh")
-            for faces in mesh:
-                if faces.tag in _FACES and (faces.get("count") != "0" or faces.findtext("p", "").strip()):
-                    yield _faces(faces, self._positions(mesh))
+            lists = [each for each in mesh if each.tag in _FACES]
+            if lists := [
+                each for each in lists if each.get("count") != "0" or each.findtext("p", "").strip()
+            ]:
+                vertices = self._positions(mesh)
+                yield from (_faces(each, vertices) for each in lists)
 
     def _positions(self, mesh: Element) -> Array:
         source = self.find(
