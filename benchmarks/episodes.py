@@ -157,18 +157,26 @@ class Session:
     plan: Plan
 
     def __init__(self, models: Sequence[GraspModel], guess: Array, settings: Settings) -> None:
-        self._tracker, self._stamp = Tracker(models, settings), 0
-        self._tracker.on_object_pose(0, "world", guess)
+        self.tracker, self._stamp = Tracker(models, settings), 0
+        self.see(guess)
+
+    def see(self, pose: Array, covariance: Array | None = None) -> None:
+        self._stamp += 1
+        self.tracker.on_object_pose(self._stamp, "world", pose, covariance)
         self._collect()
+
+    def next_part(self, guess: Array) -> None:
+        self.tracker.reset(self._stamp + 0.6)
+        self.see(guess)
 
     def grasp(self, palm: Array, readings: Array) -> None:
         self._stamp += 1
-        self._tracker.on_palm_pose(self._stamp, "world", palm)
-        self._tracker.on_grasp(self._stamp + 0.5, readings.tolist())
+        self.tracker.on_palm_pose(self._stamp, "world", palm)
+        self.tracker.on_grasp(self._stamp + 0.5, readings.tolist())
         self._collect()
 
     def _collect(self) -> None:
-        for result in self._tracker.process():
+        for result in self.tracker.process():
             setattr(self, type(result).__name__.lower(), result)
 
 

@@ -108,7 +108,7 @@ def _why_unreachable(model: GraspModel, load: Load, force: float, settings: Sett
             return mass <= heaviest and bool(model.hold_probability(near, gripped, mass).max() >= needed)
 
         if not holds(load.mass):
-            masses = np.geomspace(min(load.mass, heaviest), lightest, 24)
+            masses = np.geomspace(min(load.mass, heaviest), lightest, 64)
             most = next((mass for mass in masses if holds(mass)), 0.0)
             effort = info.hand.stall_effort
             takes = (

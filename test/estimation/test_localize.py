@@ -96,3 +96,19 @@ def test_bad_input_gets_one_line_and_no_output(localize, tmp_path, capsys, rows,
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_parameter_file_gives_the_settings_and_options_override_it(localize, tmp_path):
+    (tmp_path / "robot.yaml").write_text("pose_filter:\n  ros__parameters:\n    object_mass: 5.0\n")
+    params = ["--params", str(tmp_path / "robot.yaml")]
+    assert "set grip_force" in localize([row(0, AIMS[0])], *params)[0]["reason"]
+    assert (
+        "margin of 0.0392"
+        in localize([row(0, AIMS[0])], *params, "--object-mass", "0.2", "--grip-force", "100")[0]["reason"]
+    )
+
+
+def test_an_offset_over_successive_parts_is_printed(localize, capsys):
+    rows = [row(episode, aim) for episode in range(3) for aim in AIMS[:3]]
+    localize([[*each[:-1], each[-1] + 0.15] for each in rows])
+    assert "warning: over the last 3 parts, finger_3" in capsys.readouterr().out

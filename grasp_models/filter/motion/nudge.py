@@ -92,4 +92,4 @@ def _closing_plane(info: ModelInfo) -> Array:
     poses = hand.link_poses(np.zeros(len(hand.joint_names)))
     hinges = np.reshape([np.array(link.axis) * (not link.sliding) for link in hand.links], (-1, 3))
     axes = geometry.rotate(poses[:, 3:], hinges)
-    return planar(axes.T @ axes / np.sum(axes**2)) if axes.any() else np.eye(6)
+    return planar(axes.T @ axes / np.sum(axes**2) if axes.any() else np.eye(3) / 3)

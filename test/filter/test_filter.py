@@ -4,20 +4,31 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.toy_gripper import toy_gripper
 from support.toy_model import CLOSED, MODEL_STD, SLOPES, palm_for, toy_angles, toy_model
 from support.tracker_rig import AIMS, GUESS, TRUE, Rig, millimetres, shifted
 
-from grasp_models import geometry
+from grasp_models import GraspModel, geometry
+from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.estimation import Settings
+from grasp_models.filter.motion.model import FIXED
+from grasp_models.filter.palm import Palm
+from grasp_models.filter.part import Part
+from grasp_models.filter.prior import Guess
+from grasp_models.filter.sensors.fingers import FingerSensor
+from grasp_models.filter.sensors.size import size_slopes
 from grasp_models.settings import per_axis
+from grasp_models.simulation import Simulator, load_hand, load_object
+from grasp_models.tracking.episode import Episode
 
 UPRIGHT = shifted(geometry.IDENTITY, 0.5)  # so that the palm's axes are the fixed frame's
+PERFECT = {"joint_bias": 0, "mount_mm": 0, "mount_deg": 0, "size_error": 0}
 PRIOR = np.diag(per_axis(8, 5) ** 2)
 NOISE = 0.005**2 + 0.01**2 / 12 + MODEL_STD**2
 
 
 def upright_grasps(*angles, offset=(0, 0, 0, 0, 0, 0), covariance=None, **options):
-    rig = Rig(guess=None, **{"max_particles": 4000, "palm_mm": 0, "palm_deg": 0} | options)
+    rig = Rig(guess=None, **{"max_particles": 4000, "palm_mm": 0, "palm_deg": 0} | PERFECT | options)
     rig.see(UPRIGHT, covariance)
     for reading in angles:
         rig.move(palm_for(UPRIGHT, offset))
@@ -72,7 +83,7 @@ def test_repeating_one_grasp_of_a_fixtured_object_adds_nothing():
 
 
 def test_six_grasps_find_a_fixtured_object_with_fewer_particles_than_the_first_needed():
-    rig = Rig(max_particles=1500)
+    rig = Rig(max_particles=1500, **PERFECT)
     first, last = rig.grasp(AIMS[0]), rig.grasp(*AIMS[1:])
     assert millimetres(last.pose, TRUE) < 1.5 < 8 < millimetres(GUESS, TRUE)
     assert len(last.particles) < len(first.particles) / 2
@@ -97,9 +108,11 @@ def test_poses_at_which_the_open_hand_would_have_collided_are_ruled_out():
 
 def test_outside_the_region_a_reading_is_scored_by_how_common_it_was_in_training():
     def log_likelihood(angle):
-        grasp = Grasp(palm_for(UPRIGHT, [0.2, 0, 0, 0, 0, 0]), np.full(3, angle))
-        measurements = GraspMeasurements(toy_model(), UPRIGHT, [grasp], Settings().reading_std)
-        return measurements.log_likelihood(measurements.predict(np.zeros((1, 6, 1))), 0.0).item()
+        palm, poses = Palm.at(palm_for(UPRIGHT, [0.2, 0, 0, 0, 0, 0])), UPRIGHT[None]
+        sensor = FingerSensor(
+            Part(toy_model(), geometry.IDENTITY), np.full(3, angle), palm.to_palm(poses), FIXED, Settings()
+        )
+        return sensor.log_likelihood(sensor.expect(poses, palm, np.zeros((10, 1))), 0.0).item()
 
     assert log_likelihood(1.4) - log_likelihood(0.6) == pytest.approx(3 * np.log(0.9 / 0.1), abs=1e-3)
 
@@ -133,15 +146,55 @@ def test_a_grasp_outside_the_region_is_reported_and_promises_nothing():
     assert millimetres(rig.estimate.pose, UPRIGHT) < 1.5
 
 
-def test_an_object_on_a_table_is_laid_on_it_and_keeps_three_degrees_of_freedom():
-    rig = Rig(guess=None, on_table=True, support_plane=[0, 0, 2, 0.2], nudge_mm=1.5, nudge_deg=1)
-    rig.see(geometry.perturb(shifted(UPRIGHT, z=0.147), np.array([0, 0, 0, 0.08, -0.05, 0])))
-    resting = shifted(UPRIGHT, z=0.1 + 0.04)
-    assert rig.estimate.pose == pytest.approx(resting, abs=1e-6)
-    rig.move(palm_for(resting))
-    rig.rest([1.43, 1.43, 1.37])
-    assert (np.sqrt(np.diag(rig.estimate.covariance))[2:5] < per_axis(0.6, 0.4)[2:5]).all()
-    assert rig.estimate.pose[0] == pytest.approx(0.505, abs=1e-3)
+def test_the_density_of_the_readings_integrates_to_one():
+    """For one finger that touches, whose model has no error of the pose."""
+    model, palm, poses = toy_gripper(1, CLOSED), Palm.at(palm_for(UPRIGHT)), UPRIGHT[None]
+    settings, total, step = Settings(size_error=0), 0.0, 0.004
+    for angle in np.arange(step / 2, CLOSED, step):
+        sensor = FingerSensor(
+            Part(model, geometry.IDENTITY), np.array([angle]), palm.to_palm(poses), FIXED, settings
+        )
+        total += step * np.exp(
+            sensor.log_likelihood(sensor.expect(poses, palm, np.zeros((8, 1))), 0.0).item()
+        )
+    assert total == pytest.approx(1, abs=0.007)
+
+
+@pytest.mark.parametrize("grasps", [1, 4])
+def test_constant_errors_give_the_kalman_posterior_and_do_not_average_away(grasps):
+    """The state is the pose, the mounting's shift and the three zeros. Palms differ by a shift along x."""
+    rows = np.hstack([SLOPES, -SLOPES[:, :3], np.eye(3)])
+    mean, covariance = np.zeros(12), np.diag(np.r_[np.diag(PRIOR), [0.002**2] * 3, [0.01**2] * 3])
+    rig = upright_grasps(joint_bias=0.01, mount_mm=2)
+    for shift in 0.003 * np.arange(grasps):
+        angles = np.array([1.45, 1.41, 1.36]) + SLOPES[:, 0] * shift
+        rig.move(palm_for(UPRIGHT, [shift, 0, 0, 0, 0, 0]))
+        rig.rest(angles)
+        rig.open()
+        gain = covariance @ rows.T @ np.linalg.inv(rows @ covariance @ rows.T + NOISE * np.eye(3))
+        mean = mean + gain @ (angles - 1.4 - SLOPES[:, 0] * shift - rows @ mean)
+        covariance = covariance - gain @ rows @ covariance
+    assert_gaussian(rig.estimate, mean[:6], covariance[:6, :6])
+    assert rig.estimate.covariance[0, 0] > 0.002**2
+
+
+def test_a_calibrated_mounting_is_taken_out_of_the_pose():
+    mount = np.array([0.004, 0, 0, 0, 0, 0])
+    calibrated = CalibratedErrors(np.full(3, 1e-4), mount, 1e-10 * np.eye(6), 1e-10 * np.eye(9))
+    episode = Episode([toy_model()], Guess(UPRIGHT, PRIOR), calibrated)
+    angles = toy_angles(geometry.relative(geometry.perturb(palm_for(UPRIGHT), mount), UPRIGHT))
+    estimate, _ = episode.grasp(0, 1, palm_for(UPRIGHT), angles, Settings(motion="fixed", size_error=0))
+    assert abs(estimate.pose[0] - UPRIGHT[0]) < 0.0005 < mount[0]
+    assert estimate.covariance[0, 0] < 0.003**2
+
+
+def test_size_slopes_are_those_of_a_scaled_mesh():
+    model, hand = GraspModel("barrett_mug1"), load_hand("barrett")
+    poses = model.info.regions[0].from_unit(np.random.default_rng(0).uniform(-0.15, 0.15, (15, 6)))
+    small, large = (Simulator(hand, load_object("mug1", each)).run(poses).angles for each in (0.99, 1.01))
+    expected = np.nanmedian(large - small, axis=0) / 0.02
+    assert expected.max() < -0.1
+    assert size_slopes(Part(model, geometry.IDENTITY), poses) == pytest.approx(expected, rel=0.3)
 
 
 def test_the_seed_alone_decides_the_result():

@@ -1,13 +1,11 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from support.toy_model import BOX, REGION, palm_for, toy_model
+from support.toy_model import REGION, palm_for
+from support.toy_motion import loose_model
 from support.tracker_rig import AIMS, GUESS, TRUE, Rig, shifted
 
 from grasp_models import geometry
 from grasp_models.estimation import Plan, Settings
-from grasp_models.metadata import LinkInfo
 from grasp_models.planning.reach import clear_of_support
 
 UNBOUNDED = {"max_move_mm": 1000, "max_move_deg": 180}
@@ -78,8 +76,8 @@ def test_planned_palms_stay_above_the_support_plane():
 
 def test_a_finger_must_clear_the_plane_all_the_way_from_open_to_closed():
     """A box on a hinge: its corner at (y, z) = (30, -40) mm swings to 50 mm below the palm."""
-    hand = replace(
-        toy_model().info.hand, links=[LinkInfo("finger", -1, geometry.IDENTITY.tolist(), BOX, 0, [1, 0, 0])]
-    )
     palms = np.array([shifted(geometry.IDENTITY, z=z) for z in (0.053, 0.056)])
-    assert clear_of_support(palms, hand, Settings(support_plane=[0, 0, 1, 0])).tolist() == [False, True]
+    assert clear_of_support(palms, loose_model(), Settings(support_plane=[0, 0, 1, 0])).tolist() == [
+        False,
+        True,
+    ]

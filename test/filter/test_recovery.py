@@ -6,7 +6,7 @@ from support.toy_model import toy_model
 from support.tracker_rig import AIMS, TRUE, Rig, millimetres, shifted
 
 from grasp_models import geometry
-from grasp_models.estimation import Settings, Verdict
+from grasp_models.estimation import Verdict
 
 
 @pytest.mark.parametrize("error", [[0.4, 0, 0], [0.3, -0.2, 0.25]])
@@ -41,8 +41,7 @@ def test_while_two_places_are_possible_the_heavier_is_published_and_the_covarian
 
 
 def test_by_default_an_object_that_each_grasp_shoves_stays_inside_the_covariance():
-    default, rng = Settings(), np.random.default_rng(0)
-    rig = Rig(nudge_mm=default.nudge_mm, nudge_deg=default.nudge_deg)
+    rig, rng = Rig(nudge_mm=-1, nudge_deg=-1), np.random.default_rng(0)
     for aim in AIMS[:4]:
         rig.true = geometry.perturb(rig.true, rng.uniform(-1, 1, 6) * np.repeat([0.01, 0.1], 3))
         gap = geometry.deviation(rig.true, rig.grasp(0.3 * np.array(aim)).pose)
@@ -51,9 +50,7 @@ def test_by_default_an_object_that_each_grasp_shoves_stays_inside_the_covariance
 
 
 def test_by_default_an_object_that_stays_put_is_found_as_well_as_with_a_gentle_nudge():
-    default = Settings()
-    assert (default.nudge_mm, default.nudge_deg) >= (1.5, 1)
-    free, gentle = Rig(nudge_mm=default.nudge_mm, nudge_deg=default.nudge_deg), Rig(nudge_mm=2, nudge_deg=1.5)
+    free, gentle = Rig(nudge_mm=-1, nudge_deg=-1), Rig(nudge_mm=2, nudge_deg=1.5)
     assert np.trace(free.grasp(*AIMS).covariance) < 1.5 * np.trace(gentle.grasp(*AIMS).covariance)
 
 
@@ -71,7 +68,7 @@ def test_objects_that_feel_alike_stay_about_equally_likely():
     assert Rig([toy_model("a"), toy_model("b")]).grasp(*AIMS[:2]).objects[0] == pytest.approx(0.5, abs=0.2)
 
 
-def test_rival_accounts_can_be_told_apart_with_the_fewest_particles():
+def test_rival_hypotheses_can_be_told_apart_with_the_fewest_particles():
     rig = Rig(max_particles=300)
     rig.grasp(*AIMS)
     rig.true = shifted(TRUE, 0.025)

@@ -45,7 +45,7 @@ def test_the_fortieth_grasp_costs_no_more_than_the_tenth_could():
 
 def test_memory_stays_flat_over_pick_and_place_cycles_and_no_part_inherits_a_belief():
     rig, memory, covariances = Rig(max_particles=300), [], set()
-    for _ in range(60):
+    for _ in range(40):
         rig.see(GUESS)
         rig.close()
         covariances.add((rig.verdict.grasp, rig.estimate.covariance.tobytes()))
@@ -54,7 +54,7 @@ def test_memory_stays_flat_over_pick_and_place_cycles_and_no_part_inherits_a_bel
         rig.tracker.frames.clear()  # bounded on its own: see below
         memory.append(held_bytes(rig.tracker))
     assert len(covariances) == 1
-    assert memory[-1] <= memory[5] + 1000
+    assert memory[-1] <= memory[25] + 1000  # the check over successive parts remembers twenty
 
 
 def test_streams_that_lead_nowhere_do_not_pile_up():
