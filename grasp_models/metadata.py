@@ -1,7 +1,9 @@
 """What a model file says about itself: JSON under one key of the ONNX metadata."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,11 @@ MOTION_LABELS = {
     "release_mm": "median error when released (mm)",
     "simulator_mm": "the simulator's own error (mm)",
     "hold_calibration": "calibration error: hold",
+}
+ACCURACY_CASES = {
+    "default": "default settings, on an exact robot",
+    "learn": "plan_goal=learn max_move_mm=100 max_move_deg=180, on an exact robot",
+    "learn_imperfect": "the same, on a robot with the default joint_bias, mount_mm and mount_deg",
 }
 
 
@@ -132,6 +139,23 @@ class MotionInfo:
 
 
 @dataclass(frozen=True)
+class Accuracy:
+    """The tracker's median errors in simulation, at the mesh's origin, less turns that a symmetry hides."""
+
+    case: str  # a key of `ACCURACY_CASES`
+    grasps: int  # so far
+    mm: float
+    deg: float
+    axes_mm: list[float]  # [3] along the mesh's axes
+    axes_deg: list[float]  # [3] about them
+    lift: float  # the share of these grasps whose verdict is `lift`
+
+    def __str__(self) -> str:
+        errors = "".join(f"{error:7.2f}" for error in (self.mm, *self.axes_mm, self.deg, *self.axes_deg))
+        return f"{self.grasps:10}{errors}"
+
+
+@dataclass(frozen=True)
 class Readings:
     """The spread of all training readings: what to expect of a pose that the model does not know."""
 
@@ -168,6 +192,7 @@ class ModelInfo:
     motion: MotionInfo | None = None  # None for a fixed-part model
     # The best grasps that `build` found, as object-in-palm poses [7], the best first.
     grasps: list[list[float]] = field(default_factory=list)
+    accuracy: list[Accuracy] = field(default_factory=list)  # empty unless `build` made the model
     format_version: int = FORMAT_VERSION
 
     def __str__(self) -> str:
@@ -187,6 +212,7 @@ class ModelInfo:
             *(f"Region: {region}" for region in self.regions),
             f"Held-out errors:\n{format_errors(self.errors, hand.unit)}",
             self._describe_motion(),
+            *self._describe_accuracy(),
         ]
         return "\n".join(lines)
 
@@ -204,6 +230,17 @@ class ModelInfo:
         elif not self.object.mass:
             lines.append("No mass was given, so `lift` needs the setting object_mass")
         return "\n".join(lines)
+
+    def _describe_accuracy(self) -> Iterator[str]:
+        if not self.accuracy:
+            return
+        part = "loose, with on_table" if self.motion else "fixed"
+        yield f"Median error to expect (simulated; the part is {part}; the camera is off by 8 mm and 5°):"
+        names = "".join(f"{name:>7}" for name in ("mm", "x", "y", "z", "deg", "x", "y", "z", "lift"))
+        yield f"{'grasps':>10}{names if self.motion else names[:-7]}"
+        for case, rows in groupby(self.accuracy, lambda row: row.case):
+            yield f"  {ACCURACY_CASES.get(case, case)}"
+            yield from (f"{row}{row.lift:7.0%}" if self.motion else str(row) for row in rows)
 
     def to_json(self) -> str:
         fields = {**asdict(self), "regions": [region.to_dict() for region in self.regions]}
@@ -223,6 +260,7 @@ class ModelInfo:
                 "hand": HandInfo(**{**fields["hand"], "links": links}),
                 "object": ObjectInfo(**{**fields["object"], "shape": Shape(**fields["object"]["shape"])}),
                 "motion": MotionInfo(**fields["motion"]) if fields.get("motion") else None,
+                "accuracy": [Accuracy(**row) for row in fields.get("accuracy", ())],
                 "readings": Readings(**fields["readings"]),
                 "stability": StabilitySpread(**fields["stability"]),
             }

@@ -11,6 +11,7 @@ from grasp_models.region import Region
 from grasp_models.simulation import PhysicsSimulator, Simulator
 from grasp_models.simulation.physics.conditions import mass_of
 from grasp_models.simulation.symmetry_search import find_symmetries
+from grasp_models.training.accuracy import expected_accuracy
 from grasp_models.training.export import amend
 from grasp_models.training.motion.learn import learn_motion, reading_std
 from grasp_models.training.motion.sampling import region_shares
@@ -44,13 +45,14 @@ def build(
     part = simulator.object
     found = find_symmetries(part, symmetries)
     object_info = replace(part.info, symmetries=found, mass=mass_of(part, mass, None) or 0.0)
-    grasps = np.round([region.centre for region in regions], 9).tolist()
     if physics is None:
         content = learn_sensor(simulator, regions, object_info, [effort] * len(regions), seed)
-        return amend(content, replace(GraspModel(content).info, grasps=grasps))
-    motion = learn_motion(physics, regions, found, mass, effort, seed)
-    efforts = (effort * region_shares(len(regions))).tolist()
-    content = learn_sensor(simulator, regions, object_info, efforts, seed, motion.grasps.gripped)
-    model = GraspModel(content)
-    motion_info = replace(motion.info, reading_std=reading_std(model, motion.grasps))
-    return amend(content, replace(model.info, motion=motion_info, grasps=grasps), motion.graphs)
+    else:
+        motion = learn_motion(physics, regions, found, mass, effort, seed)
+        efforts = (effort * region_shares(len(regions))).tolist()
+        content = learn_sensor(simulator, regions, object_info, efforts, seed, motion.grasps.gripped)
+        motion_info = replace(motion.info, reading_std=reading_std(GraspModel(content), motion.grasps))
+        content = amend(content, motion.graphs, motion=motion_info)
+    content = amend(content, grasps=np.round([region.centre for region in regions], 9).tolist())
+    log.info("trying the model in closed loop")
+    return amend(content, accuracy=expected_accuracy(content, simulator, physics, effort, seed))

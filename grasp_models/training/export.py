@@ -1,6 +1,8 @@
 """Join the pose front and each region's fitted head into one model file, and check it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -50,10 +52,11 @@ def export(
     return content
 
 
-def amend(content: bytes, info: ModelInfo, motion_graphs: Mapping[str, bytes] | None = None) -> bytes:
-    """The model with new metadata, and with a loose part's motion if that is given."""
+def amend(content: bytes, motion_graphs: Mapping[str, bytes] | None = None, **fields: Any) -> bytes:
+    """The model with new values for `fields` of its `ModelInfo`, and with a loose part's motion if given."""
     proto = onnx.load_from_string(content)
-    entries = {entry.key: entry.value for entry in proto.metadata_props} | {METADATA_KEY: info.to_json()}
+    entries = {entry.key: entry.value for entry in proto.metadata_props}
+    entries[METADATA_KEY] = replace(ModelInfo.from_json(entries[METADATA_KEY]), **fields).to_json()
     onnx.helper.set_model_props(proto, entries | pack_graphs(motion_graphs or {}))
     return proto.SerializeToString()
 

@@ -1,35 +1,24 @@
 """Fit the three motion networks to grasps under physics, and calibrate them on held-out grasps."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
-import jax
 import numpy as np
 
 from grasp_models.geometry import Array
 from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
-from grasp_models.training.gated.soap import ROUND, Loss, Schedule, Soap
-from grasp_models.training.motion import networks
+from grasp_models.simulation import PhysicsGrasps
 from grasp_models.training.motion.frames import Frames
+from grasp_models.training.motion.trainer import Design, Network, train
 
-if TYPE_CHECKING:
-    from grasp_models.simulation import PhysicsGrasps
-
-INPUT_LIMIT = 8.0  # of a scaled input: far outside the regions the networks stay finite
 _MOVE_UNIT = 0.005  # m
 _LEAST_FEATURE_SCALES = np.array([0.005] * 6 + [0.05] * 5)
 _OFF_CONTACT = 0.0015  # m: the largest standard deviation of a filter's gripped pose about the simulator's
 _ON_TABLE = np.array([1, 1, 0.1, 0.1, 0.1, 1])  # a part at rest can hardly be off in height or tilt
 _FURTHEST_MOVE = 60.0  # units; a part that flew further is learned as if it had stopped there
-_BATCH = 256
-GRIP, RELEASE, HOLD = (64, 64, 64), (48, 48), (32, 32)
-GRIP_COMPONENTS, RELEASE_COMPONENTS = 3, 2
-DECAY, RATE, PASSES = 0.05, 0.006, 150
-
-Batch = Callable[[np.ndarray, np.random.Generator], tuple[Array, Array]]  # rows -> inputs, targets
+_GRIP = Design((64, 64, 64), components=3, passes=120, prior=30)
+_RELEASE = Design((48, 48), components=2, passes=40, prior=30)
+_HOLD = Design((32, 32), components=0, passes=40, prior=6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,24 +36,19 @@ class Scaling:
         return np.log(np.clip(mass, *self.mass_range)) - np.log(self.mass_range).mean()
 
 
-class Mixture(NamedTuple):
-    layers: list[Array]
-    widening: float  # of every scale, set from held-out grasps
-
-
 @dataclass(frozen=True, eq=False)
 class Motion:
     """The fitted networks."""
 
     frames: Frames
     scaling: Scaling
-    grip: Mixture
-    release: Mixture
-    hold: list[Array]
+    grip: Network
+    release: Network
+    hold: Network
 
 
 def fit_motion(
-    grasps: "PhysicsGrasps",
+    grasps: PhysicsGrasps,
     masses: Array,
     held_out: int,
     frames: Frames,
@@ -112,61 +96,6 @@ def fit_motion(
         inputs = np.hstack([features[rows], seen_gripped(rows, rng)])
         return inputs, np.column_stack([log_mass[rows], grasps.held[rows]])
 
-    rows = np.arange(len(grasps))
-    split, steps = (rows[held_out:], rows[:held_out]), int(np.clip(PASSES * len(rows) / _BATCH, 500, 30_000))
-    jobs = [
-        (partial(_fit_mixture, GRIP, GRIP_COMPONENTS, steps), grip_batch),
-        (partial(_fit_mixture, RELEASE, RELEASE_COMPONENTS, steps // 3), release_batch),
-        (partial(_fit_hold, steps // 3), hold_batch),
-    ]
-    fits = in_threads(_run, ((*job, *split, [seed, index]) for index, job in enumerate(jobs)))
-    return Motion(frames, scaling, *progress_bar(len(jobs), "learning the motion", "network", fits))
-
-
-def _run(
-    fit: Callable[..., object], batch: Batch, rows: np.ndarray, spare: np.ndarray, seed: list[int]
-) -> object:
-    rng = np.random.default_rng(seed)
-
-    def draw(chosen: np.ndarray) -> tuple[Array, Array]:
-        inputs, targets = batch(chosen, rng)
-        return inputs.clip(-INPUT_LIMIT, INPUT_LIMIT).astype(np.float32), targets.astype(np.float32)
-
-    def train(layers: list[Array], loss: Loss, schedule: Schedule) -> list[Array]:
-        rounds = max(1, schedule.steps // ROUND)
-        prior = schedule.prior / len(rows)
-        soap = Soap(layers, loss, schedule._replace(steps=rounds * ROUND, prior=prior))
-        for _ in range(rounds):
-            soap.advance(*(x.reshape(ROUND, _BATCH, -1) for x in draw(rng.choice(rows, ROUND * _BATCH))))
-        return soap.weights
-
-    return fit(train, *draw(spare), rng)
-
-
-Train = Callable[[list[Array], Loss, Schedule], list[Array]]
-
-
-def _fit_mixture(
-    hidden: tuple[int, ...],
-    components: int,
-    steps: int,
-    train: Train,
-    inputs: Array,
-    moves: Array,
-    rng: np.random.Generator,
-) -> Mixture:
-    start = networks.new_mixture(inputs.shape[1], hidden, components, rng)
-    layers = train(start, networks.mixture_loss, Schedule(steps, RATE, decay=DECAY))
-    density = jax.jit(
-        lambda factor: networks.log_density(networks.forward(layers, inputs), moves, factor).mean()
-    )
-    return Mixture(layers, float(max(np.geomspace(1, 3, 23), key=density)))
-
-
-def _fit_hold(steps: int, train: Train, inputs: Array, _: Array, rng: np.random.Generator) -> list[Array]:
-    start = networks.new_layers(inputs.shape[1], HOLD, 3, rng)
-    start[-2][-1] = 2.0, 2.0, 2.0
-    return train(start, networks.hold_loss, Schedule(steps, 0.005, prior=HOLD_PRIOR))
-
-
-HOLD_PRIOR = 1.0
+    jobs = enumerate([(_GRIP, grip_batch), (_RELEASE, release_batch), (_HOLD, hold_batch)])
+    fits = in_threads(train, ((*job, len(grasps), held_out, [seed, index]) for index, job in jobs))
+    return Motion(frames, scaling, *progress_bar(3, "learning the motion", "network", fits))

@@ -7,8 +7,9 @@ from grasp_models.geometry import Array
 from grasp_models.model import MOTION_GRAPHS
 from grasp_models.training.graph import GraphBuilder, to_model
 from grasp_models.training.motion import networks
-from grasp_models.training.motion.fit import INPUT_LIMIT, Mixture, Motion, Scaling
+from grasp_models.training.motion.fit import Motion, Scaling
 from grasp_models.training.motion.frames import View
+from grasp_models.training.motion.trainer import INPUT_LIMIT, Network
 
 _MOST_NOISE = 8.0  # standard deviations
 
@@ -38,7 +39,9 @@ def _hold(motion: Motion) -> onnx.GraphProto:
     """As `networks.log_hold`."""
     g, view, features, log_mass = _start("hold", motion)
     seen = g.op("Div", motion.frames.add_move(g, view, "gripped"), motion.scaling.move_units[:, None])
-    caught, limit, sharpness = g.ops("Split", 3, _add_network(g, motion.hold, [features, seen]), axis=0)
+    caught, limit, sharpness = g.ops(
+        "Split", 3, _add_network(g, motion.hold.layers, [features, seen]), axis=0
+    )
     sharpness = g.op("Add", g.op("Softplus", sharpness), 1.0)
     light = g.op("Sigmoid", g.op("Mul", sharpness, g.op("Sub", limit, log_mass)))
     chance = g.op("Clip", g.op("Mul", g.op("Sigmoid", caught), light), 0.0, 1.0)
@@ -65,7 +68,7 @@ def _add_network(g: GraphBuilder, layers: list[Array], inputs: list[str]) -> str
     return g.op("Gemm", np.vstack([last[:-1], linear[:-1]]).T, g.op("Concat", x, first, axis=0), last[-1:].T)
 
 
-def _add_draw(g: GraphBuilder, mixture: Mixture, scaling: Scaling, inputs: list[str]) -> str:
+def _add_draw(g: GraphBuilder, mixture: Network, scaling: Scaling, inputs: list[str]) -> str:
     """The moves [6, N] that the input `noise` draws from the mixture."""
     count = mixture.layers[-1].shape[1] // (networks.PARAMETERS + 1)
     outputs = _add_network(g, mixture.layers, inputs)

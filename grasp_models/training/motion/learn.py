@@ -19,7 +19,7 @@ from grasp_models.training.metrics import INTERVAL_90, reliability
 from grasp_models.training.motion.fit import fit_motion
 from grasp_models.training.motion.frames import Frames
 from grasp_models.training.motion.graphs import motion_graphs
-from grasp_models.training.motion.sampling import draw_masses, draw_poses, mass_range
+from grasp_models.training.motion.sampling import UPRIGHT, draw_masses, draw_poses, mass_range
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,6 @@ _FEWEST_GRASPS = 100
 _HELD_OUT = 0.08
 _LEAST_ERROR = 5e-5  # m
 _MEDIAN_TO_STD = 1.4826
-_UPRIGHT = np.cos(np.radians(2))
 
 
 class LearnedMotion(NamedTuple):
@@ -67,7 +66,7 @@ def learn_from(
     """From valid grasps in a random order, their `stated` masses [N], and the range of those."""
     part, up = physics.object, physics.support.normal
     turns = np.reshape(symmetries, (-1, 7))
-    turns = turns[geometry.rotate(turns[:, 3:], up) @ up > _UPRIGHT]
+    turns = turns[geometry.rotate(turns[:, 3:], up) @ up > UPRIGHT]
     least_turn = geometry.distance(turns, geometry.IDENTITY)[1].min(initial=2 * np.pi)
     frames = Frames.for_grasps(part.centre, up, round(2 * np.pi / least_turn), grasps.before)
     spare, error = int(_HELD_OUT * len(grasps)), simulator_error(physics, grasps)

@@ -25,7 +25,7 @@ ORDER = (0, 1, 5, 3, 4, 2)
 ROWS, COLUMNS = (np.take(ORDER, index) for index in np.tril_indices(6, -1))
 
 
-def new_layers(inputs: int, hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
+def _new_layers(inputs: int, hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
     """A perceptron's layers, and last a linear path from its inputs to its outputs."""
     layers = [rng.normal(size=(a + 1, b)) * np.sqrt(1 / a) for a, b in pairwise([inputs, *hidden, outputs])]
     for layer in layers[1:]:
@@ -36,9 +36,16 @@ def new_layers(inputs: int, hidden: Sequence[int], outputs: int, rng: np.random.
 
 def new_mixture(inputs: int, hidden: Sequence[int], components: int, rng: np.random.Generator) -> list[Array]:
     """Its components start at scales from narrow to wide, so that they do not merge."""
-    layers = new_layers(inputs, hidden, components * (PARAMETERS + 1), rng)
+    layers = _new_layers(inputs, hidden, components * (PARAMETERS + 1), rng)
     parameters = layers[-2][-1, components:].reshape(components, PARAMETERS)
     parameters[:, 6:12] = np.linspace(-1.5, 0.5, components)[:, None]
+    return layers
+
+
+def new_hold(inputs: int, hidden: Sequence[int], rng: np.random.Generator) -> list[Array]:
+    """It starts out expecting most grasps to hold."""
+    layers = _new_layers(inputs, hidden, 3, rng)
+    layers[-2][-1] = 2.0
     return layers
 
 

@@ -12,6 +12,7 @@ from grasp_models.simulation import PhysicsSimulator
 
 CAMERA_ERROR = np.repeat([0.008, np.radians(5)], 3)  # standard deviations
 MASS_ERROR = 0.2  # a part's mass is within this share of the stated one
+UPRIGHT = np.cos(np.radians(2))  # the least cosine of a resting part's lean
 _NEAR_SHARE = 0.5  # of the poses, which are a region's best grasp as a camera would aim it
 _STATED_SHARE = 0.65  # of the masses, which are near the given one
 _GRAVITY = 9.81
