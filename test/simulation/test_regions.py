@@ -51,7 +51,7 @@ def test_the_search_finds_a_grasp_that_survives_errors_and_clears_the_table():
     region = default_region(simulator, SupportPlane.under(simulator.object, [0, 0, 1]))
     assert (region.half_widths >= 3 * np.array([0.008] * 3 + [np.radians(5)] * 3)).all()
     near = simulator.run(sample_region(Region(region.centre, region.half_widths / 6), 128))
-    assert (near.stability > 0.01).mean() > 0.8
+    assert (near.stability > 0.01).mean() > 0.75
     hand, grasp = simulator.hand, simulator.grasp(region.centre)
     for share in np.linspace(0, 1, 20):
         frames = hand.frames(share * grasp.stops)

@@ -24,6 +24,7 @@ CAMERA = np.diag([0.008, 0.008, np.radians(5)]) ** 2  # covariance of x, y and y
 _ROBOT = np.array([0.001] * 3 + [np.radians(0.3)] * 3)  # the hand's mounting and the table's height
 _READING_NOISE = 0.003  # of the travel
 _LOADS = LOAD * np.array([1, 1, 1.5, 1.5, 2, 2, 3, 3])  # g, in turn: the share that holds shows the reserve
+_SLIPPERY = 0.15
 _MOST_ERRORS = 1024
 _CAUTION = 1.15  # widens the errors when collisions are counted, so that rare ones show in few trials
 
@@ -103,6 +104,12 @@ class Judge:
         return self._simulator.run_under(
             tried, conditions, np.tile(np.resize(loads, count), len(poses)), False
         )
+
+    def squeezed(self, poses: Array) -> Array:
+        """Where slippery fingers, which do not jam the part askew, bring it from poses [N, 7]."""
+        conditions = np.tile(self._conditions.mean(axis=0), (len(poses), 1))
+        conditions[:, 1] = _SLIPPERY
+        return self._simulator.run_under(poses, conditions, np.zeros(len(poses)), False).gripped
 
     def merits(self, poses: Array, count: int) -> Merits:
         grasps = self.trials(poses, count)

@@ -22,11 +22,8 @@ from grasp_models.simulation.region_search import region_around
 
 _DRAWN, _CENTRED, _ENTRANTS = 6000, 400, 200  # candidates
 _ROUNDS = ((8, 32), (24, 4))  # trials of each grasp, and how many grasps are kept
-_STEPS = (
-    (0.008, 24, 3),
-    (0.004, 32, 2),
-    (0.002, 32, 3),
-)  # the same, after a move of so many metres along each axis
+# The same, after a move of so many metres along each axis.
+_STEPS = ((0.008, 24, 3), (0.004, 32, 2), (0.002, 32, 2))
 _TURNING_RADIUS = 0.06  # m, at which a turn on the table is as large as a move
 _FINAL_TRIALS = 128
 _GAIN = 0.6  # a further grasp costs build time, so it must cut the error to this share
@@ -90,14 +87,13 @@ def _candidates(simulator: PhysicsSimulator, judge: Judge, rng: np.random.Genera
         )
     poses = poses[np.argsort(judge.collisions(poses, 8) + rng.uniform(0, 0.6, len(poses)))[:_CENTRED]]
     for _ in range(2):
-        poses = _centred(simulator, judge, poses)
+        poses = _centred(judge, poses)
     return poses
 
 
-def _centred(simulator: PhysicsSimulator, judge: Judge, poses: Array) -> Array:
+def _centred(judge: Judge, poses: Array) -> Array:
     """Each grasp with the part as closing leaves it: turned on the table, and centred by the fingers."""
-    grasps = simulator.run(poses, judge.mass, lift=False, release=False)
-    moves = np.nan_to_num(judge.deviations(grasps.gripped, poses))
+    moves = np.nan_to_num(judge.deviations(judge.squeezed(poses), poses))
     closing = judge.directions(poses)[:, 0]
     shifts = closing * np.sum(closing * moves[:, :3], axis=1, keepdims=True)
     return judge.moved(poses, np.hstack([shifts, moves[:, 3:] * [0, 0, 1]]))
@@ -115,6 +111,7 @@ def _best(judge: Judge, pool: Array) -> tuple[Array, Merits]:
         near = judge.moved(poses[:, None], np.concatenate([moves, -moves], axis=1)).reshape(-1, 7)
         near = np.concatenate([poses, judge.raised(near)])
         poses = near[np.argsort(judge.costs(near, trials), kind="stable")[:kept]]
+    poses = np.concatenate([poses, _centred(judge, poses)])
     finalists = [judge.merits(pose[None], _FINAL_TRIALS) for pose in poses]
     winner = int(np.argmin([judge.cost(merits)[0] for merits in finalists]))
     return poses[winner], finalists[winner]
