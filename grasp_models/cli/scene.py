@@ -132,7 +132,14 @@ def resting_note(obj: "GraspObject") -> str:
 
 
 def draw(args: argparse.Namespace, simulator: "Simulator", pose: "Array", region: "Region | None") -> None:
-    if args.picture:
+    """With its table if the part is loose: always for `build`, and for `simulate` with `--physics`."""
+    if not args.picture:
+        return
+    if getattr(args, "physics", True) and (physics := load_physics(args, simulator)):
+        from grasp_models.simulation.physics.picture import draw_loose_grasp
+
+        draw_loose_grasp(args.picture, physics, pose, part_mass(args, physics.object) or physics.light_mass)
+    else:
         from grasp_models.simulation.picture import draw_grasp
 
         draw_grasp(args.picture, simulator, pose, region)

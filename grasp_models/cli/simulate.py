@@ -1,6 +1,7 @@
 """`grasp-models simulate`."""
 
 import argparse
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from grasp_models.arguments import bounded
@@ -8,8 +9,10 @@ from grasp_models.cli.options import add_seed, add_workers
 from grasp_models.cli.scene import (
     add_scene_arguments,
     draw,
+    load_physics,
     load_scene,
     load_simulator,
+    part_mass,
     save_region,
     scene_files,
 )
@@ -20,8 +23,10 @@ if TYPE_CHECKING:
     from grasp_models.geometry import Array
     from grasp_models.io.tables import GraspTable
     from grasp_models.region import Region
+    from grasp_models.simulation import Simulator
 
 DEFAULT_ROWS = 10_000
+Progress = Callable[[int], object]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,30 +42,60 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="CSV", help="the grasp table; may be left out with --picture"
     )
     parser.add_argument("--angles-only", action="store_true", help="faster; stability is left as nan")
+    parser.add_argument(
+        "--physics",
+        action="store_true",
+        help="the part is loose: write where each grasp pushes it and whether it holds. Needs "
+        "--support-plane, and --mass or --density",
+    )
     add_seed(parser)
     add_workers(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from grasp_models.io.tables import read_poses, write_grasp_table
+    from grasp_models.io.tables import read_poses
     from grasp_models.parallel import workers
     from grasp_models.progress import progress_bar
 
     _check_arguments(args)
-    poses = read_poses(args.poses) if args.poses else None
     with workers(args.jobs, args.dask):
-        if poses is None:
+        if not args.poses:
             simulator, regions = load_scene(args)
             poses = _poses_in(regions, args) if args.output else None
         else:
             simulator, regions = load_simulator(args), []
+            poses = read_poses(args.poses, simulator.object.pivot)
             draw(args, simulator, poses[0], None)
         if poses is not None and args.output:
             with progress_bar(len(poses), "simulating", " grasps") as bar:
-                table = simulator.run(poses, stability=not args.angles_only, progress=bar.update)
-            write_grasp_table(args.output, table)
-            print(f"{args.output}: {_summary(table, simulator.hand.closed_angle)}")
+                summary = (_write_loose if args.physics else _write_fixed)(args, simulator, poses, bar.update)
+            print(f"{args.output}: {summary}")
     save_region(args, regions)
+
+
+def _write_fixed(args: argparse.Namespace, simulator: "Simulator", poses: "Array", progress: Progress) -> str:
+    from grasp_models.io.tables import write_grasp_table
+
+    table = simulator.run(poses, stability=not args.angles_only, progress=progress)
+    write_grasp_table(args.output, table)
+    return _summary(table, simulator.hand.closed_angle)
+
+
+def _write_loose(args: argparse.Namespace, simulator: "Simulator", poses: "Array", progress: Progress) -> str:
+    import numpy as np
+
+    from grasp_models import geometry
+
+    physics, mass = load_physics(args, simulator), part_mass(args, simulator.object)
+    assert physics and mass  # `_check_arguments` saw to that
+    grasps = physics.run(poses, mass, seed=args.seed, progress=progress)
+    grasps.write(args.output)
+    text = f"{len(grasps):,} grasps, {1 - grasps.valid.mean():.0%} hit the part or the table"
+    if not len(free := grasps[grasps.valid]):
+        return text
+    before, gripped = (geometry.transform(each, physics.object.pivot) for each in (free.before, free.gripped))
+    push = 1000 * np.median(np.linalg.norm(gripped - before, axis=1))
+    return f"{text}; of the others {free.held.mean():.0%} hold, and the median push is {push:.1f} mm"
 
 
 def _check_arguments(args: argparse.Namespace) -> None:
@@ -70,6 +105,10 @@ def _check_arguments(args: argparse.Namespace) -> None:
         raise ConfigError("nothing to write: give -o TABLE.csv, --picture GRASP.png or both")
     if args.poses and (args.n or args.grid):
         raise ConfigError("--poses names every pose: leave out -n and --grid")
+    if args.physics and (len(args.support_plane or ()) != 3 or (args.mass, args.density) == (None, None)):
+        raise ConfigError("--physics needs --support-plane NX NY NZ, and --mass or --density")
+    if args.physics and args.angles_only:
+        raise ConfigError("--angles-only is for a fixed part: leave it out, or --physics")
     if args.output:
         check_writable(args.output, inputs=[*scene_files(args), args.poses])
 

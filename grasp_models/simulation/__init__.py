@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from grasp_models.simulation.physics.resting import resting_planes
     from grasp_models.simulation.physics.search import search_grasps
     from grasp_models.simulation.physics.simulator import PhysicsSimulator
+    from grasp_models.simulation.physics.workcell import Workcell
     from grasp_models.simulation.region_search import check_region, default_region, region_around
     from grasp_models.simulation.sampling import grid_region, sample_region
     from grasp_models.simulation.simulator import Grasp, Simulator
@@ -33,6 +34,7 @@ __all__ = [
     "PhysicsSimulator",
     "Simulator",
     "SupportPlane",
+    "Workcell",
     "built_in_region",
     "check_region",
     "default_region",
@@ -53,6 +55,7 @@ _MODULES = {
     "physics.resting": ("resting_planes",),
     "physics.search": ("search_grasps",),
     "physics.simulator": ("PhysicsSimulator",),
+    "physics.workcell": ("Workcell",),
     "region_search": ("check_region", "default_region", "region_around"),
     "sampling": ("grid_region", "sample_region"),
     "simulator": ("Grasp", "Simulator"),

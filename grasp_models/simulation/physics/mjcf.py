@@ -24,7 +24,6 @@ PIECE, HULL, FINGER = 1, 2, 4
 TIP_SHARE = 0.25  # of the stall effort, that drives the outer joints of a finger with a breakaway clutch
 _RIGID = "0.9999 0.9999 0.001"
 _FAR = 1e3
-ALWAYS = _FAR  # a lower limit of the closing angle that is always active
 
 
 def scene_xml(hand: Hand, obj: GraspObject, pieces: Sequence[Array], obstacles: Sequence[Array] = ()) -> str:
@@ -35,9 +34,7 @@ def scene_xml(hand: Hand, obj: GraspObject, pieces: Sequence[Array], obstacles: 
     """
     root = Element("mujoco")
     _add(root, "compiler", angle="radian")
-    option = _add(
-        root, "option", cone="elliptic", impratio=10, tolerance=1e-6, iterations=30, ls_iterations=20
-    )
+    option = _add(root, "option", cone="elliptic", impratio=3, tolerance=1e-9)
     _add(option, "flag", multiccd="enable", island="disable", sensor="disable", actuation="disable")
     _add(root, "size", memory="16M")
     assets, world = _add(root, "asset"), _add(root, "worldbody")
@@ -56,7 +53,16 @@ def scene_xml(hand: Hand, obj: GraspObject, pieces: Sequence[Array], obstacles: 
     _add(_add_body(world, "flywheel"), "joint", name="flywheel", type="slide")
 
     table = _add(world, "body", name="table", mocap="true")
-    _add(table, "geom", type="plane", size=[1, 1, 1], contype=0, conaffinity=HULL | FINGER, priority=2)
+    _add(
+        table,
+        "geom",
+        name="top",
+        type="plane",
+        size=[1, 1, 1],
+        contype=0,
+        conaffinity=HULL | FINGER,
+        priority=2,
+    )
     for points in obstacles:
         add_convex(table, points, contype=0, conaffinity=PIECE | FINGER, priority=2)
 
@@ -96,7 +102,7 @@ def _add_joints(world: Element, hand: Hand) -> list[Element]:
         parent = bodies[joint.parent] if joint.parent >= 0 else palm
         turn = Rotation.from_matrix(joint.origin[:3, :3]).as_quat()
         bodies.append(_add_body(parent, f"link_{index}", pos=joint.origin[:3, 3], quat=np.roll(turn, 1)))
-        stop = {"range": sorted([-_FAR * joint.ratio, hand.closed_angle * joint.ratio])} if share else {}
+        stop = {"range": sorted([0, hand.closed_angle * joint.ratio])} if share else {}
         kind = "slide" if joint.sliding else "hinge"
         _add(bodies[-1], "joint", name=f"joint_{index}", type=kind, armature=1, solimplimit=_RIGID, **stop)
     return [*bodies, palm]
@@ -116,7 +122,7 @@ def _add_transmission(root: Element, hand: Hand) -> None:
     for index in np.flatnonzero(shares):
         add_tendon(angle[index] | {"flywheel": -1}, frictionloss=1)
     for index in np.flatnonzero(shares):
-        add_tendon(angle[index], range=[ALWAYS, 2 * _FAR])
+        add_tendon(angle[index], range=[_FAR, 2 * _FAR])
     for index, leader in enumerate(leaders(hand)):
         if leader < 0:
             continue

@@ -17,7 +17,7 @@ from grasp_models.simulation.candidates import draw_candidates
 from grasp_models.simulation.physics.conditions import check_masses
 from grasp_models.simulation.physics.judge import CAMERA, TABLE_GAP, Judge, Merits
 from grasp_models.simulation.physics.simulator import PhysicsSimulator
-from grasp_models.simulation.physics.world import GRAVITY, LOAD
+from grasp_models.simulation.physics.world import LOAD
 from grasp_models.simulation.region_search import region_around
 
 _DRAWN, _CENTRED, _ENTRANTS = 6000, 400, 200  # candidates
@@ -29,7 +29,6 @@ _FINAL_TRIALS = 128
 _GAIN = 0.6  # a further grasp costs build time, so it must cut the error to this share
 _GOOD_ENOUGH = 0.0025  # m; over half of this is the robot's own error
 _MUST_HOLD, _SHOULD_HOLD = 0.25, 0.9
-_USUAL_DENSITY = 500.0  # kg/m³ of the hull, for a part of unknown mass
 
 
 def search_grasps(
@@ -47,8 +46,7 @@ def search_grasps(
     each grasp. Raises `ConfigError` with the reason if no grasp fits or holds.
     """
     obj, rng = simulator.object, np.random.default_rng(seed)
-    light = min(_USUAL_DENSITY * obj.mesh.convex_hull.volume, 0.1 * simulator.force / GRAVITY)
-    weight = max(light, 1e-3) if mass is None else float(check_masses(mass, 1)[0])
+    weight = simulator.light_mass if mass is None else float(check_masses(mass, 1)[0])
     judge = Judge(simulator, weight, CAMERA, seed)
     pool = _candidates(simulator, judge, rng)
     twins = np.array([geometry.IDENTITY, *symmetries])

@@ -24,12 +24,13 @@ from grasp_models.simulation.physics.decomposition import convex_pieces
 from grasp_models.simulation.physics.grasps import PhysicsGrasps
 from grasp_models.simulation.physics.mjcf import scene_xml
 from grasp_models.simulation.physics.resting import settle, table_in_object
-from grasp_models.simulation.physics.world import LOAD, World
+from grasp_models.simulation.physics.world import GRAVITY, LOAD, World
 from grasp_models.simulation.simulator import Simulator
 from grasp_models.simulation.support import Clearance, SupportPlane
 
 _CHUNKS = (16, 128)  # grasps in one job
 _RUN_UP = 0.001  # m before the first touch, at which a closing starts
+_USUAL_DENSITY = 500.0  # kg/m³ of the hull
 _per_thread = threading.local()
 
 
@@ -63,6 +64,8 @@ class _Scene:
             if release:
                 world.release()
                 row[7:14] = world.part
+            if world.failed:
+                row[:] = np.nan
         return rows
 
 
@@ -84,6 +87,13 @@ class PhysicsSimulator:
         self.pieces = convex_pieces(obj.mesh)
         self.table = table_in_object(obj, self.support)
         self._scene = _Scene(scene_xml(hand, obj, self.pieces), hand, obj.centre, obj.radius, self.table)
+
+    @property
+    def light_mass(self) -> float:
+        """In kg, for a part of unknown mass: usual for its size, but well within the hand's strength."""
+        return max(
+            min(_USUAL_DENSITY * self.object.mesh.convex_hull.volume, 0.1 * self.force / GRAVITY), 1e-3
+        )
 
     def run(
         self,
@@ -116,7 +126,7 @@ class PhysicsSimulator:
     ) -> PhysicsGrasps:
         """As `run`, with each row's conditions given, and the load of its lift in g, or 0 for none."""
         starts = self.starts(before)
-        todo = np.flatnonzero(valid := ~np.isnan(starts))
+        todo = np.flatnonzero(~np.isnan(starts))
         size = int(np.clip(len(todo) // (4 * joblib.effective_n_jobs(None)), *_CHUNKS))
         chunks = [todo[first : first + size] for first in range(0, len(todo), size)]
         task = joblib.delayed(_Scene.simulate)
@@ -130,6 +140,7 @@ class PhysicsSimulator:
         for result, rows in zip(results, chunks, strict=True):
             values[rows] = result
             report(len(rows))
+        valid = ~np.isnan(values[:, 0])
         gripped, released, lifted, held, angles = np.split(values, [7, 14, 21, 22], axis=1)
         return PhysicsGrasps(
             before, valid, angles, gripped, released, lifted, held[:, 0] == 1, *conditions.T[:5]

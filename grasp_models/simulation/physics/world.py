@@ -14,18 +14,22 @@ from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.simulation.hand import Hand
 from grasp_models.simulation.physics.conditions import Conditions, Drive, measured_ratio
-from grasp_models.simulation.physics.mjcf import ALWAYS, effort_shares
+from grasp_models.simulation.physics.mjcf import effort_shares
 
 GRAVITY = 9.81
 LOAD = 1.3  # g: a held part bears this for `LIFT_TIME`, and slips by less than `SLIP`
 LIFT_TIME = 0.5
 SLIP = (0.010, np.radians(15))
 
-_LONGEST_STEP, _STRIDE = 0.005, 0.0007  # s, and the metres that a fingertip may move in one
+_LONGEST_STEP, _STRIDE = 0.004, 0.0007  # s, and the metres that a fingertip may move in one
 _SLOWEST = 0.03  # m/s: a slower finger pushes a part along the same path, so it is sped up to this
+_TABLE_TOP = (
+    0.7,
+    0.0005,
+)  # its impedance, and the depth in m at which it is hard: on a hard top a pushed part hops
 _HARDEST = 1e-4  # the least softness, 1 - impedance, that MuJoCo takes
 # How fast the stall effort pushes a finger back, as a share of the closing speed. While it closes, a worm
-# gear gives a little: otherwise it would lock in the overlap of the step in which the finger landed.
+# gear gives a little, up to one step's travel: otherwise it would lock in the overlap of the finger's landing.
 _GIVE_CLOSING, _GIVE_BACK_DRIVEN = 0.02, 1.0
 # MuJoCo's surfaces part as they slide, by four steps' worth of their speed. Between rigid fingers that would
 # stop every slip, so a lift has short steps, and the gears some backlash.
@@ -40,6 +44,8 @@ class World:
     """`centre` and `radius` are the part's. It is not for two threads at once."""
 
     def __init__(self, xml: str, hand: Hand, centre: Array, radius: float) -> None:
+        if mujoco.get_mju_user_warning() is None:  # it would write a log file; see `failed`
+            mujoco.set_mju_user_warning(lambda text: None)
         self.model = model = mujoco.MjModel.from_xml_string(xml)
         self.data = mujoco.MjData(model)
         self.watch: Callable[[], object] | None = None  # called every few steps
@@ -47,6 +53,8 @@ class World:
         self._centre = geometry.join(centre, geometry.IDENTITY[3:])
         self._ratios = np.array([joint.ratio for joint in hand.joints])
         self._dofs = np.array([model.joint(f"joint_{index}").dofadr[0] for index in range(len(hand.joints))])
+        self._open_ends = 2 * (self._dofs - 5) + (self._ratios < 0)  # in `jnt_range`; a free joint has 6 dofs
+        self._lever = self._drive.lever * measured_ratio(hand)
         fingers = np.array([joint.finger for joint in hand.joints])
         self._inertia_shares = 1 / np.bincount(fingers)[fingers] / self._ratios**2
         shares = effort_shares(hand)
@@ -70,6 +78,7 @@ class World:
         firmness, force = conditions.indent / (2 * step) ** 2, conditions.effort / lever
         mass = max(conditions.mass, force * _HARDEST / firmness)
         model.geom_solimp[:, :2] = 1 - min(firmness / (force / mass + GRAVITY), 0.05)
+        model.geom_solimp[model.geom("top").id, [0, 2]] = _TABLE_TOP
 
         model.geom_friction[:, :2] = conditions.friction, conditions.friction * conditions.pad_radius
         model.geom_friction[self._of_table, 0] = conditions.table_friction
@@ -84,6 +93,11 @@ class World:
         mujoco.mj_setConst(model, self.data)
         model.stat.meaninertia = mass  # scales the solver's tolerance, which the flywheel must not
         mujoco.mj_resetData(model, self.data)
+
+    @property
+    def failed(self) -> bool:
+        """Whether the simulation diverged or ran out of room since `configure`."""
+        return bool(self.data.warning.number.any())
 
     @property
     def part(self) -> Array:
@@ -112,16 +126,26 @@ class World:
         """Until every motor has stalled and the part is still."""
         self._run_motors(1)
         scale, calm = 1 / (self._ratios * self._speed), 0
-        creep = _STALLED * self._speed * measured_ratio(self._hand) * self._drive.lever
+        creep, furthest = _STALLED * self._speed * self._lever, self.stops
+        play = max(self._speed * self._step, _BACKLASH / self._lever)
         for _ in self.run(self._hand.closed_angle / self._speed + 1):
+            if not self._hand.back_drivable:
+                self._set_stops((furthest := np.maximum(furthest, self.stops)) - play)
             stalled = np.abs(self.data.qvel[self._dofs] * scale).max() < _STALLED
             if (calm := calm + 1 if stalled and self._part_speed() < creep else 0) == 2:
                 break
 
+    def lock(self) -> None:
+        """Leave only a hard stop just behind each finger, ready to lift. The motors go on pressing."""
+        if not self._hand.back_drivable:
+            self._set_step(min(self._step, _LIFT_STEP))
+            self.model.tendon_limited[self._ratchets] = False
+            self._set_stops(self.stops - _BACKLASH / self._lever)
+
     def lift(self, table: Array, load: float = LOAD) -> bool:
         """Take the table away, and say whether the part stays in the hand at `load` times gravity."""
         start = self._body
-        self._lock()
+        self.lock()
         self.set_table(geometry.compose(table, _AWAY), load)
         for elapsed in self.run(LIFT_TIME):
             now, left = self._body, LIFT_TIME - elapsed
@@ -151,11 +175,12 @@ class World:
 
     @contextmanager
     def trial(self) -> Iterator[None]:
-        """Whatever moves inside the block is put back after it."""
+        """Whatever moves inside the block goes unwatched, and is put back after it."""
         data = self.data
         arrays = data.qpos, data.qvel, data.qacc_warmstart, data.mocap_pos, self.model.opt.gravity
-        kept = [array.copy() for array in arrays]
+        kept, watch, self.watch = [array.copy() for array in arrays], self.watch, None
         yield
+        self.watch = watch
         for array, values in zip(arrays, kept, strict=True):
             array[:] = values
 
@@ -173,18 +198,15 @@ class World:
         model, ratchets = self.model, self._ratchets
         self._set_step(self._step)
         self.data.qvel[6] = share * self._speed
-        model.tendon_limited[ratchets], model.tendon_range[ratchets, 0] = share > 0, ALWAYS
+        self._set_stops(np.zeros(len(self._ratios)))
+        model.tendon_limited[ratchets] = share > 0
         model.tendon_solref_lim[ratchets] = -1e-12, -1 / self._step
         give = _GIVE_BACK_DRIVEN if self._hand.back_drivable else _GIVE_CLOSING
         model.tendon_solimp_lim[ratchets, :2] = 1 / (1 + give)
 
-    def _lock(self) -> None:
-        """Turn each ratchet into a hard stop just behind its finger. The motors go on pressing."""
-        if not self._hand.back_drivable:
-            self._set_step(min(self._step, _LIFT_STEP))
-            play = _BACKLASH / self._drive.lever / measured_ratio(self._hand)
-            self.model.tendon_range[self._ratchets, 0] = self.data.ten_length[self._ratchets] - play
-            self.model.tendon_solimp_lim[self._ratchets, :2] = 1 - _HARDEST
+    def _set_stops(self, least: Array) -> None:
+        """Keep each driven joint from opening beyond its closing angle in `least` [J]."""
+        self.model.jnt_range.flat[self._open_ends] = np.maximum(least, 0) * self._ratios
 
     def _set_step(self, step: float) -> None:
         """With every constraint as stiff as the step allows."""

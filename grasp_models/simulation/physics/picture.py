@@ -1,0 +1,86 @@
+"""Pictures of a hand and a loose part on their table."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import trimesh
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from grasp_models import geometry
+from grasp_models.geometry import Array
+from grasp_models.io.files import PathArg, save_figure
+from grasp_models.simulation.physics.conditions import nominal_conditions
+from grasp_models.simulation.physics.simulator import PhysicsSimulator
+from grasp_models.simulation.physics.workcell import Workcell
+from grasp_models.simulation.picture import OBJECT_COLOUR, cut_small, draw_triangles, hand_bodies
+
+_TABLE, _OBSTACLE = "#e6e2da", (0.35, 0.37, 0.42)
+_FACES = 4000
+
+
+class Snapshot(NamedTuple):
+    """Of a `Workcell`."""
+
+    palm: Array
+    part: Array
+    stops: Array
+
+    @classmethod
+    def of(cls, cell: Workcell) -> "Snapshot":
+        return cls(cell.palm, cell.part, cell.stops)
+
+
+class Painter:
+    """Draws snapshots. `table` [2, 2] holds the least and the greatest x and y of the table's top."""
+
+    def __init__(self, simulator: PhysicsSimulator, table: Array, obstacles: Sequence[Array] = ()) -> None:
+        mesh, self._hand = simulator.object.mesh, simulator.hand
+        if len(mesh.faces) > _FACES:
+            mesh = mesh.simplify_quadric_decimation(face_count=_FACES)
+        self._part = np.array(mesh.triangles)
+        self._obstacles = [(trimesh.convex.convex_hull(points).triangles, _OBSTACLE) for points in obstacles]
+        self._table = np.column_stack([table[[0, 1, 1, 0], 0], table[[0, 0, 1, 1], 1], np.zeros(4)])
+
+    def draw(self, axes: Axes, snapshot: Snapshot, heading: float, elevation: float) -> None:
+        """Seen from that compass direction and that far above the table, in degrees."""
+        turn = geometry.from_rpy(np.radians([90 - elevation, 0, 90 + heading]))
+        screen = geometry.to_matrix(turn).T[:2]
+        bodies = [(geometry.transform(snapshot.part, self._part), OBJECT_COLOUR), *self._obstacles]
+        for triangles, colour in hand_bodies(self._hand, snapshot.stops):
+            bodies.append((geometry.transform(snapshot.palm, triangles), colour))
+        axes.fill(*(self._table @ screen.T).T, facecolor=_TABLE, edgecolor="grey", zorder=0)
+        draw_triangles(axes, screen, *cut_small(bodies), "box")
+        axes.set_axis_off()
+
+
+def draw_loose_grasp(path: PathArg, simulator: PhysicsSimulator, pose: Array, mass: float) -> None:
+    """A grasp at an object-in-palm pose [7], with the hand file's values: open, gripped and released."""
+    cell, pivot = Workcell(simulator, nominal_conditions(simulator.hand, mass)), simulator.object.pivot
+    cell.move(geometry.compose(cell.part, geometry.invert(pose)))
+    shots = {"open": Snapshot.of(cell)}
+    outcome = "the open hand hits the part or the table"
+    if (angles := cell.close()) is not None:
+        outcome = (
+            f"readings {angles.round(4).tolist()}; it {'holds' if cell.holding else 'slips'} when lifted"
+        )
+        shots["gripped"] = Snapshot.of(cell)
+        cell.open()
+        shots["released"] = Snapshot.of(cell)
+    reach = 1.6 * simulator.object.radius + 0.02
+    painter = Painter(simulator, np.array([[-reach] * 2, [reach] * 2]))
+    figure = Figure(figsize=(10, 7), layout="constrained")
+    panels = figure.subplots(2, len(shots), sharex="row", sharey="row", squeeze=False)
+    for (oblique, level), (name, shot) in zip(panels.T, shots.items(), strict=True):
+        painter.draw(oblique, shot, -55, 25)
+        painter.draw(level, shot, 0, 0)
+        moved = np.linalg.norm(
+            np.diff([geometry.transform(s.part, pivot) for s in (shots["open"], shot)], axis=0)
+        )
+        turned = np.degrees(geometry.distance(shot.part, shots["open"].part)[1])
+        oblique.set_title(name + f": moved {1000 * moved:.1f} mm, {turned:.1f}°" * (name != "open"))
+    figure.suptitle(
+        f"{simulator.hand.name} on {simulator.object.name}, {mass:.3g} kg: {outcome}", parse_math=False
+    )
+    save_figure(path, figure)
