@@ -22,8 +22,8 @@ _WRIST_HEIGHT = 0.06  # m: an arm needs this much room under the axis of its fla
 PLANAR = [0, 1, 5]
 CAMERA = np.diag([0.008, 0.008, np.radians(5)]) ** 2  # covariance of x, y and yaw, once laid on the table
 _ROBOT = np.array([0.001] * 3 + [np.radians(0.3)] * 3)  # the hand's mounting and the table's height
-_READING_NOISE = 0.003  # of the travel
-_LOADS = LOAD * np.array([1, 1, 1.5, 1.5, 2, 2, 3, 3])  # g, in turn: the share that holds shows the reserve
+_READING_NOISE = 0.005  # of the travel: a driver's noise and the error of its zero
+_LOADS = LOAD * np.repeat([1, 1.5, 1, 2, 1, 1.5, 1, 3], 2)  # g, in turn, so that a reserve counts
 _SLIPPERY = 0.15
 _MOST_ERRORS = 1024
 _CAUTION = 1.15  # widens the errors when collisions are counted, so that rare ones show in few trials
@@ -119,7 +119,9 @@ class Judge:
             each.reshape(len(poses), count, -1) for each in (grasps.before, grasps.gripped, grasps.angles)
         )
         moves = np.nan_to_num(self.deviations(gripped, before))
-        unknown = self._unexplained(np.nan_to_num(self.deviations(gripped, poses[:, None])), angles, weights)
+        # The table's height and tilt are the robot's to know, not the readings'.
+        ends = self.deviations(gripped, poses[:, None]) - self._errors[:count] * [0, 0, 1, 1, 1, 0]
+        unknown = self._unexplained(np.nan_to_num(ends), angles, weights)
 
         def mean_length(vectors: Array) -> Array:
             return np.sum(weights * np.linalg.norm(vectors, axis=2), axis=1)
@@ -142,7 +144,7 @@ class Judge:
         """In units of the error's logarithm: 0.7 is worth half the error, or a push of 21 mm."""
         unknown = np.log(merits.position_error + 3e-4) + 0.25 * np.log(merits.angle_error + np.radians(0.5))
         disturbed = merits.push / 0.03 + merits.tip / np.radians(8)
-        failing = self._collision_cost * merits.collides + 4 * (1 - merits.holds)
+        failing = self._collision_cost * merits.collides + 5 * (1 - merits.holds)
         return unknown + disturbed + failing + merits.detour / 0.3
 
     def costs(self, poses: Array, count: int) -> Array:

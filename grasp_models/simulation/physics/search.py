@@ -27,7 +27,7 @@ _STEPS = ((0.008, 24, 3), (0.004, 32, 2), (0.002, 32, 2))
 _TURNING_RADIUS = 0.06  # m, at which a turn on the table is as large as a move
 _FINAL_TRIALS = 128
 _GAIN = 0.6  # a further grasp costs build time, so it must cut the error to this share
-_GOOD_ENOUGH = 0.0025  # m; over half of this is the robot's own error
+_GOOD_ENOUGH = 0.002  # m
 _MUST_HOLD, _SHOULD_HOLD = 0.25, 0.9
 
 

@@ -4,6 +4,7 @@ Every phase starts where something first moves and ends when nothing does, which
 Poses are in the palm's frame.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -29,13 +30,13 @@ _TABLE_TOP = (
 )  # its impedance, and the depth in m at which it is hard: on a hard top a pushed part hops
 _HARDEST = 1e-4  # the least softness, 1 - impedance, that MuJoCo takes
 # How fast the stall effort pushes a finger back, as a share of the closing speed. While it closes, a worm
-# gear gives a little, up to one step's travel: otherwise it would lock in the overlap of the finger's landing.
+# gear gives a little, up to one step's travel, or it would lock in the overlap of the finger's landing.
 _GIVE_CLOSING, _GIVE_BACK_DRIVEN = 0.02, 1.0
 # MuJoCo's surfaces part as they slide, by four steps' worth of their speed. Between rigid fingers that would
 # stop every slip, so a lift has short steps, and the gears some backlash.
 _LIFT_STEP, _BACKLASH = 0.002, 0.0003  # s, and m at the fingertip
 _STALLED = 0.08  # of the closing speed
-_AT_REST = 0.001  # m/s
+_AT_REST = 0.0002, 0.07  # a part that stays within these metres for these seconds
 _STEPS = 4  # between two looks at the state
 _AWAY = np.array([0, 0, -100.0, 0, 0, 0, 1])
 
@@ -126,14 +127,16 @@ class World:
         """Until every motor has stalled and the part is still."""
         self._run_motors(1)
         scale, calm = 1 / (self._ratios * self._speed), 0
-        creep, furthest = _STALLED * self._speed * self._lever, self.stops
+        creep = _STALLED * self._speed * self._lever * _STEPS * self._step
+        furthest, last = self.stops, self._body
         play = max(self._speed * self._step, _BACKLASH / self._lever)
         for _ in self.run(self._hand.closed_angle / self._speed + 1):
             if not self._hand.back_drivable:
                 self._set_stops((furthest := np.maximum(furthest, self.stops)) - play)
             stalled = np.abs(self.data.qvel[self._dofs] * scale).max() < _STALLED
-            if (calm := calm + 1 if stalled and self._part_speed() < creep else 0) == 2:
+            if (calm := calm + 1 if stalled and self._travel(last) < creep else 0) == 2:
                 break
+            last = self._body
 
     def lock(self) -> None:
         """Leave only a hard stop just behind each finger, ready to lift. The motors go on pressing."""
@@ -144,23 +147,23 @@ class World:
 
     def lift(self, table: Array, load: float = LOAD) -> bool:
         """Take the table away, and say whether the part stays in the hand at `load` times gravity."""
-        start = self._body
+        start = last = self._body
         self.lock()
         self.set_table(geometry.compose(table, _AWAY), load)
         for elapsed in self.run(LIFT_TIME):
-            now, left = self._body, LIFT_TIME - elapsed
-            cosine = min(abs(now[3:] @ start[3:]), 1)
-            used = max(np.linalg.norm(now[:3] - start[:3]) / SLIP[0], 2 * np.arccos(cosine) / SLIP[1])
-            if used >= 1:
+            metres, radians = self._moved(start)
+            if (used := max(metres / SLIP[0], radians / SLIP[1])) >= 1:
                 return False
-            if elapsed > 0.03 and self._part_speed() * left < 0.1 * (1 - used) * SLIP[0]:
+            to_come = self._travel(last) * (LIFT_TIME - elapsed) / (_STEPS * self.model.opt.timestep)
+            if elapsed > 0.03 and to_come < 0.1 * (1 - used) * SLIP[0]:
                 break
+            last = self._body
         return True
 
     def release(self) -> None:
         """Open at half speed until the part is at rest, or the hand is open and can be taken away."""
         self._run_motors(-0.5)
-        if not self._settle(2 * self.stops.min() / self._speed, least=0.03):
+        if not self._settle(2 * self.stops.min() / self._speed):
             self.set_fingers(0)
             self._settle(2.0)
 
@@ -188,10 +191,15 @@ class World:
     def _body(self) -> Array:
         return self.data.qpos[[0, 1, 2, 4, 5, 6, 3]]
 
-    def _part_speed(self) -> float:
-        """No point of the part is faster than this."""
-        x, y, z, a, b, c = self.data.qvel[:6].tolist()
-        return float((x * x + y * y + z * z) ** 0.5 + self._radius * (a * a + b * b + c * c) ** 0.5)
+    def _moved(self, since: Array) -> tuple[float, float]:
+        """Metres and radians from an earlier `_body`: as `geometry.distance`, but quick for one pose."""
+        now, then = self._body.tolist(), since.tolist()
+        return math.dist(now[:3], then[:3]), 4 * math.asin(min(math.dist(now[3:], then[3:]) / 2, 1))
+
+    def _travel(self, since: Array) -> float:
+        """No point of the part has moved further than this."""
+        metres, radians = self._moved(since)
+        return metres + self._radius * radians
 
     def _run_motors(self, share: float) -> None:
         """At a share of the closing speed. The ratchets are off while the hand opens."""
@@ -216,9 +224,12 @@ class World:
             solref[:] = 2 * step, 1
         model.tendon_solref_fri[:] = model.tendon_solref_lim[:] = 2 * step, 1
 
-    def _settle(self, seconds: float, least: float = 0.0) -> bool:
-        calm = 0
+    def _settle(self, seconds: float) -> bool:
+        """Whether the part came to rest in that time. Its speed would not tell, as its contacts jitter."""
+        anchor, since = self._body, 0.0
         for elapsed in self.run(seconds):
-            if (calm := calm + 1 if self._part_speed() < _AT_REST else 0) >= 2 and elapsed >= least:
+            if self._travel(anchor) > _AT_REST[0]:
+                anchor, since = self._body, elapsed
+            elif elapsed - since >= _AT_REST[1]:
                 return True
         return False
