@@ -6,9 +6,11 @@ about the particle that fits best, and everything but the constant errors is int
 
 import numpy as np
 
+from grasp_models.filter.errors import SIZE
 from grasp_models.filter.history import expectations
 from grasp_models.filter.hypothesis import Hypothesis
 from grasp_models.filter.sensors.fingers import FingerSensor
+from grasp_models.filter.sensors.size import typical_size_slopes
 from grasp_models.results import Misfit
 from grasp_models.settings import per_axis
 
@@ -43,5 +45,7 @@ def misfit_of(hypothesis: Hypothesis) -> Misfit:
     )
     variance = (_DEGREES_OF_FREEDOM * variance + values[:, 0] ** 2) / (_DEGREES_OF_FREEDOM + 1)
     at_zero = values[:, 0] - by_noise @ z[free, 0] - by_errors @ (errors - history.errors.mean[:, 0])
+    # Each grasp's own slope by size is rough, and its roughness would pass for proof that the size is right.
+    by_errors[:, SIZE] = np.tile(typical_size_slopes(hypothesis.part.model), len(found))[touched[:, 0] > 0]
     weighted = np.linalg.solve(np.diag(variance) + by_noise @ by_noise.T, by_errors).T
     return Misfit(weighted @ by_errors, -weighted @ at_zero, history.errors.factor @ history.errors.factor.T)

@@ -17,7 +17,7 @@ from grasp_models.settings import Settings
 
 _REMEMBERED = 20  # parts: a mended robot is cleared within as many
 _FEWEST = 3  # parts, so that one odd part accuses nobody
-_FALSE_ALARMS = 0.03  # share of robots within their settings that are accused, over all causes
+_FALSE_ALARMS = 0.04  # share of robots within their settings that are accused, over all causes
 _LEAST_SIZE = 0.01  # below this a mesh and a model are themselves that far off
 _RIVAL = 4.0  # a cause whose squared score is this near the best one's is a seventh as likely, and named too
 

@@ -14,7 +14,7 @@ ALLOWED = {
     "io": set(),
     "regressors": set(),
     "simulation": {"io"},
-    "training": {"io", "regressors", "simulation"},
+    "training": {"io", "regressors", "simulation", "estimation", "planning"},
     "calibration": {"io"},
     "filter": {"calibration"},
     "planning": {"filter"},
