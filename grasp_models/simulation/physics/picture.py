@@ -14,7 +14,7 @@ from grasp_models.io.files import PathArg, save_figure
 from grasp_models.simulation.physics.conditions import nominal_conditions
 from grasp_models.simulation.physics.simulator import PhysicsSimulator
 from grasp_models.simulation.physics.workcell import Workcell
-from grasp_models.simulation.picture import OBJECT_COLOUR, cut_small, draw_triangles, hand_bodies
+from grasp_models.simulation.picture import _OBJECT, _cut_small, _draw, _hand_bodies
 
 _TABLE, _OBSTACLE = "#e6e2da", (0.35, 0.37, 0.42)
 _FACES = 4000
@@ -47,11 +47,11 @@ class Painter:
         """Seen from that compass direction and that far above the table, in degrees."""
         turn = geometry.from_rpy(np.radians([90 - elevation, 0, 90 + heading]))
         screen = geometry.to_matrix(turn).T[:2]
-        bodies = [(geometry.transform(snapshot.part, self._part), OBJECT_COLOUR), *self._obstacles]
-        for triangles, colour in hand_bodies(self._hand, snapshot.stops):
+        bodies = [(geometry.transform(snapshot.part, self._part), _OBJECT), *self._obstacles]
+        for triangles, colour in _hand_bodies(self._hand, snapshot.stops):
             bodies.append((geometry.transform(snapshot.palm, triangles), colour))
         axes.fill(*(self._table @ screen.T).T, facecolor=_TABLE, edgecolor="grey", zorder=0)
-        draw_triangles(axes, screen, *cut_small(bodies), "box")
+        _draw(axes, screen, *_cut_small(bodies), "box")
         axes.set_axis_off()
 
 
