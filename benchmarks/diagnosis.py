@@ -33,15 +33,15 @@ def row(scene: Scene, runs: int) -> list[str]:
         accused.append(any(problems(scene, flaws, rng)))
         offset = np.where(np.arange(3) == finger, rng.choice([-0.05, 0.05]), flaws.offsets)
         found = problems(scene, flaws._replace(offsets=offset), rng)
-        offsets.append(any(f"parts, finger_{finger + 1} " in each for each in found))
+        offsets.append(any(f"finger_{finger + 1} " in each for each in found))
         found = problems(scene, flaws._replace(scale=1.05), rng)
-        sizes.append(any("parts, the part's size" in each and "larger" in each for each in found))
+        sizes.append(any("the part's size" in each and "larger" in each for each in found))
     return [scene.name, share(offsets), share(sizes), share(accused)]
 
 
 def main() -> None:
     args, scenes = parse_arguments(__doc__, 4)
-    header = ["Object", "0.05 rad named first", "5% larger named first", "Sound robot accused"]
+    header = ["Object", "0.05 rad named", "5% larger named", "Sound robot accused"]
     print_table(header, (row(scene, args.episodes) for scene in scenes))
 
 

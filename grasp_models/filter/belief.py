@@ -14,7 +14,7 @@ import numpy as np
 from grasp_models.filter.errors import ConstantErrors
 from grasp_models.filter.hypothesis import Grasp, Hypothesis, View
 from grasp_models.filter.motion.choice import motion_models
-from grasp_models.filter.motion.nudge import region_std
+from grasp_models.filter.motion.nudge import Shove, region_std
 from grasp_models.filter.particle_filter import ParticleFilter
 from grasp_models.filter.prior import Guess, lever, placed_alike
 from grasp_models.filter.table import placements
@@ -101,6 +101,9 @@ class Belief:
         # A reading that surprises is as likely to come from a wrong table as from a right one.
         either = replace(settings, off_table_probability=0.5 * bool(settings.off_table_probability))
         found = list(self._new(guess, range(len(self.models)), 0.0, either, rng))
+        # A part that is being shoved may be anywhere already.
+        shoved = {each.object for each in self.hypotheses if isinstance(each.motion, Shove)}
+        found = [each for each in found if not (isinstance(each.motion, Shove) and each.object in shoved)]
         return [replace(each, probation=_CONFIRMING_GRASPS) for each in _scaled(found, -_total(found))]
 
     def _new(
