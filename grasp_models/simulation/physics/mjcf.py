@@ -21,7 +21,9 @@ from grasp_models.simulation.objects import GraspObject
 
 # Collision bits. The hand touches the part's convex pieces. A plane can only touch its hull.
 PIECE, HULL, FINGER = 1, 2, 4
-TIP_SHARE = 0.25  # of the stall effort, that drives the outer joints of a finger with a breakaway clutch
+# Of the stall effort, for the outer joints of a finger with a breakaway clutch: too little for a tip to push
+# its own finger back.
+TIP_SHARE = 0.1
 _RIGID = "0.9999 0.9999 0.001"
 _FAR = 1e3
 
