@@ -1,4 +1,4 @@
-"""A fixtured part on a perfect robot: planned grasps until `lift` within a tolerance, and cameras as evidence."""
+"""A fixtured part on a perfect robot: planned grasps to a tolerance, and cameras as evidence."""
 
 from itertools import permutations
 

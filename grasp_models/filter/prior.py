@@ -105,16 +105,25 @@ def news(sharp: Array, known: Array, *, every: bool = False) -> tuple[Array, Arr
     return axes.T[chosen] @ whiten, ratios[chosen]
 
 
+def sharper(covariance: Array, other: Array) -> tuple[Array, Array]:
+    """The first covariance, but the other along the directions in which that is `news`.
+
+    Also returns the projection [6, 6] onto those directions.
+    """
+    rows, ratios = news(other, covariance)
+    axes = covariance @ rows.T / ratios
+    return covariance - (axes * (ratios - 1)) @ axes.T, axes @ rows
+
+
 def latest_or_sharper(view: Guess, earlier: Guess, model: GraspModel) -> Guess:
     """One camera's new view, but for the directions in which its earlier one was sharper. No two add up."""
-    rows, ratios = news(earlier.covariance, view.covariance)
-    if not len(rows):
+    covariance, kept = sharper(view.covariance, earlier.covariance)
+    if not kept.any():
         return view
-    axes = view.covariance @ rows.T / ratios  # the same directions, as deviations
     gap = geometry.deviation(nearest_twin(earlier.pose, view.pose, symmetries(model)), view.pose)
-    covariance = view.covariance - (axes * (ratios - 1)) @ axes.T
-    pose = geometry.perturb(view.pose, axes @ rows @ gap)
-    return Guess(pose, covariance, view.camera or earlier.camera, view.model)
+    return Guess(
+        geometry.perturb(view.pose, kept @ gap), covariance, view.camera or earlier.camera, view.model
+    )
 
 
 def fused(views: Iterable[Guess], model: GraspModel) -> Guess:

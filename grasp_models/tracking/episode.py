@@ -15,6 +15,7 @@ from grasp_models.filter.hypothesis import Grasp, View
 from grasp_models.filter.misfit import misfit_of
 from grasp_models.filter.motion.choice import push_covariance
 from grasp_models.filter.prior import CONTRADICTION, Guess, fused, latest_or_sharper, news, separation
+from grasp_models.filter.sensors.camera import MOST_CAMERAS, Cameras
 from grasp_models.geometry import Array, turn_covariance
 from grasp_models.model import GraspModel
 from grasp_models.planning.decision import Decision
@@ -23,7 +24,6 @@ from grasp_models.results import Estimate, Result, Verdict
 from grasp_models.settings import Settings
 
 _START, _UPDATE, _SUMMARY, _DECISION = range(4)  # random streams: planning or not changes no estimate
-_MOST_CAMERAS = 8  # that count as independent
 _MOST_PUSHES = 10  # that widen the guess: a part that is pushed further has left the hand's reach
 
 
@@ -45,7 +45,7 @@ class Episode:
         self.models, self._calibrated, self._views = models, calibrated, (guess, *others)
         self._model = models[guess.model or 0]
         self.guess = fused(self._views, self._model)
-        self._cameras = {view.camera for view in self._views}  # whose bias the belief already holds
+        self._cameras = Cameras(self._views)
         self._belief: Belief | None = None
         self._before: Belief | None = None  # the last grasp
         self._grasp: Grasp | None = None  # the last one, in the belief's frame
@@ -68,7 +68,7 @@ class Episode:
             else:
                 guess = latest_or_sharper(guess, view, self._model)
         others = [view for view in others if view.camera != guess.camera]
-        return Episode(self.models, guess, self._calibrated, others[: _MOST_CAMERAS - 1])
+        return Episode(self.models, guess, self._calibrated, others[: MOST_CAMERAS - 1])
 
     def separation(self, guess: Guess, grasps: int, settings: Settings) -> float:
         """Standard deviations from the first guess to a camera pose, allowing for that many pushes."""
@@ -113,7 +113,7 @@ class Episode:
         seen, belief = guess.moved(geometry.invert(self._carried)), self._started(settings)
         held, rng = held and self._held, self._random(settings, _UPDATE)
         known, model = self._known(belief, held, settings), belief.likeliest()[0].part.model
-        independent = self._cameras.isdisjoint({seen.camera, ""}) and len(self._cameras) < _MOST_CAMERAS
+        independent = self._cameras.is_independent(seen)
         view = View(seen, known, independent)
         if separation(seen, known, model) > CONTRADICTION + 1:  # of many frames, some reach four by chance
             belief, self._contradicted = self._relocated(belief, seen, held, settings), True
@@ -124,8 +124,7 @@ class Episode:
             belief = self._before.grasped(self._grasp, settings, rng)
         else:
             belief = belief.seen(view, settings, rng)
-        if independent:
-            self._cameras.add(seen.camera)
+        self._cameras.add(seen)
         self._held = held
         yield self._adopt(belief, "view", stamp, settings)
         yield from self.judge(stamp, settings)

@@ -43,7 +43,7 @@ def test_while_two_places_are_possible_the_heavier_is_published_and_the_covarian
 def test_by_default_an_object_that_each_grasp_shoves_stays_inside_the_covariance():
     rig, rng = Rig(nudge_mm=-1, nudge_deg=-1), np.random.default_rng(0)
     for aim in AIMS[:4]:
-        rig.true = geometry.perturb(rig.true, rng.uniform(-1, 1, 6) * np.repeat([0.01, 0.1], 3))
+        rig.true = geometry.perturb(rig.true, rng.uniform(-1, 1, 6) * np.repeat([0.015, 0.1], 3))
         gap = geometry.deviation(rig.true, rig.grasp(0.3 * np.array(aim)).pose)
         assert gap @ np.linalg.solve(rig.estimate.covariance, gap) < 16.8  # 99%
         assert not rig.verdict.lost

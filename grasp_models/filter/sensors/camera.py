@@ -1,13 +1,38 @@
 """A camera's view of the part, as evidence."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from grasp_models import geometry
 from grasp_models.filter.palm import Palm
 from grasp_models.filter.part import Part, symmetries
-from grasp_models.filter.prior import Guess, nearest_twin, news
+from grasp_models.filter.prior import Guess, nearest_twin, news, sharper
 from grasp_models.filter.sensors.model import SensorModel
 from grasp_models.geometry import Array
+
+MOST_CAMERAS = 8  # that count as independent
+_FAR_SHARPER = 10.0  # in variance: an earlier view then holds under a tenth of this one, whatever they share
+
+
+class Cameras:
+    """The sharpest view that a belief holds of each camera, and so of that camera's bias."""
+
+    def __init__(self, views: Iterable[Guess]) -> None:
+        self._given = {view.camera: view.covariance for view in views}
+
+    def is_independent(self, view: Guess) -> bool:
+        """A pose that came without a covariance may have been any camera's."""
+        shared = [given for camera, given in self._given.items() if camera in ("", view.camera)]
+        return (view.camera in self._given or len(self._given) < MOST_CAMERAS) and all(
+            news(view.covariance, given, every=True)[1].min() > _FAR_SHARPER for given in shared
+        )
+
+    def add(self, view: Guess) -> None:
+        if (given := self._given.get(view.camera)) is not None:
+            self._given[view.camera] = sharper(view.covariance, given)[0]
+        elif len(self._given) < MOST_CAMERAS:
+            self._given[view.camera] = view.covariance
 
 
 class CameraSensor(SensorModel):
