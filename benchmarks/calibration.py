@@ -78,7 +78,7 @@ def main() -> None:
     table = table[table.valid]
 
     clean = median_errors(scene, log)
-    rows = [("none", "", f"{clean[0]:.2f} / {clean[1]:.2f}", "")]
+    rows = [("none", f"{clean[0]:.2f} / {clean[1]:.2f}", "")]
     for name, (offset, gain) in DISTORTIONS.items():
         chosen = table[rng.choice(len(table), GRASPS, replace=False)]
         readings = np.array([read_sensors(angles, rng) for angles in chosen.angles]) * gain + offset
@@ -87,8 +87,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_calibration(path := f"{folder}/calibration.yaml", calibration)
             before, after = median_errors(scene, distorted), median_errors(scene, distorted, path)
-        rows.append((name, *("{:.2f} / {:.2f}".format(*pair) for pair in (before, after, after / clean))))
-    print_table(["Distortion", "Uncalibrated, mm / deg", "Calibrated", "Times the undistorted error"], rows)
+        rows.append((name, *("{:.2f} / {:.2f}".format(*pair) for pair in (before, after))))
+    print_table(["Distortion", "Uncalibrated, mm / deg", "Calibrated"], rows)
 
     if not args.models:
         print_speeds(fixture.model, table, calibration)
