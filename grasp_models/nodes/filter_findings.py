@@ -7,7 +7,6 @@ from grasp_models.nodes.contents import ERROR, OK, WARN
 from grasp_models.nodes.filter_outputs import FilterOutputs
 from grasp_models.nodes.logic import Finding
 from grasp_models.nodes.stamps import CLOCKS_AGREE
-from grasp_models.results import Verdict
 from grasp_models.tracking.tracker import Tracker
 
 _MOSTLY_OUTSIDE = 0.5
@@ -26,11 +25,11 @@ def hand_finding(tracker: Tracker, faults: Iterable[str], warning: str, lag: flo
     return Finding("hand", OK, "closed" if detector.closed else f"no grasp: {detector.why_not()}", values)
 
 
-def belief_finding(outputs: FilterOutputs, last: Verdict | None, no_pose: str, **values: Any) -> Finding:
-    """`last` is the last verdict on this part, withdrawn or not; `no_pose` is why there is no estimate."""
+def belief_finding(outputs: FilterOutputs, no_guess: str, **values: Any) -> Finding:
+    last = outputs.last_verdict
     values |= {"lost": bool(last and last.lost), **outputs.belief_values()}
-    if no_pose:
-        return Finding("belief", WARN, no_pose, values)
+    if no_guess or (outputs.withdrawn and not outputs.estimate):
+        return Finding("belief", WARN, no_guess or f"no pose: {outputs.withdrawn}", values)
     notes = []
     if outputs.estimate and outputs.estimate.outside > _MOSTLY_OUTSIDE:
         notes.append(f"{outputs.estimate.outside:.0%} of the belief is outside the trained region")

@@ -27,6 +27,8 @@ class FilterOutputs:
         self.verdict: Verdict | None = None
         self.plan: Plan | None = None
         self.place: Array | None = None  # [7] where the part should go, in the fixed frame
+        self.last_verdict: Verdict | None = None  # on this part, withdrawn or not
+        self.withdrawn = ""  # the reason of the last withdrawal, until the next part
         self._host = host
         self._current = False  # the estimate came after the last withdrawal
 
@@ -113,6 +115,8 @@ class FilterOutputs:
         self.estimate, head = estimate, self._header(estimate.stamp)
         if estimate.cause != "guess":
             self._host.publish("~/pose", stamped_pose(head, estimate.pose, estimate.covariance))
+        else:
+            self.withdrawn = ""
         self._host.publish("~/particles", cloud(head, POSE, estimate.particles))
         self._current = estimate.cause != "guess"
         if estimate.cause != "grasp":  # whose verdict will say whether the part is held
@@ -121,7 +125,7 @@ class FilterOutputs:
     def _take_verdict(self, verdict: Verdict) -> None:
         if self.plan and self.estimate and self.plan.stamp < self.estimate.stamp == verdict.stamp:
             self.plan = None  # a new one follows, if there is any
-        self.verdict = verdict
+        self.verdict = self.last_verdict = verdict
         self._send_held(verdict.stamp)
         self._host.publish("~/stability", {"data": verdict.stability})
         self._host.publish("~/stable_probability", {"data": verdict.stable_probability})
@@ -134,10 +138,10 @@ class FilterOutputs:
         self._host.publish("~/next_grasps", {"header": head, "poses": list(map(pose_fields, plan.palms))})
 
     def _take_withdrawal(self, withdrawal: Withdrawal) -> None:
-        self.verdict, self._current = None, False
+        self.verdict, self._current, self.withdrawn = None, False, withdrawal.reason
         self._send_held(withdrawal.stamp)
         if withdrawal.forgotten:
-            self.estimate = self.plan = None
+            self.estimate = self.plan = self.last_verdict = None
             self._host.unlatch("~/pose")
         unknown = Verdict(withdrawal.stamp, withdrawal.grasp, "unknown", withdrawal.reason)
         self._send_verdict(unknown, withdrawn=True)

@@ -106,7 +106,7 @@ class GraspPredictor(ModelLogic):
         self.on_scores([each.stamp for each in requests], scores, False)
         self._latest, self.redraw = (requests[-1], scores), True
         self._answered += len(requests)
-        self._outside += len(requests) - np.count_nonzero(scores.in_region)
+        self._outside += len(requests) - int(np.count_nonzero(scores.in_region))
         self._latency = self.host.steady() - requests[-1].arrived
 
     def findings(self) -> Iterator[Finding]:

@@ -54,7 +54,10 @@ class Host(Protocol):
 
     stamps: Stamps
     publishes: bool  # False if only the results are wanted, for a table
-    defer: Callable[[Callable[[], None]], Any] | None  # runs a job on the node's thread; None: a replay
+
+    @property
+    def defer(self) -> Callable[[Callable[[], None]], Any] | None:
+        """Runs a job on the node's thread. It is None in a replay, which has no other."""
 
     @property
     def tf(self) -> Transforms | None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from grasp_models import geometry
@@ -16,21 +15,16 @@ from grasp_models.nodes.broadcast import Broadcaster
 from grasp_models.nodes.contents import ERROR, FILTER_OUTPUTS, OK, WARN, Fields
 from grasp_models.nodes.filter_findings import belief_finding, hand_finding
 from grasp_models.nodes.filter_outputs import FilterOutputs
-from grasp_models.nodes.logic import Finding, Host, Input, Service
+from grasp_models.nodes.filter_services import INACTIVE, FilterServices, Requests
+from grasp_models.nodes.logic import Finding, Host, Input
 from grasp_models.nodes.model_logic import ModelLogic
-from grasp_models.nodes.replies import SELF_TEST, TRIGGER, outcome_reply, update_reply
 from grasp_models.nodes.settings import FIELDS
 from grasp_models.nodes.worker import Worker
-from grasp_models.results import Answer, Estimate, Result, Verdict, Withdrawal
+from grasp_models.results import Answer, Estimate, Result, Verdict
 from grasp_models.settings import Settings
 from grasp_models.tracking.frames import TIME_JUMP
 from grasp_models.tracking.inbox import Inbox
 from grasp_models.tracking.tracker import Tracker
-
-Respond = Callable[[Fields], None]
-
-_INACTIVE = "the node is not active"
-_MOST_CALLERS = 100
 
 
 class PoseFilter(ModelLogic):
@@ -49,18 +43,11 @@ class PoseFilter(ModelLogic):
         }
         super().__init__(host, own_inputs)
         self._outputs = FilterOutputs(host)
-        outcome = partial(outcome_reply, outputs=self._outputs)
-        self.services = {
-            "~/update": Service(TRIGGER, partial(self._await_verdict, update_reply), waits=True),
-            "~/outcome": Service(SELF_TEST, partial(self._await_verdict, outcome), waits=True),
-            "~/current_outcome": Service(SELF_TEST, self._on_current_outcome),
-            "~/reset": Service(TRIGGER, self._on_reset),
-        }
+        self._services = FilterServices(
+            self, self._outputs, Requests(self._request_update, self._finish, self._reset)
+        )
         self.on_result: Callable[[Result], None] = lambda _: None
-        self._callers: list[tuple[Callable[[Verdict, int], Fields], Respond]] = []
         self._places = Inbox(self.settings.transform_timeout)
-        self._last: Verdict | None = None  # on this part, withdrawn or not
-        self._why_none = ""  # the reason of the withdrawal, until something replaces what it withdrew
         self._broadcaster, self._verdicts = Broadcaster(host, self._outputs), 0
         self._open_at = self._latency = 0.0
 
@@ -68,7 +55,8 @@ class PoseFilter(ModelLogic):
         if not self.host.publishes:
             settings = replace(settings, plan_goal="off")
         if self.models:
-            if renamed := (settings.fixed_frame, settings.palm_frame) != self._frame_names():
+            old = self.settings
+            if renamed := (settings.fixed_frame, settings.palm_frame) != (old.fixed_frame, old.palm_frame):
                 self._worker.finish()  # while its results can still be named by the old frames
             self._feed(self.tracker.configure, models, settings)
             if renamed:
@@ -86,9 +74,9 @@ class PoseFilter(ModelLogic):
 
     def pause(self) -> None:
         """Whatever happens while the node is inactive goes unseen, so nothing that it knew stays true."""
-        self._reset(self.tracker.restart)
+        self._reset(inputs_too=True)
         self._forget_place()
-        self._reply(self._unknown(_INACTIVE))
+        self._services.give_up(INACTIVE)
 
     def on_object(
         self, stamp: float, frame: str, pose: Array, covariance: Array | None = None, model: int | None = None
@@ -138,7 +126,7 @@ class PoseFilter(ModelLogic):
         yield hand_finding(self.tracker, about("joints", "range", "spread"), closed_angle, lag)
         yield from self.frame_findings(about("palm", "object_pose", "candidates"))
         timing = {"verdicts": self._verdicts, "latency_ms": 1000 * self._latency}
-        yield belief_finding(self._outputs, self._last, no_guess or self._pose_withdrawn(), **timing)
+        yield belief_finding(self._outputs, no_guess, **timing)
         yield Finding("load", ERROR if load else OK, load or "no fault")
         yield Finding("consistency", WARN if problems else OK, "; ".join(problems.values()) or "no fault")
 
@@ -147,12 +135,6 @@ class PoseFilter(ModelLogic):
             method(*args)
         finally:  # a refused reading still shows that time passes
             self._worker.wake()
-
-    def _pose_withdrawn(self) -> str:
-        return "" if self._outputs.estimate or not self._why_none else f"no pose: {self._why_none}"
-
-    def _frame_names(self) -> tuple[str, str]:
-        return self.settings.fixed_frame, self.settings.palm_frame
 
     def _on_joints(self, message: Any) -> None:
         stamp = self.stamps.of_joints(message.header, self.tracker.joints.names[0] in message.name)
@@ -183,38 +165,17 @@ class PoseFilter(ModelLogic):
         self._places.clear()
         self._outputs.set_place(0.0, None)
 
-    def _reset(self, method: Callable[[float], None]) -> None:
-        """Before any data, its clock is unknown, and a reset on the node's might shut the camera out."""
-        self._feed(method, self.stamps.now() if self.stamps.followed else 0.0)
-        self._worker.finish()
-
-    def _on_reset(self, respond: Respond) -> None:
-        if self.active:
-            self._reset(self.tracker.reset)
-        respond({"success": self.active, "message": "forgotten" if self.active else _INACTIVE})
-
-    def _on_current_outcome(self, respond: Respond) -> None:
-        if self.active:
-            self._worker.finish()
-        verdict = self._outputs.verdict or self._unknown(
-            (self._why_none or "no grasp yet") if self.active else _INACTIVE
-        )
-        respond(outcome_reply(verdict, self.stamps.nanoseconds(verdict.stamp), self._outputs))
-
-    def _await_verdict(self, reply: Callable[[Verdict, int], Fields], respond: Respond) -> None:
-        if not self.active or len(self._callers) >= _MOST_CALLERS:
-            respond(reply(self._unknown("too many calls are waiting" if self.active else _INACTIVE), 0))
-            return
-        self._callers.append((reply, respond))
+    def _request_update(self) -> None:
         self._feed(self.tracker.request_update, self.stamps.now())
 
-    def _reply(self, verdict: Verdict) -> None:
-        callers, self._callers = self._callers, []
-        for reply, respond in callers:
-            respond(reply(verdict, self.stamps.nanoseconds(verdict.stamp)))
+    def _finish(self) -> None:
+        self._worker.finish()
 
-    def _unknown(self, reason: str) -> Verdict:
-        return Verdict(self.stamps.followed, self._last.grasp if self._last else 0, "unknown", reason)
+    def _reset(self, *, inputs_too: bool = False) -> None:
+        """Before any data, its clock is unknown, and a reset on the node's might shut the camera out."""
+        forget = self.tracker.restart if inputs_too else self.tracker.reset
+        forget(self.stamps.now() if self.stamps.followed else 0.0)
+        self._finish()
 
     def _deliver(self, result: Result | Exception) -> None:
         try:
@@ -223,19 +184,16 @@ class PoseFilter(ModelLogic):
             self._take(result)
         except Exception as error:
             self.host.refuse("node", error)
-            self._reply(self._unknown(str(error)))
+            self._services.give_up(str(error))
+            if self._outputs.verdict:  # the work that failed may have been to end it
+                self._feed(self.tracker.reset, self.stamps.now())
 
     def _take(self, result: Result) -> None:
         self.on_result(result)
         self._outputs.take(result)
         self.redraw = True
         if isinstance(result, Answer):
-            self._reply(result.verdict)
+            self._services.reply(result.verdict)
         elif isinstance(result, Verdict):
-            self._last, self._verdicts = result, self._verdicts + 1
-            self._latency = self.host.steady() - self._open_at
+            self._verdicts, self._latency = self._verdicts + 1, self.host.steady() - self._open_at
             self.host.log(f"grasp {result.grasp}: {result.word}: {result.reason}")
-        elif isinstance(result, Withdrawal):
-            self._why_none, self._last = result.reason, None if result.forgotten else self._last
-        elif isinstance(result, Estimate) and result.cause == "guess":
-            self._why_none = ""

@@ -5,7 +5,6 @@ from grasp_models.nodes.contents import COVARIANCE, OK, POSE, STALE, WARN, Field
 from grasp_models.nodes.filter_outputs import FilterOutputs
 from grasp_models.results import Verdict
 
-TRIGGER, SELF_TEST = "std_srvs/srv/Trigger", "diagnostic_msgs/srv/SelfTest"
 _NOT_HELD = "no part is held"
 
 

@@ -90,7 +90,7 @@ def _in_order(columns: Columns) -> Columns:
     return {name: column[order] for name, column in columns.items()}
 
 
-def _table_results(path: PathArg, node: str, fingers: tuple[str, ...]) -> Columns:
+def _table_results(path: PathArg, node: str, fingers: list[str]) -> Columns:
     texts = ["verdict"] if node == "pose_filter" else []
     numbers = ("stamp", *(POSE if texts else ("candidate", *fingers)), "stability")
     file = CsvFile(path, {*numbers, *texts})
@@ -131,7 +131,7 @@ def _filter_results(bag: BagReader, node: str) -> Columns:
     }
 
 
-def _predictor_results(bag: BagReader, node: str, fingers: tuple[str, ...]) -> Columns:
+def _predictor_results(bag: BagReader, node: str, fingers: list[str]) -> Columns:
     topics = {f"{node}/joint_states": messages.JOINT_STATE, f"{node}/stability": messages.FLOAT}
     if len(bag.present(topics)) < 2 or len({bag.topics[name].messages for name in topics}) > 1:
         raise bag.error(f"{' and '.join(topics)} need as many messages each, to compare with")

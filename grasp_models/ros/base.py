@@ -58,7 +58,7 @@ class ManagedNode(LifecycleNode):
             for name, each in logic.inputs.items()
             if each.type != DETECTIONS or find_spec("vision_msgs")
         ]
-        self._served = Services(self, logic.services, lambda error: self.journal.refuse("node", error))
+        self._served = Services(self, logic.services, host)
         self._diagnostics = advertise(self, DiagnosticArray, "/diagnostics")
         self.create_timer(1.0, lambda: self.attempt(self._publish_diagnostics), clock=self._steady)
         self.every(TICK, logic.tick)

@@ -23,7 +23,6 @@ class LiveHost:
 
     def __init__(self, node: Node, journal: Journal, outputs: Mapping[str, Output]) -> None:
         self.stamps = Stamps(lambda: node.get_clock().now().nanoseconds)
-        self.defer: Callable[[Callable[[], None]], Any] | None = lambda job: node.executor.create_task(job)
         self.tf: Any = None
         self._node, self._journal, self._outputs = node, journal, outputs
         self._publishers = {f"~/{name}": self._advertise(f"~/{name}") for name in outputs}
@@ -36,6 +35,10 @@ class LiveHost:
             self.log(f"{error.name} is not installed: frames come from palm_pose alone")
         else:
             self.tf = Transforms(self._node, self.stamps, on_data, self._journal.warn)
+
+    def defer(self, job: Callable[[], None]) -> None:
+        if executor := self._node.executor:
+            executor.create_task(job)
 
     def steady(self) -> float:
         return time.monotonic()

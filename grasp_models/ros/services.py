@@ -1,7 +1,6 @@
 """A node's services, of which some reply long after the request."""
 
 import threading
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,19 +12,17 @@ from rclpy.task import Future
 from grasp_models.nodes.contents import Fields
 from grasp_models.nodes.logic import Service
 from grasp_models.ros.convert import build, message_class
+from grasp_models.ros.host import LiveHost
 
 
 class Services:
     """rclpy delays a reply by awaiting in a coroutine, which its events executor cannot run for a service.
 
     So the services that wait belong to a hidden node, on the default executor and a thread of its own.
-    `report` gets their errors.
     """
 
-    def __init__(
-        self, node: Node, services: dict[str, Service], report: Callable[[Exception], object]
-    ) -> None:
-        self._node, self._report = node, report
+    def __init__(self, node: Node, services: dict[str, Service], host: LiveHost) -> None:
+        self._node, self._host = node, host
         self._waiter: Node | None = None
         self._unanswered: set[Future] = set()
         self._closing = False
@@ -71,7 +68,7 @@ class Services:
             try:
                 self._executor.spin_once(0 if self._closing else None)
             except Exception as error:  # such as a reply to a client that has gone
-                self._report(error)
+                self._host.refuse("node", error)
 
     async def _reply_later(self, service: Service, _: Any, response: Any) -> Any:
         reply = Future(executor=self._executor)
@@ -81,7 +78,7 @@ class Services:
             self._executor.wake()
 
         self._unanswered.add(reply)
-        self._node.executor.create_task(service.handle, respond)
+        self._host.defer(partial(service.handle, respond))
         await reply
         self._unanswered.remove(reply)
         return build(type(response), reply.result())

@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from support.ros import ROOT, Peer, Process
+from support.ros import ROOT, Peer, Process, values_of
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticArray
@@ -136,7 +136,10 @@ def test_the_bag_launch_plays_a_loop_and_starts_afresh_each_time(toy, tmp_path):
     ]
     with Peer() as peer, Process([*LAUNCH, "bag.launch.py", *arguments]):
         verdicts = peer.listen(DiagnosticArray, "/pose_filter/verdict", LATCHED)
-        peer.until(lambda: sum(each.status[0].message != "unknown" for each in verdicts) >= 3)
-    assert {each.status[0].values[0].value for each in verdicts if each.status[0].message != "unknown"} == {
-        "1"
-    }
+
+        def grasps():
+            said = (values_of(each.status[0]) for each in verdicts)
+            return [each["grasp"] for each in said if "spread_mm" in each]
+
+        peer.until(lambda: len(grasps()) >= 3)
+    assert set(grasps()) == {"1"}
