@@ -91,7 +91,7 @@ class GraspPredictor(ModelLogic):
         if not requests:
             return
         scores = self._predictor.score(np.array([each.in_palm for each in requests]))
-        if not math.isfinite(scores.positions.sum() + scores.stability.sum()):
+        if not math.isfinite(sum(scores.positions.ravel().tolist() + scores.stability.tolist())):
             finite = np.isfinite(scores.positions.sum(axis=1) + scores.stability)
             for _ in range(len(finite) - finite.sum()):
                 self.host.refuse("object_pose", PoseError(_NOT_FINITE))
@@ -100,7 +100,7 @@ class GraspPredictor(ModelLogic):
             return
         if self.host.publishes:  # then there is one pose
             head = header(self.stamps.nanoseconds(requests[0].stamp), self.frames.palm_frame)
-            names, positions = self._predictor.joints.names, scores.positions[0]
+            names, positions = self._predictor.joints.names, scores.positions[0].tolist()
             self.host.publish("~/joint_states", {"header": head, "name": names, "position": positions})
             self.host.publish("~/stability", {"data": scores.stability.item()})
         self.on_scores([each.stamp for each in requests], scores, False)

@@ -38,8 +38,18 @@ def build(kind: Any, fields: Mapping[str, Any]) -> Any:
 
     Every number is made its field's type: rclpy sends an int or a float32 in a float64 field as garbage.
     """
-    converters = _converters(kind)
-    return kind(**{name: converters[name](value) for name, value in fields.items()})
+    return fill(kind(), fields)
+
+
+def fill(message: Any, fields: Mapping[str, Any]) -> Any:
+    """As `build`, into a message that exists. Its other fields stay."""
+    converters = _converters(type(message))
+    for name, value in fields.items():
+        if isinstance(value, dict) and not isinstance(nested := getattr(message, name), list):
+            fill(nested, value)
+        else:
+            setattr(message, name, converters[name](value))
+    return message
 
 
 @cache

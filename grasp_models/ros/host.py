@@ -9,9 +9,10 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from grasp_models.io.messages import FLOAT, JOINT_STATE
 from grasp_models.nodes.contents import Fields, Output, output_of
 from grasp_models.nodes.stamps import Stamps
-from grasp_models.ros.convert import build, message_class
+from grasp_models.ros.convert import fill, message_class
 from grasp_models.ros.diagnostics import Journal
 from grasp_models.ros.inputs import QOS_OVERRIDES
 
@@ -27,6 +28,11 @@ class LiveHost:
         self._node, self._journal, self._outputs = node, journal, outputs
         self._publishers = {f"~/{name}": self._advertise(f"~/{name}") for name in outputs}
         self._spoken: set[str] = set()
+        self._reused = {  # streams whose messages all name the same fields
+            f"~/{name}": message_class(output.type)()
+            for name, output in outputs.items()
+            if output.type in (JOINT_STATE, FLOAT)
+        }
 
     def start_tf(self, on_data: Callable[[], None]) -> None:
         try:
@@ -46,7 +52,7 @@ class LiveHost:
     def publish(self, topic: str, fields: Fields) -> None:
         if (publisher := self._publishers.get(topic)) is None:  # /tf, which few nodes send
             publisher = self._publishers[topic] = self._advertise(topic)
-        publisher.publish(build(publisher.msg_type, fields))
+        publisher.publish(fill(self._reused.get(topic) or publisher.msg_type(), fields))
         self._spoken.add(topic)
 
     def unlatch(self, topic: str) -> None:
