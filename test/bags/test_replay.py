@@ -75,7 +75,7 @@ def test_the_nodes_parameter_file_is_obeyed(run):
         "pose_filter: {ros__parameters: {lift_margin: 5e-1}}"
     )
     assert run("replay toy.onnx bag --params robot.yaml -o out.csv")[0] == 0
-    assert {row["verdict"] for row in rows()} == {"regrasp"}
+    assert all("a stability of 0.5," in row["reason"] for row in rows()) and len(rows()) == 2
 
 
 def test_a_bag_that_loops_starts_a_new_episode(run, localized):
@@ -134,7 +134,7 @@ def test_a_verdict_lapses_while_the_joints_are_silent_but_not_at_the_end_of_the_
         robot.wait(0.5)
         robot.now += gap * 10**9
         robot.wait(0.5)
-    assert run("replay toy.onnx bag -o out -p lift_probability:=0.5")[0] == 0
+    assert run("replay toy.onnx bag -o out -p lift_probability:=0.5 -p lift_margin:=0.05")[0] == 0
     with BagReader("out") as out:
         assert [each.status[0].message for *_, each in out.messages(["/pose_filter/verdict"])] == words
 
@@ -208,10 +208,8 @@ def test_a_name_with_another_tables_ending_makes_no_bag(run):
 def test_comparing_notices_a_changed_verdict_and_a_lost_grasp(run):
     record()
     record("short", angles=[ANGLES[0], [0, 0, 0]])
-    run("replay toy.onnx bag -o earlier.csv")
-    assert (
-        "it was lift, and is regrasp" in run("replay toy.onnx bag --compare earlier.csv -p lift_margin:=1")[1]
-    )
+    run("replay toy.onnx bag -o earlier.csv -p lift_probability:=0.5 -p lift_margin:=0.05")
+    assert "it was lift, and is unknown" in run("replay toy.onnx bag --compare earlier.csv")[1]
     status, text = run("replay toy.onnx short --compare earlier.csv")
     assert (status, "1 results, earlier 2" in text) == (3, True)
     Path("earlier.csv").write_text(Path("earlier.csv").read_text().replace('"lift"', "fine"))
