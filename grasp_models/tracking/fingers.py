@@ -23,6 +23,9 @@ _MOVING = "the fingers are closing or opening"
 class Fingers:
     """`earlier` is what this replaces: a grasp that it has counted stays counted, if the hand is alike."""
 
+    now: float  # the stamp of the last reading
+    from_log: bool  # grasps come whole, so no stream is missed
+
     def __init__(
         self, models: Sequence[GraspModel], settings: Settings, earlier: "Fingers | None" = None
     ) -> None:
@@ -39,8 +42,7 @@ class Fingers:
 
     def restart(self) -> None:
         """Time begins again, and nothing is known of the fingers."""
-        self.now: float = -math.inf  # the stamp of the last reading
-        self.from_log: bool = False  # grasps come whole, so no stream is missed
+        self.now, self.from_log = -math.inf, False
         self.pulse = Pulse(self._settings)
         self.detector.restart()
         self._stall = StallDetector(self.detector.thresholds.release)
