@@ -104,7 +104,7 @@ class Calibration:
 
     def widened(self, more: Array) -> "Calibration":
         """With the covariance `more moreᵀ` added, for `more` [S, any]. The new root is lower triangular."""
-        return replace(self, root=np.linalg.qr(np.hstack([self.root, more]).T, mode="r").T)
+        return replace(self, root=np.linalg.qr(np.hstack([self.root, more]).T)[1].T)
 
     def to_measured(self, angles: Array) -> Array:
         """What this hand reads at a model's angles [..., F]."""

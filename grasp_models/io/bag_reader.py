@@ -4,7 +4,7 @@ import re
 import shutil
 import struct
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -104,12 +104,10 @@ class BagReader:
         if count < expected:
             raise self._damaged(f"only {count} of the {expected} messages that it lists could be read")
 
-    def messages(
-        self, topics: Collection[str], special: Mapping[str, Callable[[bytes], Any]] | None = None
-    ) -> Iterator[tuple[str, int, Any]]:
-        """As `raw`, decoded. `special` holds other decoders for some types."""
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
+        """As `raw`, decoded."""
         types = {name: self.topics[name].type for name in topics if name in self.topics}
-        decoders = {name: (special or {}).get(kind) or decoder(kind) for name, kind in types.items()}
+        decoders = {name: decoder(kind) for name, kind in types.items()}
         for topic, time_ns, data in self.raw(types):
             try:
                 message = decoders[topic](data)

@@ -51,7 +51,7 @@ def _check_size(text: bytes | str) -> None:
             problem = (
                 f"over the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values, with aliases written out"
             )
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
 
 
 def parse_yaml(place: PathArg, text: bytes | str) -> Any:

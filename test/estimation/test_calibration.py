@@ -128,7 +128,9 @@ def test_the_filter_and_the_predictor_apply_it():
     calibration, settings = read_calibration(VERSION_1), Settings(calibration=str(VERSION_1))
     angles = toy_angles(geometry.perturb(CENTRE, np.full(6, 0.003)))[None]
     log = GraspLog(np.array(["a"]), CENTRE[None], geometry.IDENTITY[None], angles)
-    ((plain, _),) = localize([toy_model()], log, Settings())
+    narrowed = calibration.errors(toy_model().info.readings).joint_std[0]
+    assert narrowed < Settings.joint_bias / 3
+    ((plain, _),) = localize([toy_model()], log, Settings(joint_bias=float(narrowed)))
     ((mended, _),) = localize([toy_model()], replace(log, angles=calibration.to_measured(angles)), settings)
     np.testing.assert_allclose(mended.pose, plain.pose, atol=1e-6)
     positions = Predictor(toy_model(), settings).predict(0, "palm", CENTRE).positions

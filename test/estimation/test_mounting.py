@@ -12,10 +12,13 @@ from grasp_models import GraspModel, geometry
 from grasp_models.calibration.file import CalibrationFile, read_calibration, write_calibration
 from grasp_models.calibration.learning import fit_calibration, fixture_std
 from grasp_models.calibration.live import LiveCalibration
+from grasp_models.calibration.state import MOUNT, Calibration
 from grasp_models.cli import main
-from grasp_models.io.tables import GraspTable, write_grasp_table
+from grasp_models.io.tables import GraspLog, GraspTable, write_grasp_table
 from grasp_models.metadata import METADATA_KEY, HandInfo
+from grasp_models.nodes.predictor import Predictor
 from grasp_models.settings import Settings, per_axis
+from grasp_models.tracking.localize import localize
 
 MOUNT_STD = per_axis(1.0, 0.25)
 
@@ -98,6 +101,20 @@ def test_the_file_keeps_the_errors_and_puts_poses_into_the_true_hand(mug, tmp_pa
     hand = geometry.perturb(geometry.IDENTITY, file.errors().mount)
     np.testing.assert_allclose(file.in_hand(geometry.compose(hand, CENTRE)), CENTRE, atol=1e-12)
     assert CalibrationFile("", mug.info.hand).errors() is None
+
+
+def test_the_filter_and_the_predictor_apply_the_mounting(tmp_path):
+    known = Calibration.prior(toy_model().info.hand, MOUNT_STD / 100, np.zeros(7))
+    known.mean[MOUNT][0] = 0.004
+    write_calibration(path := tmp_path / "c.yaml", replace(known, root=known.root / 100, grasps=[10] * 3))
+    settings, angles = Settings(calibration=str(path)), toy_angles(CENTRE)
+    true = geometry.perturb(CENTRE, 0.004 * np.eye(6)[0])  # the hand has it at the centre
+    np.testing.assert_allclose(
+        Predictor(toy_model(), settings).predict(0, "palm", true).positions[0], angles, 1e-5
+    )
+    log = GraspLog(np.array(["a"]), CENTRE[None], geometry.IDENTITY[None], angles[None])
+    ((estimate, _),) = localize([toy_model()], log, replace(settings, prior_deg=0.1))
+    assert estimate.pose[0] == pytest.approx(0.004, abs=0.0005)
 
 
 def jaws_model(count, travel):
