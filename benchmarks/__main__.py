@@ -10,6 +10,7 @@ SPEED = [
     "kernel_graph",
     "rvr",
     "simulation",
+    "physics",
     "filter",
     "topics",
     "replay",

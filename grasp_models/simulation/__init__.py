@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from grasp_models.simulation.hand import Hand
     from grasp_models.simulation.hand_loader import load_hand
     from grasp_models.simulation.objects import GraspObject, load_object
+    from grasp_models.simulation.physics.conditions import nominal_conditions
     from grasp_models.simulation.physics.grasps import PhysicsGrasps
     from grasp_models.simulation.physics.resting import resting_planes
     from grasp_models.simulation.physics.search import search_grasps
@@ -41,6 +42,7 @@ __all__ = [
     "grid_region",
     "load_hand",
     "load_object",
+    "nominal_conditions",
     "region_around",
     "resting_planes",
     "sample_region",
@@ -51,6 +53,7 @@ _MODULES = {
     "hand": ("Hand",),
     "hand_loader": ("load_hand",),
     "objects": ("GraspObject", "load_object"),
+    "physics.conditions": ("nominal_conditions",),
     "physics.grasps": ("PhysicsGrasps",),
     "physics.resting": ("resting_planes",),
     "physics.search": ("search_grasps",),

@@ -96,3 +96,14 @@ def test_a_dask_cluster_gives_the_same_file(simulate, tmp_path):
         assert simulate(f"-n 1500 --dask {cluster.scheduler_address} -o dask.csv") == 0
         assert cluster.scheduler.n_tasks > 0
     assert (tmp_path / "dask.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
+
+
+def test_physics_writes_where_a_loose_part_went_and_draws_its_table(simulate, capsys):
+    scene = "--hand parallel --object flange --support-plane 0 0 1 --grasp 0 0 0.135 1 0 0 0 --physics"
+    assert simulate(f"{scene} -o t.csv") == 1 and "--mass or --density" in capsys.readouterr().err
+    assert simulate(f"{scene} --mass 130 -o t.csv") == 1 and "kilograms" in capsys.readouterr().err
+    assert simulate(f"{scene} --density 2700 -n 60 --jobs 1 -o t.csv --picture t.png") == 0
+    rows = np.genfromtxt("t.csv", delimiter=",", names=True)
+    held = rows[rows["held"] == 1]
+    assert len(rows) == 60 and len(held) and held["valid"].all() and imread("t.png").std() > 0.05
+    assert np.median(np.abs(held["gripped_y"])) < np.median(np.abs(held["y"])) / 3

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,7 @@ from grasp_models import geometry
 from grasp_models.errors import ConfigError
 from grasp_models.region import Region
 from grasp_models.simulation import (
+    GraspObject,
     Simulator,
     SupportPlane,
     built_in_region,
@@ -67,3 +69,19 @@ def test_the_search_finds_a_grasp_that_survives_errors_and_clears_the_table():
 def test_a_support_plane_above_the_object_is_refused():
     with pytest.raises(ConfigError, match="not under the object"):
         SupportPlane.under(load_object("car1"), [0, 0, 1, 0.75])
+
+
+def test_a_fixed_part_search_without_force_closure_fails_with_the_reason():
+    simulator = Simulator(
+        replace(load_hand("parallel"), friction=0.0), GraspObject.from_mesh(trimesh.creation.box([0.04] * 3))
+    )
+    with pytest.raises(ConfigError, match="force closure at a friction of 0"):
+        default_region(simulator)
+
+
+def test_two_jaws_get_a_stable_grasp_of_a_fixed_part_with_a_far_origin():
+    obj = GraspObject.from_mesh(trimesh.creation.box([0.06, 0.04, 0.03]).apply_translation([1, 2, 0]))
+    simulator = Simulator(load_hand("parallel"), obj)
+    region = default_region(simulator)
+    near = simulator.run(sample_region(replace(region, half_widths=region.half_widths / 6), 64))
+    assert (near.stability > 0).mean() > 0.8

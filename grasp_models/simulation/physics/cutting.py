@@ -39,9 +39,10 @@ def cut_up(mesh: trimesh.Trimesh) -> list[Array]:
     """The vertices [V, 3] of each convex piece."""
     if len(mesh.faces) > _FACES:
         mesh = mesh.simplify_quadric_decimation(face_count=_FACES)
-    triangles = np.array(mesh.triangles)
     points, faces = trimesh.sample.sample_surface(mesh, _SAMPLES, seed=0)
-    samples = np.hstack([points, _outward(triangles, points, mesh.face_normals[faces])])
+    outward = -1 if np.sum((points - points.mean(axis=0)) * mesh.face_normals[faces]) < 0 else 1
+    triangles = np.array(mesh.triangles)[:, ::outward]
+    samples = np.hstack([points, outward * mesh.face_normals[faces]])
     pieces = [_piece(triangles, samples, np.empty((0, 4)))]
     while len(pieces) < MAX_PIECES and (worst := max(pieces, key=lambda piece: piece.error)).error > 0:
         pieces.remove(worst)
@@ -129,11 +130,6 @@ def _depths(points: Array, samples: Array) -> Array:
     facets = _hull(points).equations
     gaps = np.maximum(-(samples[:, :3] @ facets[:, :3].T + facets[:, 3]), 0)
     return np.min((gaps + 1e-7) / np.maximum(samples[:, 3:] @ facets[:, :3].T, 1e-9), axis=1)
-
-
-def _outward(triangles: Array, points: Array, normals: Array) -> Array:
-    """The normals, turned round if the mesh is inside out."""
-    return normals * np.copysign(1, np.sum((points - triangles.mean(axis=(0, 1))) * normals))
 
 
 def _inner_corners(piece: _Piece, triangles: Array) -> Array:

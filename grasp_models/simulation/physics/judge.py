@@ -24,6 +24,7 @@ CAMERA = np.diag([0.008, 0.008, np.radians(5)]) ** 2  # covariance of x, y and y
 _ROBOT = np.array([0.001] * 3 + [np.radians(0.3)] * 3)  # the hand's mounting and the table's height
 _READING_NOISE = 0.005  # of the travel: a driver's noise and the error of its zero
 _LOADS = LOAD * np.repeat([1, 1.5, 1, 2, 1, 1.5, 1, 3], 2)  # g, in turn, so that a reserve counts
+_ADVANCES = np.arange(0, 0.08, 0.004)  # m
 _SLIPPERY = 0.15
 _MOST_ERRORS = 1024
 _CAUTION = 1.15  # widens the errors when collisions are counted, so that rare ones show in few trials
@@ -58,10 +59,12 @@ class Judge:
         seed: int,
         last: Array | None = None,
     ) -> None:
-        self._collision_cost = 15 if last is None else 4
+        self._collision_cost = 20 if last is None else 6
+        # From above, a hand that will have to grasp again can turn on the spot.
+        self._detour_cost = 0.6 if last is None and len(simulator.hand.measured) > 2 else 4
         self.axes, self._last = GripAxes.of(simulator.hand), last
-        self.tolerated = 1.5 / self._collision_cost  # share of collisions beyond which no grasp can win
-        self._simulator, self.mass, obj = simulator, mass, simulator.object
+        self.tolerated = 2 / self._collision_cost  # share of collisions beyond which no grasp can win
+        self._simulator, obj = simulator, simulator.object
         self._frame = geometry.join(obj.pivot, simulator.table[3:])
         # An even spread of normal draws, in opposite pairs.
         half = norm.ppf(qmc.Sobol(9, seed=seed).random(_MOST_ERRORS // 2).clip(1e-4, 1 - 1e-4))
@@ -92,6 +95,15 @@ class Judge:
         gaps = self._simulator.heights(poses, closed) - TABLE_GAP, self._wrists(poses)[:, 2] - _WRIST_HEIGHT
         lack = np.maximum(-np.minimum(*gaps), 0)
         return self.moved(poses, -lack[:, None] * np.eye(6)[2])
+
+    def deepened(self, poses: Array) -> Array:
+        """Poses [N, 7] with the hand advanced until the palm has just the room that the errors need."""
+        approach = np.pad(self.directions(poses)[:, 2], ((0, 0), (0, 3)))
+        tried = self.moved(poses[:, None], -_ADVANCES[:, None] * approach[:, None]).reshape(-1, 7)
+        free = self._simulator.fixed.run(tried, stability=False).valid.reshape(len(poses), -1)
+        furthest = _ADVANCES[np.maximum(free.cumprod(axis=1).sum(axis=1) - 1, 0)]
+        room = 3 * (self._errors @ approach.T).std(axis=0)
+        return self.raised(self.moved(poses, (room - furthest)[:, None] * approach))
 
     def collisions(self, poses: Array, count: int, caution: float = _CAUTION) -> Array:
         tried = self.moved(poses[:, None], caution * self._errors[:count]).reshape(-1, 7)
@@ -141,11 +153,13 @@ class Judge:
         )
 
     def cost(self, merits: Merits) -> Array:
-        """In units of the error's logarithm: 0.7 is worth half the error, or a push of 21 mm."""
-        unknown = np.log(merits.position_error + 3e-4) + 0.25 * np.log(merits.angle_error + np.radians(0.5))
+        """1 is worth twice the error, a push of 30 mm, or 5% more collisions of a first grasp."""
+        unknown = 1.5 * np.log(merits.position_error + 3e-4) + 0.25 * np.log(
+            merits.angle_error + np.radians(0.5)
+        )
         disturbed = merits.push / 0.03 + merits.tip / np.radians(8)
         failing = self._collision_cost * merits.collides + 5 * (1 - merits.holds)
-        return unknown + disturbed + failing + merits.detour / 0.3
+        return unknown + disturbed + failing + self._detour_cost * merits.detour
 
     def costs(self, poses: Array, count: int) -> Array:
         return self.cost(self.merits(poses, count))

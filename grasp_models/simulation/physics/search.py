@@ -14,14 +14,14 @@ from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.region import Region
 from grasp_models.simulation.candidates import draw_candidates
-from grasp_models.simulation.physics.conditions import check_masses
+from grasp_models.simulation.physics.conditions import MASSES, check_masses
 from grasp_models.simulation.physics.judge import CAMERA, TABLE_GAP, Judge, Merits
 from grasp_models.simulation.physics.simulator import PhysicsSimulator
 from grasp_models.simulation.physics.world import LOAD
 from grasp_models.simulation.region_search import region_around
 
 _DRAWN, _CENTRED, _ENTRANTS = 6000, 400, 200  # candidates
-_ROUNDS = ((8, 32), (24, 4))  # trials of each grasp, and how many grasps are kept
+_ROUNDS = ((10, 40), (32, 5))  # trials of each grasp, and how many grasps are kept
 # The same, after a move of so many metres along each axis.
 _STEPS = ((0.008, 24, 3), (0.004, 32, 2), (0.002, 32, 2))
 _TURNING_RADIUS = 0.06  # m, at which a turn on the table is as large as a move
@@ -55,7 +55,10 @@ def search_grasps(
     for number in range(1, count + 1):
         grasp, merits = _best(judge, pool)
         if not regions:
-            report(_check_hold(simulator, judge, grasp))
+            if merits.holds[0] < _MUST_HOLD:  # too seldom to rank by, so take what suits a light part
+                grasp = _best(Judge(simulator, min(weight, simulator.light_mass), CAMERA, seed), pool)[0]
+                merits = judge.merits(grasp[None], _FINAL_TRIALS)
+            report(_check_hold(simulator, grasp, weight))
         elif merits.position_error[0] > _GAIN * error or merits.holds[0] < _MUST_HOLD:
             break
         error = merits.position_error[0]
@@ -83,6 +86,7 @@ def _candidates(simulator: PhysicsSimulator, judge: Judge, rng: np.random.Genera
             f"fingers cannot reach it and stay {1000 * TABLE_GAP:g} mm above the table. Check the scale, try "
             "another --support-plane, or give a grasp with --grasp"
         )
+    poses[::2] = judge.deepened(poses[::2])
     poses = poses[np.argsort(judge.collisions(poses, 8) + rng.uniform(0, 0.6, len(poses)))[:_CENTRED]]
     for _ in range(2):
         poses = _centred(judge, poses)
@@ -115,20 +119,27 @@ def _best(judge: Judge, pool: Array) -> tuple[Array, Merits]:
     return poses[winner], finalists[winner]
 
 
-def _check_hold(simulator: PhysicsSimulator, judge: Judge, grasp: Array) -> str:
+def _check_hold(simulator: PhysicsSimulator, grasp: Array, mass: float) -> str:
     """How often the best grasp holds, and if not nearly always, what it would bear. Seldom is an error."""
 
     def share(factor: float) -> float:
-        grasps = judge.trials(grasp[None], 48, np.array([LOAD * factor]))
+        grasps = Judge(simulator, factor * mass, CAMERA, 0).trials(grasp[None], 48, np.array([LOAD]))
         return float(grasps.held.sum() / max(grasps.valid.sum(), 1))
 
-    hand, mass, held = simulator.hand, judge.mass, share(1)
+    hand, held = simulator.hand, share(1)
     message = (
         f"{hand.name}'s best grasp holds {simulator.object.name} at {mass:.3g} kg in {held:.0%} of trials"
     )
     if held >= _SHOULD_HOLD:
         return message
-    borne = next((factor for factor in 0.7 ** np.arange(1, 14) if share(factor) >= _SHOULD_HOLD), None)
+    borne = next(
+        (
+            factor
+            for factor in 0.7 ** np.arange(1, 20)
+            if factor * mass > MASSES[0] and share(factor) >= _SHOULD_HOLD
+        ),
+        None,
+    )
     cause = (
         f"it would hold about {borne * mass:.2g} kg. Check the mass, and the hand file's stall_effort "
         f"({simulator.drive.effort:.3g}{'' if hand.stall_effort else ', guessed'}) and friction "

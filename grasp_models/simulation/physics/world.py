@@ -35,6 +35,7 @@ _GIVE_CLOSING, _GIVE_BACK_DRIVEN = 0.02, 1.0
 # MuJoCo's surfaces part as they slide, by four steps' worth of their speed. Between rigid fingers that would
 # stop every slip, so a lift has short steps, and the gears some backlash.
 _LIFT_STEP, _BACKLASH = 0.002, 0.0003  # s, and m at the fingertip
+_FIRM = 0.2  # of `SLIP`
 _STALLED = 0.08  # of the closing speed
 _AT_REST = 0.0002, 0.07  # a part that stays within these metres for these seconds
 _STEPS = 4  # between two looks at the state
@@ -147,7 +148,7 @@ class World:
 
     def lift(self, table: Array, load: float = LOAD) -> bool:
         """Take the table away, and say whether the part stays in the hand at `load` times gravity."""
-        start = last = self._body
+        start, last, calm = self._body, self._body, 0
         self.lock()
         self.set_table(geometry.compose(table, _AWAY), load)
         for elapsed in self.run(LIFT_TIME):
@@ -155,7 +156,8 @@ class World:
             if (used := max(metres / SLIP[0], radians / SLIP[1])) >= 1:
                 return False
             to_come = self._travel(last) * (LIFT_TIME - elapsed) / (_STEPS * self.model.opt.timestep)
-            if elapsed > 0.03 and to_come < 0.1 * (1 - used) * SLIP[0]:
+            # A part that has slipped and stopped may slip again, so it is watched to the end.
+            if (calm := calm + 1 if max(used, to_come / SLIP[0]) < _FIRM else 0) == 2:
                 break
             last = self._body
         return True
