@@ -1,10 +1,9 @@
 """Cross-validation folds, for every method."""
 
 import numpy as np
+from sklearn.model_selection import GroupKFold
 
 from grasp_models.geometry import Array
-
-_LEAST_POSES = 5
 
 
 def folds(poses: Array, rows: np.ndarray, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -13,7 +12,6 @@ def folds(poses: Array, rows: np.ndarray, count: int, seed: int) -> list[tuple[n
     Repeats of a pose stay together, or a test would only measure memory, unless there are too few poses.
     """
     groups = np.unique(poses[rows], axis=0, return_inverse=True)[1].ravel()
-    if groups.max() < _LEAST_POSES:
-        groups = np.arange(len(rows))
-    fold = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % count
-    return [(rows[fold != index], rows[fold == index]) for index in range(count)]
+    splitter = GroupKFold(count, shuffle=True, random_state=seed)
+    pairs = splitter.split(rows, groups=groups if groups.max() >= count else np.arange(len(rows)))
+    return [(rows[fit], rows[test]) for fit, test in pairs]

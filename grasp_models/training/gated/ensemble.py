@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 from scipy.special import expit
 
 from grasp_models.geometry import Array
 from grasp_models.training.fitted import Outputs
 from grasp_models.training.gated import networks
+from grasp_models.training.gated.compiling import quick_jit
 from grasp_models.training.gated.networks import Network
 
-_moments, _stability = jax.jit(networks.moments), jax.jit(networks.stability)
+_moments, _stability = quick_jit(networks.moments), quick_jit(networks.stability)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Fit the ensemble, and measure its errors on rows that it did not see."""
+"""Fit the networks, and measure their errors on rows that they did not see."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ import numpy as np
 from grasp_models.region import Region
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
 from grasp_models.training.folds import folds
+from grasp_models.training.gated.ensemble import Ensemble
 from grasp_models.training.gated.head import ensemble_graph
 from grasp_models.training.gated.labels import measured_labels, taught_labels
 from grasp_models.training.gated.recipe import ensemble_recipe, single_recipe, student_recipe
@@ -15,49 +16,53 @@ from grasp_models.training.metrics import INTERVAL_90
 
 _SMALL_TABLE = 20_000  # valid rows
 _WIDTH = 64  # gives chunks of 2,048 poses: the graph works on one network's layer at a time
-_FOLDS = 6
+_FOLDS = 10, 6  # the first whose one fold has enough rows, or else the last
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 200, 30_000  # rows
-_REFIT_GAIN = 0.92  # errors shrink at least this much, against their intervals, from a fold's fit to the last
 
 
 def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | None = None) -> Fitted:
     """With `fair`, only that many first rows are a fair sample.
 
-    A large table spares the held-out rows for good. A small one is fitted again with them, and that ensemble
-    teaches the networks that are exported. A very small one holds out several folds in turn, to have enough
-    rows to set the intervals by.
+    A large table trains the exported networks directly. A small one trains an ensemble, which teaches them.
+    Either way, rows that were held out throughout give the exported networks' errors and set their intervals.
+
+    A table too small to spare those rows is cross-validated and then fitted in full. Its errors and intervals
+    are those of fits to fewer rows, and so err on the safe side.
     """
-    table = examples.table
-    valid_rows = int(table.valid.sum())
+    valid_rows, stable_rows = int(examples.table.valid.sum()), int((examples.table.stability > 0).sum())
     small = valid_rows < _SMALL_TABLE
-    recipe = ensemble_recipe(valid_rows) if small else single_recipe(valid_rows)
+    recipe = ensemble_recipe(valid_rows, stable_rows) if small else single_recipe(valid_rows)
     settings = {"members": recipe.angle.members, "steps": recipe.angle.schedule.steps, "width": _WIDTH}
-    tests = _held_out(examples, fair or len(table), seed)
-    if not small:
-        tests = [tests[0][: min(_MOST_HELD_OUT, len(table) // 10)]]
-    parts = []
-    for fold in tests:
-        ensemble = fit_ensemble(measured_labels(examples, fold), recipe, seed)
-        parts.append(ensemble.predict(examples.features[fold]))
+
+    def fit(held_out: np.ndarray | None) -> Ensemble:
+        return fit_ensemble(measured_labels(examples, held_out), recipe, seed)
+
+    tests = _held_out(examples, fair or len(examples.table), seed)
+    spared = len(tests) == 1 or not small
     rows = np.concatenate(tests)
-    held_out = {name: np.concatenate([part[name] for part in parts]) for name in HEAD_OUTPUTS}
-    widening = _widening(held_out, examples, rows)
-    held_out["contact_std"] *= widening
+    ensemble = fit(rows if spared else None)
     if small:
-        widening *= _REFIT_GAIN
-        teacher = fit_ensemble(measured_labels(examples), recipe, seed)
-        labels = taught_labels(teacher, region, examples.features, seed)
-        ensemble = fit_ensemble(labels, student_recipe(valid_rows), seed)
-    ensemble = replace(ensemble, widening=widening)
+        labels = taught_labels(ensemble, region, examples.features, seed)
+        ensemble = fit_ensemble(labels, student_recipe(valid_rows, recipe), seed)
+    parts = [(ensemble if spared else fit(test)).predict(examples.features[test]) for test in tests]
+    held_out = {name: np.concatenate([part[name] for part in parts]) for name in HEAD_OUTPUTS}
+    ensemble = replace(ensemble, widening=_widening(held_out, examples, rows))
+    held_out["contact_std"] *= ensemble.widening
     return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings)
 
 
 def _held_out(examples: Examples, fair: int, seed: int) -> list[np.ndarray]:
     """The test rows of as many folds as are needed, each in a random order."""
-    rng = np.random.default_rng(seed)
-    tests = [rng.permutation(test) for _, test in folds(examples.features, np.arange(fair), _FOLDS, seed)]
-    counts = np.cumsum([examples.table.valid[test].sum() for test in tests])
-    return tests[: 1 + np.searchsorted(counts, _LEAST_HELD_OUT)]
+    rng, valid = np.random.default_rng(seed), examples.table.valid
+    for count in _FOLDS:
+        tests = [test for _, test in folds(examples.features, np.arange(fair), count, seed)]
+        totals = np.cumsum([valid[test].sum() for test in tests])
+        if totals[0] >= _LEAST_HELD_OUT:
+            break
+    return [
+        rng.permutation(test)[:_MOST_HELD_OUT]
+        for test in tests[: 1 + np.searchsorted(totals, _LEAST_HELD_OUT)]
+    ]
 
 
 def _widening(held_out: Outputs, examples: Examples, rows: np.ndarray) -> float:

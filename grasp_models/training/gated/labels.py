@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from grasp_models.geometry import Array
+from grasp_models.parallel import in_threads
 from grasp_models.region import Region
 from grasp_models.training.features import pose_features
 from grasp_models.training.fitted import Examples
 from grasp_models.training.gated.ensemble import Ensemble
 
-_ASKED = 50_000  # poses of each of the two kinds
+_ASKED = 40_960  # poses of each of the two kinds
+_PARTS = 8
 _JITTER = 0.2  # of the difference between two rows
 _RULED_OUT = 0.995  # the chance of a miss or collision beyond which a pose teaches no angle
 
@@ -44,7 +46,8 @@ def taught_labels(teacher: Ensemble, region: Region, seen: Array, seed: int) -> 
     row, one, other = seen[rng.integers(len(seen), size=(3, _ASKED))]
     even = pose_features(region, region.from_unit(rng.uniform(-1, 1, (_ASKED, 6))))
     features = np.concatenate([even, row + _JITTER * (one - other)])
-    answers = teacher.predict(features)
+    parts = list(in_threads(teacher.predict, ((part,) for part in np.array_split(features, _PARTS))))
+    answers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     collision, misses = answers["collision_probability"], answers["miss_probability"]
     collides, no_contact = collision > _RULED_OUT, 1 - (1 - collision) * (1 - misses) > _RULED_OUT
     return Labels(

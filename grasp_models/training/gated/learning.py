@@ -8,6 +8,7 @@ from grasp_models.training.gated.recipe import Design
 from grasp_models.training.gated.soap import ROUND, Soap
 
 _REFOCUS_AT = (0.1, 0.3, 0.6)  # shares of the run
+_BRIEF = 8000  # steps of all a design's members, which take less time than compiling them well
 
 
 def learn(
@@ -22,7 +23,9 @@ def learn(
     rng = np.random.default_rng(seed)
     rounds = max(1, design.schedule.steps // ROUND)
     refocus = {int(share * rounds) for share in _REFOCUS_AT if design.focus}
-    soap, pool = Soap(network.weights, network.kind, design.schedule._replace(steps=rounds * ROUND)), rows
+    schedule = design.schedule._replace(steps=rounds * ROUND)
+    brief = design.members * schedule.steps <= _BRIEF
+    soap, pool = Soap(network.weights, network.kind, schedule, brief), rows
     for index in range(rounds):
         if index in refocus:
             doubt = Network(network.kind, soap.weights)(features, doubt=True)[rows].astype(float) + 1e-12

@@ -5,7 +5,6 @@ A layer is one matrix whose last row is the bias.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 
 import jax
@@ -14,6 +13,7 @@ import numpy as np
 
 from grasp_models.geometry import Array
 from grasp_models.training.features import FEATURES
+from grasp_models.training.gated.compiling import quick_jit
 from grasp_models.training.gated.soap import Weights
 
 INPUT_GAIN = 2.0  # brings the features to about unit variance
@@ -25,6 +25,7 @@ SCALE_TO_VARIANCE = 2.3  # of the density in `_mixture_loss`
 _POINTS, _PLANES = 12, 4
 MOST_LOG_ODDS = 60.0
 _CHUNK = 2048  # rows; one fixed shape, so that each network is compiled once
+_MANY_ROWS = 200_000  # worth compiling well for
 
 
 @dataclass(frozen=True)
@@ -47,18 +48,20 @@ class Network:
 
     def __call__(self, features: Array, *, doubt: bool = False) -> Array:
         """The outputs [N, M], or the doubt [N]."""
-        parts = []
+        forward, parts = _FORWARD if len(features) > _MANY_ROWS else _BRIEF_FORWARD, []
         for start in range(0, max(len(features), 1), _CHUNK):
             rows = features[start : start + _CHUNK].astype(np.float32)
             padded = np.pad(rows, ((0, _CHUNK - len(rows)), (0, 0)))
-            parts.append(np.asarray(_forward(self.kind, doubt, self.weights, padded))[: len(rows)])
+            parts.append(np.asarray(forward(self.kind, doubt, self.weights, padded))[: len(rows)])
         return np.concatenate(parts)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
 def _forward(kind: Kind, doubt: bool, weights: list[Array], features: jax.Array) -> jax.Array:
     outputs = kind.forward(weights, features)
     return kind.doubt(outputs) if doubt and kind.doubt else outputs
+
+
+_FORWARD, _BRIEF_FORWARD = (jit(_forward, static_argnums=(0, 1)) for jit in (jax.jit, quick_jit))
 
 
 def _new_layers(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:

@@ -38,11 +38,13 @@ class Recipe:
     stability: Design
 
 
-def ensemble_recipe(rows: int) -> Recipe:
+def ensemble_recipe(rows: int, stable_rows: int) -> Recipe:
+    """Only the stable rows show the shape of stability, so the fewer they are, the stronger its prior."""
+    prior = 1.2 / np.sqrt(rows * max(stable_rows, 1))
     steps = int(np.clip(rows, 500, _FEW_ROWS))
     gate = Design(GATE, (24,), Schedule(steps // 2, 0.03, prior=0.1 / rows), members=2)
     angle = Design(MIXTURE, (32, 32, 32), Schedule(steps, 0.01, decay=min(0.1, 200 / rows)), members=4)
-    stability = Design(STABILITY, (32, 32), Schedule(steps // 2, 0.01, prior=1.5 / rows), members=6)
+    stability = Design(STABILITY, (32, 32), Schedule(steps // 2, 0.01, prior=float(prior)), members=6)
     if rows > _FEW_ROWS:  # the time is better spent on fewer members that fit closer
         angle = replace(angle, members=3, batch=512)
         stability = Design(STABILITY, (32, 32, 32), stability.schedule._replace(steps=steps), members=3)
@@ -65,7 +67,7 @@ def single_recipe(rows: int, effort: float = 1.0) -> Recipe:
     )
 
 
-def student_recipe(rows: int) -> Recipe:
+def student_recipe(rows: int, teacher: Recipe) -> Recipe:
     """For imitating an ensemble, which has the more detail the more rows it saw."""
     steps = int(np.clip(1.25 * rows, 1000, 8000))
     schedule = Schedule(steps, 0.01, decay=0.005)
@@ -75,5 +77,5 @@ def student_recipe(rows: int) -> Recipe:
         angle=Design(STUDENT_MIXTURE, (32,) * 4, schedule),
         miss=(gate,),
         collision=gate,
-        stability=Design(STABILITY, (32, 32, 32), schedule._replace(steps=steps // 2)),
+        stability=Design(STABILITY, teacher.stability.hidden, schedule._replace(steps=steps // 2)),
     )

@@ -5,7 +5,6 @@ A network's matrices are padded to one size and stacked, which about halves the 
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from grasp_models.geometry import Array
+from grasp_models.training.gated.compiling import quick_jit
 
 Weights = list[jax.Array] | list[Array]  # matrices
 Shapes = tuple[tuple[int, ...], ...]
@@ -43,9 +43,10 @@ class State(NamedTuple):
 
 
 class Soap:
-    """Trains a network's matrices, one round of steps at a time."""
+    """Trains a network's matrices, one round of steps at a time. A `brief` run is compiled in haste."""
 
-    def __init__(self, weights: list[Array], loss: Loss, schedule: Schedule) -> None:
+    def __init__(self, weights: list[Array], loss: Loss, schedule: Schedule, brief: bool = False) -> None:
+        self._steps = _BRIEF_STEPS if brief else _STEPS
         self._loss, self._schedule, self._done = loss, schedule, 0
         self._shapes = tuple(matrix.shape for matrix in weights)
         size = np.max(self._shapes, axis=0)
@@ -62,7 +63,9 @@ class Soap:
     def advance(self, inputs: Array, targets: Array) -> None:
         """One round, on batches [ROUND, B, ...]."""
         jax.block_until_ready(self._state)  # or batches would queue up, and Ctrl-C would wait for them
-        state = _steps(self._state, self._loss, self._shapes, inputs, targets, self._done, self._schedule)
+        state = self._steps(
+            self._state, self._loss, self._shapes, inputs, targets, self._done, self._schedule
+        )
         self._state, self._done = _turn_bases(state), self._done + len(inputs)
 
 
@@ -70,7 +73,6 @@ def _unstack(stack: Any, shapes: Shapes) -> list[Any]:
     return [stack[index, :rows, :columns] for index, (rows, columns) in enumerate(shapes)]
 
 
-@partial(jax.jit, static_argnames=("loss", "shapes"))
 def _steps(
     state: State, loss: Loss, shapes: Shapes, inputs: Array, targets: Array, done: int, schedule: Schedule
 ) -> State:
@@ -88,6 +90,9 @@ def _steps(
     return jax.lax.scan(step, state, (inputs, targets, done + 1.0 + jnp.arange(len(inputs))))[0]
 
 
+_STEPS, _BRIEF_STEPS = (jit(_steps, static_argnums=(1, 2)) for jit in (jax.jit, quick_jit))
+
+
 def _update(s: State, gradient: jax.Array, count: jax.Array, rate: jax.Array, decay: float) -> State:
     momentum = s.momentum + (1 - _MOMENTUM) * (gradient - s.momentum)
     power = s.power + (1 - _MEMORY) * ((s.left_basis.mT @ gradient @ s.right_basis) ** 2 - s.power)
@@ -102,7 +107,7 @@ def _update(s: State, gradient: jax.Array, count: jax.Array, rate: jax.Array, de
     )
 
 
-@jax.jit
+@quick_jit
 @jax.vmap
 def _turn_bases(s: State) -> State:
     """One step of orthogonal iteration towards the eigenvectors, the strongest first."""
