@@ -1,6 +1,7 @@
 """The default method: its speed beside stock SVRs, and with flags its accuracy on the scanned objects."""
 
 import argparse
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,15 +13,23 @@ from sklearn.svm import SVR
 from benchmarks import peers
 from benchmarks.episodes import OBJECTS, REFERENCE, Scene
 from benchmarks.timing import best_times, print_table
-from grasp_models import GraspModel
+from grasp_models import GraspModel, Region
 from grasp_models.io.regions import read_region
 from grasp_models.io.tables import GraspTable, read_grasp_table
 from grasp_models.metadata import ERROR_LABELS
-from grasp_models.simulation import sample_region
+from grasp_models.simulation import Simulator, sample_region
 from grasp_models.training.evaluate import evaluate
 from grasp_models.training.train import train
 
 SHOWN = [name for name in ERROR_LABELS if name not in ("miss_error_rate", "stability_mse")]
+DRILL = Region.from_dict(
+    {
+        "position": [0.016, 0.0272, 0.1614],
+        "orientation": [0.0768, 0.0296, 0.8007, 0.5934],
+        "half_extents": [0.04] * 3,
+        "half_angles_deg": [28] * 3,
+    }
+)
 
 
 def speed() -> None:
@@ -36,8 +45,7 @@ def speed() -> None:
     print_table(["Model", "Poses", "ms", "Times as fast as the thesis' SVRs", "As tuned SVRs"], rows)
 
 
-def stock_errors(name: str, seen: GraspTable, unseen: GraspTable) -> list[list[object]]:
-    region = read_region(REFERENCE / "regions" / f"barrett_{name}.yaml")
+def stock_errors(name: str, region: Region, seen: GraspTable, unseen: GraspTable) -> list[list[object]]:
     seen, unseen = seen[seen.valid], unseen[unseen.valid]
     targets = np.column_stack([seen.angles, seen.stability])
     low, span = targets.min(axis=0), np.ptp(targets, axis=0)
@@ -66,10 +74,22 @@ def accuracy(fit: bool, models: Path | None) -> None:
         if fit:
             region = read_region(REFERENCE / "regions" / f"barrett_{name}.yaml")
             unseen = Scene(name, REFERENCE).simulator.run(sample_region(region, 5000, seed=1))
-            rows += stock_errors(name, table, unseen)
+            rows += stock_errors(name, region, table, unseen)
             scores = {"`train`": evaluate(GraspModel(train(table)), unseen), **scores}
         rows += [[name, method, *(result.errors[key] for key in SHOWN)] for method, result in scores.items()]
     print_table(["Object", "Method", *(ERROR_LABELS[key] for key in SHOWN)], rows)
+
+
+def few_stable() -> None:
+    """Stability on the power drill, of whose grasps the fewer are stable the lower the friction."""
+    scene, rows = Scene("power_drill", REFERENCE).simulator, []
+    for friction in (1.0, 0.4):
+        simulator = Simulator(replace(scene.hand, friction=friction), scene.object)
+        seen, unseen = (simulator.run(sample_region(DRILL, n, seed)) for seed, n in enumerate((2500, 5000)))
+        stock = max(row[5] for row in stock_errors("", DRILL, seen, unseen))
+        ours = evaluate(GraspModel(train(seen)), unseen).errors["stability_r2"]
+        rows.append([friction, np.mean(seen.stability[seen.valid] > 0), ours, stock])
+    print_table(["Friction", "Share of stable grasps", "R² of `train`", "R² of the best stock method"], rows)
 
 
 if __name__ == "__main__":
@@ -78,8 +98,11 @@ if __name__ == "__main__":
         "--train", action="store_true", help="train on the reference tables, beside stock methods"
     )
     parser.add_argument("--models", type=Path, help="score NAME.onnx in this folder on the reference tables")
+    parser.add_argument("--drill", action="store_true", help="stability where few grasps are stable")
     args = parser.parse_args()
-    if args.train or args.models:
+    if args.drill:
+        few_stable()
+    elif args.train or args.models:
         accuracy(args.train, args.models)
     else:
         speed()

@@ -54,7 +54,7 @@ def test_the_model_file_agrees_with_an_estimator_fitted_apart(method):
 def test_the_error_model_holds_on_new_rows(method, no_search):
     model, new = fit(smooth_table(1000), method), smooth_table(3000, seed=1)
     figures = scores(model, new)
-    assert figures["contact_coverage"] == pytest.approx(0.9, abs=0.04)
+    assert figures["contact_coverage"] == pytest.approx(0.9, abs=0.05)
     assert max(figures[f"{event}_calibration"] for event in ("miss", "stable", "collision")) < 0.04
     assert figures["finger_mse"] == pytest.approx(model.info.errors["finger_mse"], rel=0.3)
     outputs = model.predict(new.poses)

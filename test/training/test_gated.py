@@ -63,6 +63,7 @@ def test_on_the_reference_mug_it_halves_the_best_stock_error(shared):
     ]
     assert errors["finger_mse"] < 0.5 * np.mean((np.transpose(boosted) - unseen.angles) ** 2)
     assert errors["finger_median"] < 0.005
+    assert 0.88 < errors["contact_coverage"] < 0.96  # too few rows to spare any: on the safe side
 
 
 def test_repeated_rows_of_constant_angles_without_stability_give_a_model():

@@ -22,10 +22,16 @@ def table_of(fingers, rows, seed=0, travel=CLOSED):
     return replace(table, angles=table.angles[:, np.arange(fingers) % 3] * travel / CLOSED)
 
 
+def noisy_jaws(rows, seed):
+    table = table_of(1, rows, seed, STROKE)
+    noise = np.random.default_rng(seed).normal(0, 5e-5, (rows, 1)) * (table.angles < 0.99 * STROKE)
+    return replace(table, angles=table.angles + noise)
+
+
 @pytest.fixture(scope="module")
 def jaws(tmp_path_factory):
     path = tmp_path_factory.mktemp("jaws") / "jaws.onnx"
-    path.write_bytes(train(table_of(1, 320, travel=STROKE), regions=[REGION]))
+    path.write_bytes(train(noisy_jaws(2400, 0), regions=[REGION]))
     return path
 
 
@@ -35,7 +41,11 @@ def test_a_sliding_jaw_is_learned_as_well_as_a_finger_for_its_travel(jaws):
     assert (model.info.hand.closed_angle, model.info.hand.sliding) == (STROKE, True)
     assert errors["finger_median"] < 0.004 * STROKE
     assert errors["miss_error_rate"] < 0.04
-    assert 0.8 < errors["contact_coverage"] < 0.99
+
+
+def test_intervals_set_on_spared_rows_hold_nine_in_ten_new_contacts(jaws):
+    errors = evaluate(GraspModel(jaws), noisy_jaws(3000, 1)).errors
+    assert errors["contact_coverage"] == pytest.approx(0.9, abs=0.045)  # two standard errors of 160 contacts
 
 
 def test_a_classic_method_learns_five_readings():

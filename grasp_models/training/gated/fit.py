@@ -16,7 +16,7 @@ from grasp_models.training.metrics import INTERVAL_90
 
 _SMALL_TABLE = 20_000  # valid rows
 _WIDTH = 64  # gives chunks of 2,048 poses: the graph works on one network's layer at a time
-_FOLDS = 10, 6  # the first whose one fold has enough rows, or else the last
+_FOLDS = 6
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 200, 30_000  # rows
 
 
@@ -24,7 +24,7 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     """With `fair`, only that many first rows are a fair sample.
 
     A large table trains the exported networks directly. A small one trains an ensemble, which teaches them.
-    Either way, rows that were held out throughout give the exported networks' errors and set their intervals.
+    Either way, a tenth of the rows, held out throughout, gives the exported networks' errors and intervals.
 
     A table too small to spare those rows is cross-validated and then fitted in full. Its errors and intervals
     are those of fits to fewer rows, and so err on the safe side.
@@ -37,8 +37,7 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     def fit(held_out: np.ndarray | None) -> Ensemble:
         return fit_ensemble(measured_labels(examples, held_out), recipe, seed)
 
-    tests = _held_out(examples, fair or len(examples.table), seed)
-    spared = len(tests) == 1 or not small
+    tests, spared = _held_out(examples, fair or len(examples.table), seed, small)
     rows = np.concatenate(tests)
     ensemble = fit(rows if spared else None)
     if small:
@@ -51,18 +50,16 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings)
 
 
-def _held_out(examples: Examples, fair: int, seed: int) -> list[np.ndarray]:
-    """The test rows of as many folds as are needed, each in a random order."""
-    rng, valid = np.random.default_rng(seed), examples.table.valid
-    for count in _FOLDS:
-        tests = [test for _, test in folds(examples.features, np.arange(fair), count, seed)]
-        totals = np.cumsum([valid[test].sum() for test in tests])
-        if totals[0] >= _LEAST_HELD_OUT:
-            break
-    return [
-        rng.permutation(test)[:_MOST_HELD_OUT]
-        for test in tests[: 1 + np.searchsorted(totals, _LEAST_HELD_OUT)]
-    ]
+def _held_out(examples: Examples, fair: int, seed: int, small: bool) -> tuple[list[np.ndarray], bool]:
+    """The test rows of as many folds as are needed, and whether the table can spare them for good."""
+    rows, valid = np.arange(fair), examples.table.valid
+    if not small or valid[:fair].sum() >= 10 * _LEAST_HELD_OUT:
+        tenth = np.random.default_rng(seed).permutation(folds(examples.features, rows, 10, seed)[0][1])
+        return [tenth[:_MOST_HELD_OUT]], True
+    tests = [test for _, test in folds(examples.features, rows, _FOLDS, seed)]
+    return tests[
+        : 1 + np.searchsorted(np.cumsum([valid[test].sum() for test in tests]), _LEAST_HELD_OUT)
+    ], False
 
 
 def _widening(held_out: Outputs, examples: Examples, rows: np.ndarray) -> float:
