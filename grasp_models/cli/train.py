@@ -44,21 +44,24 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.training.train import train
 
     check_writable(args.output, inputs=[*args.table, *scene_files(args)])
+    symmetries = parse_symmetries(args.symmetry or [])
     hand, object_info, pivot = None, ObjectInfo(), np.zeros(3)
     if args.hand or args.object:
         from grasp_models.simulation import load_hand, load_object
+        from grasp_models.simulation.symmetry_search import find_symmetries
 
         hand = load_hand(args.hand).info if args.hand else None
         if args.object:
             part = load_object(args.object, scale=args.scale)
             object_info, pivot = part.info, part.pivot
+            if args.symmetry:  # with the mesh at hand, a false one is refused
+                symmetries = find_symmetries(part, parse_symmetries(args.symmetry, pivot))
     regions = [read_region(path, pivot=pivot) for path in args.region or ()]
     known = regions[0].pivot if regions else pivot if args.object else None
     tables = {path: read_grasp_table(path, pivot=known) for path in args.table}
     check_same_readings(tables)
     table = GraspTable.concatenate([tables[path] for path in args.table])
-    if args.symmetry:
-        object_info = replace(object_info, symmetries=parse_symmetries(args.symmetry))
+    object_info = replace(object_info, symmetries=symmetries)
     with workers(args.jobs, args.dask):
         try:
             content = train(

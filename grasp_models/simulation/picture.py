@@ -18,7 +18,7 @@ from grasp_models.simulation.hand import Hand
 if TYPE_CHECKING:  # drawing a hand does without the compiler
     from grasp_models.simulation.simulator import Grasp, Simulator
 
-_PALM, _OBJECT = (0.66, 0.68, 0.72), (0.96, 0.80, 0.48)
+_PALM, OBJECT_COLOUR = (0.66, 0.68, 0.72), (0.96, 0.80, 0.48)
 _FINGERS = ((0.35, 0.56, 0.86), (0.36, 0.72, 0.56), (0.68, 0.52, 0.82), (0.86, 0.45, 0.45), (0.3, 0.74, 0.8))
 _VIEWS = ((1, 2), (0, 2), (0, 1))  # the palm's axes that point right and up
 _OBLIQUE = geometry.to_matrix(geometry.from_rpy(np.array([1.1, 0, 2.2]))).T[:2]
@@ -36,11 +36,11 @@ def draw_hand(path: PathArg, hand: Hand) -> None:
     for (*panels, oblique), angle, state in zip(
         rows, (0, hand.closed_angle), ("open", "closed"), strict=True
     ):
-        triangles, colours = _cut_small(_hand_bodies(hand, np.full(len(hand.joints), angle)))
+        triangles, colours = cut_small(hand_bodies(hand, np.full(len(hand.joints), angle)))
         for axes, view in zip(panels, _VIEWS, strict=True):
-            _draw(axes, np.eye(3)[list(view)], triangles, colours, "box")
+            draw_triangles(axes, np.eye(3)[list(view)], triangles, colours, "box")
             axes.set(xlabel=f"{'xyz'[view[0]]} (m)", ylabel=f"{'xyz'[view[1]]} (m)", title=state)
-        _draw(oblique, _OBLIQUE, triangles, colours, "box")
+        draw_triangles(oblique, _OBLIQUE, triangles, colours, "box")
         oblique.set_axis_off()
     span = max(np.ptp(limits) for axes in rows.flat for limits in (axes.get_xlim(), axes.get_ylim()))
     for axes in rows[0]:  # one scale for all
@@ -58,12 +58,12 @@ def draw_grasp(path: PathArg, simulator: "Simulator", pose: Array, region: Regio
     if len(mesh.faces) > _MAX_FACES:
         mesh = mesh.simplify_quadric_decimation(face_count=_MAX_FACES)
     placed = geometry.transform(grasp.pose, np.array(mesh.triangles))
-    triangles, colours = _cut_small([(placed, _OBJECT), *_hand_bodies(hand, grasp.stops)])
+    triangles, colours = cut_small([(placed, OBJECT_COLOUR), *hand_bodies(hand, grasp.stops)])
     figure = Figure(figsize=(10, 9), layout="constrained")
     *panels, oblique = figure.subplots(2, 2).flat
     screens = [*(np.eye(3)[list(view)] for view in _VIEWS), _OBLIQUE]
     for axes, screen in zip([*panels, oblique], screens, strict=True):
-        _draw(axes, screen, triangles, colours, "datalim")
+        draw_triangles(axes, screen, triangles, colours, "datalim")
         _mark(axes, screen, grasp, simulator.object.pivot)
     for axes, view in zip(panels, _VIEWS, strict=True):
         axes.set(xlabel=f"{'xyz'[view[0]]} (m)", ylabel=f"{'xyz'[view[1]]} (m)")
@@ -89,7 +89,7 @@ def _finger_key(hand: Hand) -> str:
     return f"Finger{'s' * (len(hand.measured) > 1)} {numbers}: {', '.join(_NAMES[: len(hand.measured)])}."
 
 
-def _hand_bodies(hand: Hand, stops: Array) -> list[Body]:
+def hand_bodies(hand: Hand, stops: Array) -> list[Body]:
     """With each joint at its closing angle [J]."""
     frames, bodies = hand.frames(stops), []
     for link in hand.links:
@@ -99,7 +99,7 @@ def _hand_bodies(hand: Hand, stops: Array) -> list[Body]:
     return bodies
 
 
-def _cut_small(bodies: list[Body]) -> tuple[Array, Array]:
+def cut_small(bodies: list[Body]) -> tuple[Array, Array]:
     """Triangles [T, 3, 3] and their colours [T, 3]."""
     triangles = np.concatenate([body for body, _ in bodies])
     colours = np.concatenate([np.tile(colour, (len(body), 1)) for body, colour in bodies])
@@ -114,7 +114,7 @@ def _cut_small(bodies: list[Body]) -> tuple[Array, Array]:
     return triangles, colours
 
 
-def _draw(
+def draw_triangles(
     axes: Axes, screen: Array, triangles: Array, colours: Array, adjustable: Literal["box", "datalim"]
 ) -> None:
     """`screen` [2, 3] holds the directions of right and up."""

@@ -13,10 +13,11 @@ from scipy.special import expit, logit
 from sklearn.linear_model import GammaRegressor, LogisticRegression, Ridge
 
 from grasp_models.geometry import Array
-from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Outputs, output_widths, travel_scale
+from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Outputs, output_widths
 from grasp_models.training.folds import folds
 from grasp_models.training.graph import GraphBuilder
 from grasp_models.training.metrics import INTERVAL_90
+from grasp_models.travel import travel_scale
 
 _KNOTS = np.linspace(-0.1, 1, 12)  # in scaled predictions
 _POSE_HINGES = 112

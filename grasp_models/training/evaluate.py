@@ -28,5 +28,4 @@ def evaluate(model: GraspModel, table: GraspTable, name: str = "table") -> Evalu
         raise TableError(f"{name}: no valid row is inside the model's region ({regions})")
     table, outputs = table[inside], {key: values[inside] for key, values in outputs.items()}
     closed_angle = model.info.hand.closed_angle
-    unit = "m" if model.info.hand.sliding else "rad"
-    return Evaluation(table, outputs, closed_angle, score(outputs, table, closed_angle), unit)
+    return Evaluation(table, outputs, closed_angle, score(outputs, table, closed_angle), model.info.hand.unit)

@@ -9,6 +9,7 @@ import numpy as np
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
 from grasp_models.model import OUTPUTS
+from grasp_models.travel import travel_scale
 
 if TYPE_CHECKING:  # slow to import, and `evaluate` does without it
     from onnx import GraphProto
@@ -16,7 +17,6 @@ if TYPE_CHECKING:  # slow to import, and `evaluate` does without it
 HEAD_OUTPUTS = OUTPUTS[:-1]  # `in_region` does not depend on the method
 PER_FINGER = OUTPUTS[:4]
 MISS_TOLERANCE = 0.015  # rad: a finger that stops this near the closed angle touched nothing
-_FULL_TRAVEL = 1.2  # rad
 
 Outputs = dict[str, Array]  # HEAD_OUTPUTS, each [N, fingers] or [N, 1]
 
@@ -24,11 +24,6 @@ Outputs = dict[str, Array]  # HEAD_OUTPUTS, each [N, fingers] or [N, 1]
 def output_widths(fingers: int) -> dict[str, int]:
     """The number of columns of each of a model's outputs."""
     return {name: fingers if name in PER_FINGER else 1 for name in OUTPUTS}
-
-
-def travel_scale(closed_angle: float) -> float:
-    """The factor on a threshold in radians, for a joint that travels less than a finger does, or slides."""
-    return min(1.0, closed_angle / _FULL_TRAVEL)
 
 
 def missed(angles: Array, closed_angle: float) -> np.ndarray:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from grasp_models.geometry import Array
-from grasp_models.training.fitted import travel_scale
 from grasp_models.training.methods import CLASSIC, Settings, fit_estimator
+from grasp_models.travel import travel_scale
 
 _LEAST_GAIN = 0.02  # a smaller drop in the error is not worth another round
 

@@ -11,7 +11,8 @@ from grasp_models.region import Region
 from grasp_models.training import METHODS
 from grasp_models.training.export import export
 from grasp_models.training.features import locate
-from grasp_models.training.fitted import MISS_TOLERANCE, Examples, Fitted, travel_scale
+from grasp_models.training.fitted import MISS_TOLERANCE, Examples, Fitted
+from grasp_models.travel import travel_scale
 
 MIN_VALID_ROWS = 20
 _OVERSHOOT = 0.1  # rad past the closed angle that noise and offsets can explain
@@ -57,7 +58,7 @@ def _check_readings(table: GraspTable, hand: HandInfo) -> None:
             f"the table has {describe_readings(finger_columns(table.fingers))}, but the hand has "
             f"{describe_readings(hand.joint_names)}"
         )
-    scale, unit = travel_scale(hand.closed_angle), "m" if hand.sliding else "rad"
+    scale, unit = travel_scale(hand.closed_angle), hand.unit
     if (largest := np.nanmax(table.angles)) > hand.closed_angle + _OVERSHOOT * scale:
         raise ModelError(
             f"a finger reaches {largest:.3g} {unit}, past the hand's closed angle {hand.closed_angle:g}"

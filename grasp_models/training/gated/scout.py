@@ -6,12 +6,13 @@ import numpy as np
 
 from grasp_models.geometry import Array
 from grasp_models.model import open_session, run_in_chunks
-from grasp_models.training.fitted import Examples, travel_scale
+from grasp_models.training.fitted import Examples
 from grasp_models.training.gated.head import ensemble_graph
 from grasp_models.training.gated.labels import measured_labels
 from grasp_models.training.gated.recipe import single_recipe
 from grasp_models.training.gated.teaching import fit_ensemble
 from grasp_models.training.graph import to_model
+from grasp_models.travel import travel_scale
 
 _EFFORT = 0.3
 

@@ -8,13 +8,13 @@ from scipy.special import logit
 from grasp_models.geometry import Array
 from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
-from grasp_models.training.fitted import travel_scale
 from grasp_models.training.gated import networks
 from grasp_models.training.gated.ensemble import Ensemble
 from grasp_models.training.gated.labels import Labels
 from grasp_models.training.gated.learning import learn
 from grasp_models.training.gated.networks import Network
 from grasp_models.training.gated.recipe import Design, Recipe
+from grasp_models.travel import travel_scale
 
 _LEAST_ANGLE_SPREAD = 0.02  # rad
 
