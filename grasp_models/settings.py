@@ -111,9 +111,7 @@ class Settings:
     off_table_probability: float = setting(
         0.03, "Chance, with `on_table`, that a part stands higher or lower than the table", 0, 0.5
     )
-    max_particles: int = setting(
-        1500, "Particles of a wide belief; a narrow one takes a quarter", 300, 100_000
-    )
+    max_particles: int = setting(1500, "Particles of a wide belief; a narrow one takes a fifth", 300, 100_000)
     seed: int = setting(0, "Seed; every episode starts from it anew", 0, 2**31 - 1)
 
     # The verdict

@@ -25,7 +25,7 @@ from grasp_models.settings import Settings, per_axis
 # Each hypothesis costs a filter, so these say which are worth one.
 _LEAST_PLACEMENT = 0.05  # probability
 _LEAST_MOVED = 2e-3  # odds, at their most favourable
-_NEGLIGIBLE = 1e-4  # odds against the heaviest
+_NEGLIGIBLE = 5e-4  # odds against the heaviest
 _MOST_PER_OBJECT = 4
 
 _FIRST_ODDS = 0.5  # the most that "moved" starts with: one reading alone never overturns the belief

@@ -90,10 +90,8 @@ class Hypothesis:
 
     def _updated(self, step: Step, settings: Settings, rng: np.random.Generator) -> "Hypothesis":
         # A narrow belief is nearly Gaussian, and needs fewer particles.
-        share = self.motion.particle_share or np.clip(
-            breadth(self.filter.checkpoints[-1].covariance), 1 / 4, 1
-        )
-        count = max(round(settings.max_particles * share), _FEWEST)
+        share = self.motion.particle_share or min(breadth(self.filter.checkpoints[-1].covariance) ** 1.5, 1)
+        count = max(round(settings.max_particles * share), settings.max_particles // 5, _FEWEST)
         updated, log_evidence = self.filter.update(step, self.motion.memory, count, rng)
         return replace(self, filter=updated, log_weight=self.log_weight + log_evidence)
 

@@ -17,7 +17,8 @@ from grasp_models.filter.particles import Particles, resample
 from grasp_models.filter.sensors.model import Residuals
 from grasp_models.geometry import Array
 
-_PER_COMPONENT = 250  # particles
+_PER_DIMENSION = 12  # particles that a component needs
+_MOST_CLUSTERS = 8
 _RIDGE = 1e-9
 _MOMENT_SHARE = 0.9  # of the way to the particles' own covariance: all the way could make it singular
 # Of a component's variance over its cluster's, so that neighbours overlap and the shell's ends are reached.
@@ -66,7 +67,13 @@ def fit_proposal(
     ]
     poses = particles.gripped.T
     deviations = geometry.deviation(poses, poses[weights.argmax()]).T
-    clusters = _clusters(deviations, weights, count // _PER_COMPONENT, len(particles.z), rng)
+    clusters = _clusters(
+        deviations,
+        weights,
+        min(count // (_PER_DIMENSION * len(particles.z)), _MOST_CLUSTERS),
+        len(particles.z),
+        rng,
+    )
     shares, components = np.array([weights[own].sum() for own in clusters]), []
     overlap = _OVERLAP if len(clusters) > 1 else 1.0
     for own, share in zip(clusters, shares, strict=True):

@@ -16,7 +16,7 @@ _JAMMED = 0.008
 class Nudge(MotionModel):
     """Each grasp pushes the part by a zero-mean deviation of this covariance [6, 6], in the fixed frame."""
 
-    memory = 4  # pushes blur what older grasps said
+    memory = 3  # pushes blur what older grasps said
 
     def __init__(self, covariance: Array) -> None:
         self._factor = square_root(covariance)
@@ -32,7 +32,7 @@ class Shove(MotionModel):
     """
 
     memory, stays_clear = 1, False
-    particle_share = 1 / 3  # its belief is always wide, and only the moments reach the next grasp
+    particle_share = 1 / 5  # its belief is always wide, and only the moments reach the next grasp
 
     def __init__(self, info: ModelInfo, tipping: Array, freedom: Array) -> None:
         self._freedom, self.reading_std = freedom, _JAMMED * info.hand.closed_angle
