@@ -40,10 +40,9 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.io.files import check_writable, write_atomically
     from grasp_models.model import GraspModel
     from grasp_models.parallel import workers
-    from grasp_models.symmetry import parse_symmetries
 
     check_writable(args.output, inputs=scene_files(args))
-    parse_symmetries(args.symmetry or [])  # a misspelt one must not wait for the search
+    symmetries = _declared_symmetries(args)
     with workers(args.jobs, args.dask):
         simulator, regions = load_scene(args)
         from grasp_models.training import build
@@ -56,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
             regions,
             physics=physics,
             mass=part_mass(args, part),
-            symmetries=parse_symmetries(args.symmetry or [], part.pivot),
+            symmetries=symmetries,
             effort=args.effort,
             seed=args.seed,
         )
@@ -64,6 +63,18 @@ def run(args: argparse.Namespace) -> None:
     notes = [None if args.support_plane else resting_note(part), _camera_note(part)]
     print(GraspModel(content).info, *filter(None, notes), f"Wrote {args.output}", sep="\n")
     save_region(args, regions)
+
+
+def _declared_symmetries(args: argparse.Namespace) -> list[list[float]]:
+    """Checked here too, so that a false one does not wait for the grasp search."""
+    from grasp_models.simulation import load_object
+    from grasp_models.simulation.symmetry_search import find_symmetries
+    from grasp_models.symmetry import parse_symmetries
+
+    if not args.symmetry:
+        return []
+    part = load_object(args.object, args.scale, args.centre_of_mass)
+    return find_symmetries(part, parse_symmetries(args.symmetry, part.pivot))
 
 
 def _camera_note(part: "GraspObject") -> str | None:

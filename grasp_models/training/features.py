@@ -16,6 +16,7 @@ from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.model import open_session, run_in_chunks
 from grasp_models.region import EDGE_TOLERANCE, Region
+from grasp_models.symmetry import ROUND_STEPS
 from grasp_models.training.graph import GraphBuilder, to_model
 
 FEATURES = 15
@@ -33,7 +34,7 @@ class Front(NamedTuple):
 
 def add_front(g: GraphBuilder, regions: Sequence[Region], symmetries: Sequence[Sequence[float]]) -> Front:
     """Append the nodes that read the input `pose`."""
-    folds = [geometry.IDENTITY, *np.array(symmetries)]
+    folds = _needed_folds(regions, symmetries)
     lifted = _add_lift(g)
 
     def linear(function: Callable[[Region, Array], Array]) -> str:
@@ -76,6 +77,23 @@ def locate(
 def pose_features(region: Region, poses: Array) -> Array:
     """Features [N, 15] in float32, each spanning about -1 to 1 or less over the region."""
     return locate([region], [], poses)[0]
+
+
+def _needed_folds(regions: Sequence[Region], symmetries: Sequence[Sequence[float]]) -> Array:
+    """The identity and the symmetries, less those of a round part that the regions' widths make up for.
+
+    Each costs the same time for every pose, and a usual region needs only a third of a round part's.
+    """
+    twins = np.array([geometry.IDENTITY, *symmetries])
+    apart = geometry.distance(twins[:, None], twins)[1] / (2 * np.pi / ROUND_STEPS)  # in steps
+    if apart[0, 1:].min(initial=np.inf) > 1.05:
+        return twins
+    reach = int(min(region.half_widths[3:].min() for region in regions) * ROUND_STEPS / (2 * np.pi) - 0.5)
+    kept = [0]
+    while (gaps := apart[kept].min(axis=0)).max() > reach + 0.05:
+        # The nearest that leaves no overlap, so that the kept ones are evenly spaced.
+        kept.append(int(np.argmin(np.where(gaps > 2 * reach + 0.95, gaps, 2 * ROUND_STEPS - gaps))))
+    return twins[kept]
 
 
 def _add_lift(g: GraphBuilder) -> str:

@@ -1,10 +1,12 @@
 """An ensemble of one network for each job, as an ONNX graph.
 
-Networks with the same layers run as one stack of grouped 1×1 convolutions over an image whose pixels are the
-poses. That takes under half the operators of separate matrix products, and ONNX Runtime keeps such an image
-in its fastest layout throughout. Picking and summing columns are products with constant matrices, which it
-does several times faster than slices and reductions over a short axis.
+A single pose's time goes by the number of operators, so they are few. Layers of the same shape run as one
+grouped 1×1 convolution over an image whose pixels are the poses, which ONNX Runtime keeps in its fastest
+layout throughout. One exponential serves every scale, softmax and sigmoid. Picking and summing columns are
+products with constant matrices, which it does several times faster than slices and reductions.
 """
+
+from itertools import groupby
 
 import numpy as np
 import onnx
@@ -15,79 +17,93 @@ from grasp_models.training.features import FEATURES
 from grasp_models.training.fitted import output_widths
 from grasp_models.training.gated import networks
 from grasp_models.training.gated.ensemble import Ensemble
-from grasp_models.training.gated.networks import Network
 from grasp_models.training.graph import GraphBuilder
 
 _SPARE = -FEATURES % 16  # channels that fill the runtime's last block
+_MOST = 30.0  # of an exponent
 
 
 def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
-    g = GraphBuilder({"features": FEATURES})
-    fingers = len(ensemble.angles)
-    padded = g.op("Pad", "features", [0, 0, 1, _SPARE])  # a spare pose too: a convolution refuses none
-    image = g.op("Transpose", g.op("Unsqueeze", padded, [0, 1]), perm=[0, 3, 1, 2])
-    contact, std = _add_contact(g, _add_stack(g, image, ensemble.angles), ensemble)
-    events = _add_chance(g, _add_stack(g, image, ensemble.events))
-    miss, collision = g.ops("Split", 2, events, [fingers, 1], axis=1)
-    logit, size = g.ops("Split", 2, _add_stack(g, image, [ensemble.stability]), axis=1)
-    stable = _add_chance(g, logit)
+    g, fingers = GraphBuilder({"features": FEATURES}), len(ensemble.angles)
+    rows, columns = _add_networks(g, ensemble)
+    mixtures, (closure, size), events = np.split(columns, [-fingers - 3, -fingers - 1])
+    events = np.vstack([events, closure])
+    means, log_scales, logits = np.moveaxis(mixtures.reshape(fingers, 3, -1, columns.shape[1]), 1, 0)
+    count, width = logits.shape[1] * fingers, columns.shape[1]
+    by_finger = np.kron(np.eye(fingers), np.ones((logits.shape[1], 1)))
+
+    # A component's share is 1 / (1 + Σ exp(another's logit - its own)), and a chance 1 / (1 + exp(-logit)).
+    own, other = np.nonzero(by_finger @ by_finger.T - np.eye(count))
+    logits = networks.COMPONENT_GAIN * logits.reshape(count, width)
+    exponents = np.vstack([log_scales.reshape(count, width), logits[other] - logits[own], -events, size])
+    # The scales' exponents are raised, so that their upper limit is the one that all exponents share.
+    raised = np.repeat([networks.FIRST_LOG_SCALE - 1 + _MOST, 0], [count, len(exponents) - count])
+    powers = g.op("Exp", g.op("Clip", g.op("Gemm", rows, exponents.T, raised), -_MOST, _MOST))
+    scales, rivals, odds, (growth,) = np.split(
+        np.eye(len(exponents)), np.cumsum([count, len(own), len(events)])
+    )
+    sums = np.vstack([np.eye(count)[:, own] @ rivals, odds, odds[-1]])
+    over = np.r_[np.ones(len(sums) - 1), 1 / max(ensemble.stability_unit, 1e-20)]
+    chances = g.op("Reciprocal", g.op("Gemm", powers, sums.T * over, over))
+    shares, miss, collision, stable, unit = g.ops("Split", 5, chances, [count, fingers, 1, 1, 1], axis=1)
+
+    # The mean and the standard deviation of each finger's mixture, as in `networks.moments`.
+    units = by_finger @ ensemble.angle_units
+    means = g.op("Gemm", rows, means.reshape(count, width).T * units, by_finger @ ensemble.angle_centres)
+    mean = g.op("MatMul", g.op("Mul", means, shares), by_finger)
+    gaps = g.op("Gemm", mean, -by_finger.T, means)
+    units = units * np.sqrt(networks.SCALE_TO_VARIANCE)
+    stds = g.op("Gemm", powers, scales.T * np.exp(1 - _MOST) * units, networks.LEAST_SCALE * units)
+    spreads = g.op("Mul", g.op("Add", g.op("Mul", gaps, gaps), g.op("Mul", stds, stds)), shares)
+    contact = g.op("Clip", mean, 0.0, ensemble.closed_angle)
     outputs = {
         "joint_angles": g.op("Add", contact, g.op("Mul", miss, g.op("Sub", ensemble.closed_angle, contact))),
         "contact_angles": contact,
-        "contact_std": std,
+        "contact_std": g.op("Sqrt", g.op("MatMul", spreads, by_finger * ensemble.widening**2)),
         "miss_probability": miss,
-        "stability": g.op("Mul", g.op("Mul", stable, g.op("Softplus", size)), [[ensemble.stability_unit]]),
+        "stability": g.op("Mul", unit, g.op("Log", g.op("Gemm", powers, growth[:, None], [1.0]))),
         "stable_probability": stable,
         "collision_probability": collision,
     }
     return g.graph({name: (tensor, output_widths(fingers)[name]) for name, tensor in outputs.items()})
 
 
-def _add_stack(g: GraphBuilder, image: str, jobs: list[list[Network]]) -> str:
-    """The outputs of each job's one network, side by side: [N, jobs × outputs]."""
+def _add_networks(g: GraphBuilder, ensemble: Ensemble) -> tuple[str, Array]:
+    """Rows [N, C], and the matrix [outputs, C] that gives all the networks' outputs from one of them.
 
-    def convolve(x: str, weights: Array, layers: tuple[Array, ...], groups: int = 1) -> str:
-        biases = np.hstack([layer[-1] for layer in layers])
-        return g.op("Conv", x, weights.T[:, :, None, None], biases, group=groups)
-
-    def activate(x: str) -> str:
-        return g.op("Mul", x, g.op("Sigmoid", x))
-
-    first, *middle, last = zip(*(network.weights for (network,) in jobs), strict=True)
-    x = convolve(image, np.pad(networks.INPUT_GAIN * np.hstack(first)[:-1], ((0, _SPARE), (0, 0))), first)
-    for layers in middle:
-        x = convolve(activate(x), np.hstack(layers)[:-1], layers, len(jobs))
-    x = convolve(activate(x), block_diag(*(layer[:-1] for layer in last)), last)
-    rows = g.op("Squeeze", g.op("Transpose", x, perm=[0, 2, 3, 1]), [0, 1])
-    return g.op("Slice", rows, [0], [-1])
-
-
-def _add_chance(g: GraphBuilder, logits: str) -> str:
-    return g.op("Clip", g.op("Sigmoid", logits), 0.0, 1.0)  # the runtime's sigmoid overshoots by a rounding
+    Only the differences of a mixture's logits matter. Leaving one out fits three fingers into 32 channels.
+    """
+    stack = [network.weights for (network,) in (*ensemble.angles, ensemble.stability, *ensemble.events)]
+    weights, biases = block_diag(*(net[-1][:-1] for net in stack)), np.hstack([net[-1][-1] for net in stack])
+    each = stack[0][-1].shape[1]
+    last_logits = each * np.arange(1, len(ensemble.angles) + 1) - 1
+    differences = np.eye(len(biases))
+    for last in last_logits:
+        differences[last, last + 1 - each // 3 : last] = -1
+    differences = np.delete(differences, last_logits, axis=1)
+    padded = g.op("Pad", "features", [0, 0, 1, _SPARE])  # a spare pose too: a convolution refuses none
+    image = g.op("Transpose", g.op("Unsqueeze", padded, [0, 1]), perm=[0, 3, 1, 2])
+    hidden = _add_hidden(g, image, [net[:-1] for net in stack])
+    x = _add_convolution(g, hidden, weights @ differences, biases @ differences)
+    rows = g.op("Slice", g.op("Squeeze", g.op("Transpose", x, perm=[0, 2, 3, 1]), [0, 1]), [0], [-1])
+    return rows, np.delete(np.eye(len(biases)), last_logits, axis=1)
 
 
-def _add_contact(g: GraphBuilder, outputs: str, ensemble: Ensemble) -> tuple[str, str]:
-    """The mean and the standard deviation of each finger's mixture, as in `networks.moments`."""
-    components, most = ensemble.angles[0][0].weights[-1].shape[1] // 3, networks.MOST_LOG_ODDS
-    each_finger = np.eye(len(ensemble.angles))
-    pick = [np.kron(each_finger, np.eye(3 * components, components, -part * components)) for part in range(3)]
-    by_finger = np.kron(each_finger, np.ones((components, 1)))
+def _add_hidden(g: GraphBuilder, image: str, stack: list[list[Array]]) -> str:
+    """The last of each network's layers, activated and side by side."""
+    parts = []
+    for (deep, _), alike in groupby(stack, lambda layers: (len(layers) > 1, layers[-1].shape)):
+        group = list(alike)
+        weights, (biases,) = np.split(np.hstack([layers[-1] for layers in group]), [-1])
+        if deep:
+            below = _add_hidden(g, image, [layers[:-1] for layers in group])
+            parts.append(_add_convolution(g, below, weights, biases, len(group)))
+        else:
+            weights = np.pad(networks.INPUT_GAIN * weights, ((0, _SPARE), (0, 0)))
+            parts.append(_add_convolution(g, image, weights, biases))
+    x = g.op("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
+    return g.op("Mul", x, g.op("Sigmoid", x))
 
-    means = g.op("MatMul", outputs, pick[0])
-    gain = np.log(networks.SCALE_TO_VARIANCE) / 2  # from a component's scale to its standard deviation
-    log_stds = g.op(
-        "Clip", g.op("Gemm", outputs, pick[1], [networks.FIRST_LOG_SCALE + gain]), -most, 1 + gain
-    )
-    stds = g.op("Add", g.op("Exp", log_stds), networks.LEAST_SCALE * np.exp(gain))
-    # A softmax for each finger: a component's share is 1 / Σ exp(another's logit - its own).
-    own, other = np.kron(np.eye(components), np.ones(components)), np.tile(np.eye(components), components)
-    pairs, by_component = (np.kron(each_finger, part) for part in (other - own, own.T))
-    leads = g.op("Clip", g.op("MatMul", outputs, networks.COMPONENT_GAIN * pick[2] @ pairs), -most, most)
-    sums = g.op("MatMul", g.op("Exp", leads), by_component)
 
-    mean = g.op("MatMul", g.op("Div", means, sums), by_finger)
-    gaps = g.op("Gemm", mean, -by_finger.T, means)
-    spreads = g.op("Div", g.op("Add", g.op("Mul", gaps, gaps), g.op("Mul", stds, stds)), sums)
-    variance = g.op("MatMul", spreads, by_finger * (ensemble.widening * ensemble.angle_units) ** 2)
-    contact = g.op("Gemm", mean, np.diag(ensemble.angle_units), ensemble.angle_centres)
-    return g.op("Clip", contact, 0.0, ensemble.closed_angle), g.op("Sqrt", variance)
+def _add_convolution(g: GraphBuilder, image: str, weights: Array, biases: Array, groups: int = 1) -> str:
+    return g.op("Conv", image, weights.T[:, :, None, None], biases, group=groups)

@@ -63,7 +63,7 @@ def single_recipe(rows: int, effort: float = 1.0) -> Recipe:
         angle=Design(MIXTURE, (48, 32, 32, 32), Schedule(steps, 0.006, decay), batch=512, focus=focus),
         miss=(replace(gate, focus=1.4 * focus),),
         collision=replace(gate, schedule=gate.schedule._replace(steps=steps // 2), focus=focus),
-        stability=Design(STABILITY, (48,) * 4, Schedule(steps, 0.006, decay, prior), batch=512),
+        stability=Design(STABILITY, (48, 32, 32, 32), Schedule(steps, 0.006, decay, prior), batch=512),
     )
 
 
