@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
         hand = load_hand(args.hand).info if args.hand else None
         if args.object:
             part = load_object(args.object, scale=args.scale)
-            object_info, pivot = part.info, part.pivot
+            object_info, pivot = part.info, np.array(part.pivot, float)
             if args.symmetry:  # with the mesh at hand, a false one is refused
                 symmetries = find_symmetries(part, parse_symmetries(args.symmetry, pivot))
     regions = [read_region(path, pivot=pivot) for path in args.region or ()]

@@ -12,6 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from grasp_models.geometry import Array
 from grasp_models.regressors.kernel import COUNT, POSITIVE
 
 _BLOCK_ENTRIES = 1 << 22
@@ -25,6 +26,8 @@ class LocallyLinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """
 
     _parameter_constraints: ClassVar = {"n_neighbors": COUNT, "alpha": POSITIVE}
+    rows_: Array
+    targets_: Array
 
     def __init__(self, *, n_neighbors: int = 30, alpha: float = 0.01) -> None:
         self.n_neighbors = n_neighbors

@@ -111,7 +111,7 @@ def _pad(hand: Hand, link: Link) -> Array:
             corners = top[(top @ np.transpose([-u - v, u - v, u + v, v - u])).argmax(axis=0)]
             area = np.linalg.norm(np.cross(corners[2] - corners[0], corners[3] - corners[1]))
             if area > best:
-                best, pad = area, np.vstack([corners, normal])
+                best, pad = float(area), np.vstack([corners, normal])
     return pad
 
 

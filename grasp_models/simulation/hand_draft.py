@@ -43,7 +43,7 @@ def draft_hand(urdf: Urdf, palm: str | None = None) -> Draft:
     ahead = trimesh.unitize(anchors.mean(axis=0) - tree.middle_of_palm())
     # Leaning back settles a finger that lies flat, and could reach the middle either way round.
     outwards = trimesh.unitize(anchors - middle) - ahead / 2
-    draft, ways = Draft(tree.palm), {}
+    draft, ways = Draft(tree.palm), dict[str, float]()
     groups = _share_motors(tree, chains)
     if len(groups) > MAX_FINGERS:
         raise ConfigError(

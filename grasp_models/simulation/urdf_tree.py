@@ -76,7 +76,7 @@ class UrdfTree:
 
     def frames(self, positions: Mapping[str, float]) -> dict[str, Array]:
         """Each link's frame [4, 4], with these motors moved and the others at rest."""
-        frames = {self.palm: np.eye(4)}
+        frames: dict[str, Array] = {self.palm: np.eye(4)}
         for joint in self._joints:
             frames[joint.child] = frames[joint.parent] @ joint.origin
             if joint.type in MOVABLE and joint.axis.any():
@@ -103,7 +103,7 @@ class UrdfTree:
         return self._middle(links, self.frames({}))
 
     def _middle(self, links: list[str], frames: Mapping[str, Array]) -> Array:
-        parts = [
+        parts: list[Array] = [
             transformations.transform_points(points, frames[link])
             for link in links
             for points in self._urdf.collision_points(link)

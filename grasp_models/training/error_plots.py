@@ -22,7 +22,7 @@ def save_error_plots(result: Evaluation, path: PathArg, title: str) -> None:
     figure.suptitle(title, parse_math=False)
     margin = 0.275 / (len(names) + 1)
     grid = figure.add_gridspec(
-        2, len(names) + 1, left=margin, right=0.99, bottom=0.08, top=0.89, wspace=0.4, hspace=0.27
+        2, len(names) + 1, left=margin, right=1 - margin / 4, bottom=0.08, top=0.89, wspace=0.4, hspace=0.27
     )
     valid = result.table.valid
     true = np.column_stack([result.table.angles, result.table.stability])[valid]
