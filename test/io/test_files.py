@@ -10,6 +10,7 @@ from grasp_models.errors import ConfigError
 from grasp_models.io.csv_file import CsvFile, write_csv
 from grasp_models.io.files import keeping_earlier, write_atomically
 from grasp_models.io.kinds import Kind, kind_of
+from grasp_models.io.tables import RPY_POSE
 
 DATA, TEST = Path(grasp_models.__file__).parent / "data", Path(__file__).parents[1]
 FILES = {
@@ -74,3 +75,22 @@ def test_one_long_name_does_not_widen_every_row(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(columns["episode"][0]) == 100_000 and peak < 100e6  # at equal widths, 200 MB
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "replay barrett_mug1 {bag}",
+        "replay barrett_mug1 {bag} --node grasp_predictor",
+        "dataset {bag} --model barrett_mug1",
+        "localize barrett_mug1 {log}",
+    ],
+)
+def test_a_commands_output_is_of_the_kind_that_it_may_replace(tmp_path, line):
+    poses = ",".join(f"{whose}_{axis}" for whose in ("guess", "palm") for axis in RPY_POSE)
+    (log := tmp_path / "log.csv").write_text(
+        f"episode,{poses},finger_1,finger_2,finger_3\na,0,0,0.15,0,0,0,0,0,0,0,0,0,1,1,1\n"
+    )
+    words = [word.format(bag=TEST / "data/bags/json_channel.mcap", log=log) for word in line.split()]
+    assert main([*words, "-o", str(tmp_path / "out.csv")]) == 0
+    assert kind_of(tmp_path / "out.csv") == COMMANDS[words[0]].output
