@@ -1,4 +1,4 @@
-"""Each preset in config/, against what its driver really sends."""
+"""The shipped parameter files, and each ROS 1 preset against what its driver really sends."""
 
 import numpy as np
 import pytest
@@ -41,7 +41,8 @@ def parameters(name):
 @pytest.fixture(scope="module")
 def rig(toy):
     with Peer() as peer:
-        peer.start(FILTER, model=toy, prior_deg=1, nudge_mm=1.5, nudge_deg=1, plan_goal="off")
+        perfect = dict.fromkeys(["joint_bias", "mount_mm", "mount_deg", "size_error"], 0.0)
+        peer.start(FILTER, model=toy, prior_deg=1, nudge_mm=1.5, nudge_deg=1, plan_goal="off", **perfect)
         yield Rig(peer)
 
 
