@@ -1,7 +1,7 @@
 """Picks of a fixtured part to 2 mm by robots with the default errors, with and without calibration.
 
-Each episode has a robot and a part of its own. The robot is calibrated as the docs say, on a bar whose measured
-pose has the default errors too. Without --models, the built-in mug is both the part and the fixture.
+Each episode has a robot and a part of its own. The robot is calibrated as the docs say, on a bar whose
+measured pose has the default errors too. Without --models, the built-in mug is part and fixture alike.
 """
 
 import argparse
