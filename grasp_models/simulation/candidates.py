@@ -22,6 +22,7 @@ class GripAxes:
     frame: Array  # [7] z is the approach and x the closing direction; the fingers meet on the z axis
     depths: tuple[float, float]  # along z, of the fingers' roots and of their furthest reach
     wrist: Array  # [3] on the z axis, at the back of the hand
+    twins: Array  # [T, 7] turns of the part in the palm that change nothing: none, and for two jaws a half
 
     @classmethod
     def of(cls, hand: Hand) -> "GripAxes":
@@ -50,7 +51,12 @@ class GripAxes:
         )
         turn = Rotation.from_matrix(np.column_stack([closing, np.cross(approach, closing), approach]))
         depths = float((roots @ approach).min()), float(reach)
-        return cls(geometry.join(origin, turn.as_quat()), depths, origin + (body @ approach).min() * approach)
+        twins = [geometry.IDENTITY]
+        gaps = np.abs(paths[:, None] - (paths - 2 * (flat - origin))).max(axis=(2, 3))
+        if len(hand.measured) == 1 and gaps.min(axis=1).max() < 0.001:
+            twins.append(np.array([*2 * origin, *approach, 0]))
+        wrist = origin + (body @ approach).min() * approach
+        return cls(geometry.join(origin, turn.as_quat()), depths, wrist, np.array(twins))
 
 
 def fingertip_paths(hand: Hand, steps: int = 21) -> Array:

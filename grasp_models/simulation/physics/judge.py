@@ -35,7 +35,8 @@ class Merits:
     """Of N grasps."""
 
     collides: Array  # [N] share of errors at which the open hand hits the part
-    holds: Array  # [N] share of the other trials, at up to three times the load of a lift
+    misses: Array  # [N] the same, at which the fingers would close beside it
+    holds: Array  # [N] share of the trials without a collision, at up to three times the load of a lift
     push: Array  # [N] mean, m
     tip: Array  # [N] mean, rad
     position_error: Array  # [N] mean of what the readings leave unknown of the gripped pose, m
@@ -105,9 +106,12 @@ class Judge:
         room = 3 * (self._errors @ approach.T).std(axis=0)
         return self.raised(self.moved(poses, (room - furthest)[:, None] * approach))
 
-    def collisions(self, poses: Array, count: int, caution: float = _CAUTION) -> Array:
+    def mishaps(self, poses: Array, count: int, caution: float = _CAUTION) -> Array:
+        """[2, N]: the shares of errors at which the open hand hits the part, and at which it misses it."""
         tried = self.moved(poses[:, None], caution * self._errors[:count]).reshape(-1, 7)
-        return 1 - self._simulator.fixed.run(tried, stability=False).valid.reshape(-1, count).mean(axis=1)
+        table = self._simulator.fixed.run(tried, stability=False)
+        missed = (table.angles >= self._simulator.hand.closed_angle).all(axis=1)
+        return np.reshape([~table.valid, missed], (2, -1, count)).mean(axis=2)
 
     def trials(self, poses: Array, count: int, loads: Array = _LOADS) -> PhysicsGrasps:
         """`count` rows for each of poses [N, 7]."""
@@ -139,16 +143,17 @@ class Judge:
             return np.sum(weights * np.linalg.norm(vectors, axis=2), axis=1)
 
         wrists = self._wrists(poses)
+        way = wrists[:, :2] if self._last is None else wrists - self._wrists(self._last)
+        collides, misses = self.mishaps(poses, min(8 * count, _MOST_ERRORS))
         return Merits(
-            self.collisions(poses, min(8 * count, _MOST_ERRORS)),
+            collides,
+            misses,
             np.sum(weights * grasps.held.reshape(-1, count), axis=1),
             mean_length(moves[..., :3]),
             mean_length(moves[..., 3:5]),
             mean_length(unknown[..., :3]),
             mean_length(unknown[..., 3:]),
-            np.linalg.norm(
-                wrists[:, :2] if self._last is None else wrists - self._wrists(self._last), axis=1
-            ),
+            np.linalg.norm(way, axis=1),
             np.einsum("nk,nki,nkj->nij", weights, unknown[..., PLANAR], unknown[..., PLANAR]),
         )
 
@@ -158,7 +163,7 @@ class Judge:
             merits.angle_error + np.radians(0.5)
         )
         disturbed = merits.push / 0.03 + merits.tip / np.radians(8)
-        failing = self._collision_cost * merits.collides + 5 * (1 - merits.holds)
+        failing = self._collision_cost * merits.collides + 10 * merits.misses + 5 * (1 - merits.holds)
         return unknown + disturbed + failing + self._detour_cost * merits.detour
 
     def costs(self, poses: Array, count: int) -> Array:

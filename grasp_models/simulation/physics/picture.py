@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import trimesh
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from grasp_models import geometry
@@ -16,7 +15,7 @@ from grasp_models.simulation.physics.simulator import PhysicsSimulator
 from grasp_models.simulation.physics.workcell import Workcell
 from grasp_models.simulation.picture import _OBJECT, _cut_small, _draw, _hand_bodies
 
-_TABLE, _OBSTACLE = "#e6e2da", (0.35, 0.37, 0.42)
+TABLE_COLOUR, _OBSTACLE = "#e6e2da", (0.35, 0.37, 0.42)
 _FACES = 4000
 
 
@@ -32,8 +31,8 @@ class Snapshot(NamedTuple):
         return cls(cell.palm, cell.part, cell.stops)
 
 
-class Painter:
-    """Draws snapshots. `table` [2, 2] holds the least and the greatest x and y of the table's top."""
+class Scenery:
+    """What is seen of a snapshot. `table` [2, 2] holds the least and the greatest x and y of its top."""
 
     def __init__(self, simulator: PhysicsSimulator, table: Array, obstacles: Sequence[Array] = ()) -> None:
         mesh, self._hand = simulator.object.mesh, simulator.hand
@@ -41,18 +40,19 @@ class Painter:
             mesh = mesh.simplify_quadric_decimation(face_count=_FACES)
         self._part = np.array(mesh.triangles)
         self._obstacles = [(trimesh.convex.convex_hull(points).triangles, _OBSTACLE) for points in obstacles]
-        self._table = np.column_stack([table[[0, 1, 1, 0], 0], table[[0, 0, 1, 1], 1], np.zeros(4)])
+        self.table = np.column_stack([table[[0, 1, 1, 0], 0], table[[0, 0, 1, 1], 1], np.zeros(4)])
 
-    def draw(self, axes: Axes, snapshot: Snapshot, heading: float, elevation: float) -> None:
-        """Seen from that compass direction and that far above the table, in degrees."""
-        turn = geometry.from_rpy(np.radians([90 - elevation, 0, 90 + heading]))
-        screen = geometry.to_matrix(turn).T[:2]
+    def triangles(self, snapshot: Snapshot) -> tuple[Array, Array]:
+        """Small ones [T, 3, 3], and their colours [T, 3]."""
         bodies = [(geometry.transform(snapshot.part, self._part), _OBJECT), *self._obstacles]
         for triangles, colour in _hand_bodies(self._hand, snapshot.stops):
             bodies.append((geometry.transform(snapshot.palm, triangles), colour))
-        axes.fill(*(self._table @ screen.T).T, facecolor=_TABLE, edgecolor="grey", zorder=0)
-        _draw(axes, screen, *_cut_small(bodies), "box")
-        axes.set_axis_off()
+        return _cut_small(bodies)
+
+
+def view(heading: float, elevation: float) -> Array:
+    """Right and up [2, 3], seen from that direction about z and that far above the table, in degrees."""
+    return geometry.to_matrix(geometry.from_rpy(np.radians([90 - elevation, 0, 90 + heading]))).T[:2]
 
 
 def draw_loose_grasp(path: PathArg, simulator: PhysicsSimulator, pose: Array, mass: float) -> None:
@@ -69,12 +69,14 @@ def draw_loose_grasp(path: PathArg, simulator: PhysicsSimulator, pose: Array, ma
         cell.open()
         shots["released"] = Snapshot.of(cell)
     reach = 1.6 * simulator.object.radius + 0.02
-    painter = Painter(simulator, np.array([[-reach] * 2, [reach] * 2]))
+    scenery = Scenery(simulator, np.array([[-reach] * 2, [reach] * 2]))
     figure = Figure(figsize=(10, 7), layout="constrained")
     panels = figure.subplots(2, len(shots), sharex="row", sharey="row", squeeze=False)
     for (oblique, level), (name, shot) in zip(panels.T, shots.items(), strict=True):
-        painter.draw(oblique, shot, -55, 25)
-        painter.draw(level, shot, 0, 0)
+        for axes, screen in ((oblique, view(-55, 25)), (level, view(0, 0))):
+            axes.fill(*(scenery.table @ screen.T).T, facecolor=TABLE_COLOUR, edgecolor="grey", zorder=0)
+            _draw(axes, screen, *scenery.triangles(shot), "box")
+            axes.set_axis_off()
         moved = np.linalg.norm(
             np.diff([geometry.transform(s.part, pivot) for s in (shots["open"], shot)], axis=0)
         )

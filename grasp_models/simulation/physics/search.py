@@ -28,7 +28,7 @@ _TURNING_RADIUS = 0.06  # m, at which a turn on the table is as large as a move
 _FINAL_TRIALS = 128
 _GAIN = 0.6  # a further grasp costs build time, so it must cut the error to this share
 _GOOD_ENOUGH = 0.002  # m
-_MUST_HOLD, _SHOULD_HOLD = 0.25, 0.9
+_MUST_HOLD, _SHOULD_HOLD = 0.25, 0.8
 
 
 def search_grasps(
@@ -62,8 +62,8 @@ def search_grasps(
         elif merits.position_error[0] > _GAIN * error or merits.holds[0] < _MUST_HOLD:
             break
         error = merits.position_error[0]
-        report(f"grasp {number}: {_describe(merits, judge.collisions(grasp[None], 1024, 1.0)[0])}")
-        seen = geometry.compose(grasp, twins)
+        report(f"grasp {number}: {_describe(merits, judge.mishaps(grasp[None], 1024, 1.0)[0, 0])}")
+        seen = geometry.compose(geometry.compose(judge.axes.twins, grasp)[:, None], twins).reshape(-1, 7)
         if not any((np.abs(region.to_unit(seen)).max(axis=1) < 0.5).any() for region in regions):
             regions.append(region_around(grasp, obj.pivot))
         if error < _GOOD_ENOUGH:
@@ -87,7 +87,9 @@ def _candidates(simulator: PhysicsSimulator, judge: Judge, rng: np.random.Genera
             "another --support-plane, or give a grasp with --grasp"
         )
     poses[::2] = judge.deepened(poses[::2])
-    poses = poses[np.argsort(judge.collisions(poses, 8) + rng.uniform(0, 0.6, len(poses)))[:_CENTRED]]
+    poses = poses[
+        np.argsort(judge.mishaps(poses, 8).sum(axis=0) + rng.uniform(0, 0.6, len(poses)))[:_CENTRED]
+    ]
     for _ in range(2):
         poses = _centred(judge, poses)
     return poses
@@ -103,17 +105,18 @@ def _centred(judge: Judge, poses: Array) -> Array:
 
 def _best(judge: Judge, pool: Array) -> tuple[Array, Merits]:
     """The best grasp [7] in or near the pool, and its merits."""
-    risks = judge.collisions(pool, 32)
+    risks = judge.mishaps(pool, 32).sum(axis=0)
     poses = pool[risks <= risks.min() + judge.tolerated][:_ENTRANTS]
     for trials, kept in _ROUNDS:
         poses = poses[np.argsort(judge.costs(poses, trials), kind="stable")[:kept]]
+    unmoved = poses[:2]  # moves that were chosen on few trials may be for the worse
     for step, trials, kept in _STEPS:
         moves = np.zeros((len(poses), 4, 6))
         moves[:, :3, :3], moves[:, 3, 5] = step * judge.directions(poses), step / _TURNING_RADIUS
         near = judge.moved(poses[:, None], np.concatenate([moves, -moves], axis=1)).reshape(-1, 7)
         near = np.concatenate([poses, judge.raised(near)])
         poses = near[np.argsort(judge.costs(near, trials), kind="stable")[:kept]]
-    poses = np.concatenate([poses, _centred(judge, poses)])
+    poses = np.concatenate([poses, _centred(judge, poses), unmoved])
     finalists = [judge.merits(pose[None], _FINAL_TRIALS) for pose in poses]
     winner = int(np.argmin([judge.cost(merits)[0] for merits in finalists]))
     return poses[winner], finalists[winner]
