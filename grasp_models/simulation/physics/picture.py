@@ -13,7 +13,7 @@ from grasp_models.io.files import PathArg, save_figure
 from grasp_models.simulation.physics.conditions import nominal_conditions
 from grasp_models.simulation.physics.simulator import PhysicsSimulator
 from grasp_models.simulation.physics.workcell import Workcell
-from grasp_models.simulation.picture import _OBJECT, _cut_small, _draw, _hand_bodies
+from grasp_models.simulation.picture import OBJECT_COLOUR, cut_small, draw_triangles, hand_bodies
 
 TABLE_COLOUR, _OBSTACLE = "#e6e2da", (0.35, 0.37, 0.42)
 _FACES = 4000
@@ -44,10 +44,10 @@ class Scenery:
 
     def triangles(self, snapshot: Snapshot) -> tuple[Array, Array]:
         """Small ones [T, 3, 3], and their colours [T, 3]."""
-        bodies = [(geometry.transform(snapshot.part, self._part), _OBJECT), *self._obstacles]
-        for triangles, colour in _hand_bodies(self._hand, snapshot.stops):
+        bodies = [(geometry.transform(snapshot.part, self._part), OBJECT_COLOUR), *self._obstacles]
+        for triangles, colour in hand_bodies(self._hand, snapshot.stops):
             bodies.append((geometry.transform(snapshot.palm, triangles), colour))
-        return _cut_small(bodies)
+        return cut_small(bodies)
 
 
 def view(heading: float, elevation: float) -> Array:
@@ -75,7 +75,7 @@ def draw_loose_grasp(path: PathArg, simulator: PhysicsSimulator, pose: Array, ma
     for (oblique, level), (name, shot) in zip(panels.T, shots.items(), strict=True):
         for axes, screen in ((oblique, view(-55, 25)), (level, view(0, 0))):
             axes.fill(*(scenery.table @ screen.T).T, facecolor=TABLE_COLOUR, edgecolor="grey", zorder=0)
-            _draw(axes, screen, *scenery.triangles(shot), "box")
+            draw_triangles(axes, screen, *scenery.triangles(shot), "box")
             axes.set_axis_off()
         moved = np.linalg.norm(
             np.diff([geometry.transform(s.part, pivot) for s in (shots["open"], shot)], axis=0)
