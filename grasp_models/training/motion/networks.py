@@ -20,6 +20,7 @@ PARAMETERS = 27  # of a component: six means, six log scales, and the 15 entries
 LOG_SCALES = (-7.0, 3.0)  # their range, in the units of a move
 GATE_GAIN = 3.0  # on the components' logits, which must switch within a millimetre where a part jams
 MOST_LOG_ODDS = 30.0
+_EQUAL_SHARES = 0.15  # of the run; as long again lets the logits in
 # The entries of A. The slide and the turn on the table come first, as the tilt and the rise follow from them.
 ORDER = (0, 1, 5, 3, 4, 2)
 ROWS, COLUMNS = (np.take(ORDER, index) for index in np.tril_indices(6, -1))
@@ -35,10 +36,10 @@ def _new_layers(inputs: int, hidden: Sequence[int], outputs: int, rng: np.random
 
 
 def new_mixture(inputs: int, hidden: Sequence[int], components: int, rng: np.random.Generator) -> list[Array]:
-    """Its components start at scales from narrow to wide, so that they do not merge."""
+    """Its components start wide and a little apart."""
     layers = _new_layers(inputs, hidden, components * (PARAMETERS + 1), rng)
     parameters = layers[-2][-1, components:].reshape(components, PARAMETERS)
-    parameters[:, 6:12] = np.linspace(-1.5, 0.5, components)[:, None]
+    parameters[:, :6] = np.linspace(-0.05, 0.05, components)[:, None]
     return layers
 
 
@@ -70,8 +71,16 @@ def log_density(outputs: jax.Array, moves: jax.Array, widening: jax.Array | floa
     return jax.nn.logsumexp(jax.nn.log_softmax(logits, axis=0) - costs.sum(axis=0), axis=0)
 
 
-def mixture_loss(layers: Weights, inputs: jax.Array, moves: jax.Array) -> jax.Array:
-    return -log_density(forward(layers, inputs), moves).mean()
+def mixture_loss(layers: Weights, inputs: jax.Array, targets: jax.Array) -> jax.Array:
+    """`targets` are the moves, and how much of the run is done.
+
+    The shares are held equal at first. Otherwise the component that learns fastest starves the others, and
+    two outcomes are learned as one broad one.
+    """
+    outputs, moves, done = forward(layers, inputs), targets[:, :6], targets[:, 6:]
+    is_logit = jnp.arange(outputs.shape[1]) < outputs.shape[1] // (PARAMETERS + 1)
+    outputs *= jnp.where(is_logit, jnp.clip(done / _EQUAL_SHARES - 1, 0, 1), 1)
+    return -log_density(outputs, moves).mean()
 
 
 def log_hold(outputs: jax.Array, log_mass: jax.Array) -> jax.Array:
@@ -87,7 +96,7 @@ def log_hold(outputs: jax.Array, log_mass: jax.Array) -> jax.Array:
 
 
 def hold_loss(layers: Weights, inputs: jax.Array, targets: jax.Array) -> jax.Array:
-    """`targets` are the log mass, and 1 or 0 for held."""
-    log_mass, held = targets.T
+    """`targets` are the log mass, 1 or 0 for held, and how much of the run is done."""
+    log_mass, held, _ = targets.T
     log_chance = jnp.minimum(log_hold(forward(layers, inputs), log_mass), -1e-6)
     return -jnp.mean(held * log_chance + (1 - held) * jnp.log(-jnp.expm1(log_chance)))

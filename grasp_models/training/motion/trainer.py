@@ -41,9 +41,10 @@ def train(design: Design, batch: Batch, count: int, held_out: int, seed: list[in
     def fit(layers: list[Array], loss: Loss) -> list[Array]:
         rounds = int(np.clip(design.passes * count / _BATCH, *_STEPS)) // ROUND
         soap = Soap(layers, loss, Schedule(rounds * ROUND, _RATE, prior=design.prior / max(count, 1000)))
-        for _ in range(rounds):
-            rows = rng.integers(held_out, count, ROUND * _BATCH)
-            soap.advance(*(part.reshape(ROUND, _BATCH, -1) for part in draw(rows)))
+        for index in range(rounds):
+            inputs, targets = draw(rng.integers(held_out, count, ROUND * _BATCH))
+            targets = np.insert(targets, targets.shape[1], index / rounds, axis=1)
+            soap.advance(inputs.reshape(ROUND, _BATCH, -1), targets.reshape(ROUND, _BATCH, -1))
         return soap.weights
 
     inputs, moves = draw(np.arange(held_out))
