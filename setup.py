@@ -3,7 +3,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "grasp_models"
-# pyarrow 26 and later cannot be imported under NumPy 1, which ends with Python 3.12, and do not tell pip so.
+# pyarrow 26 and later cannot be imported under NumPy 1, which ends with Python 3.12, and do not tell pip.
 ARROW = ["pyarrow>=15,<26; python_version<'3.13'", "pyarrow>=18; python_version>='3.13'"]
 BAGS = ["rosbags>=0.11.9", "mcap>=1.3", "zstandard"]
 JAX = ["jax>=0.4.35", "optax", "onnx>=1.16"]

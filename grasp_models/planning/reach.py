@@ -18,7 +18,7 @@ _CHUNK = 1 << 18  # multiplications: a larger product wakes the threads of BLAS,
 
 def best_palms(model: GraspModel, pose: Array) -> Array:
     """The palms [G, 7] of the grasps that the model was built about, best first, for a part at `pose`."""
-    grasps = model.info.grasps or [region.centre for region in model.info.regions]
+    grasps = model.info.grasps or [region.centre.tolist() for region in model.info.regions]
     return geometry.compose(pose, geometry.invert(np.array(grasps)))
 
 

@@ -43,7 +43,8 @@ def build(kind: Any, fields: Mapping[str, Any]) -> Any:
 
 def fill(message: Any, fields: Mapping[str, Any]) -> Any:
     """As `build`, into a message that exists. Its other fields stay."""
-    converters = _converters(type(message))
+    kind: Any = type(message)
+    converters = _converters(kind)
     for name, value in fields.items():
         if isinstance(value, dict) and not isinstance(nested := getattr(message, name), list):
             fill(nested, value)

@@ -52,7 +52,8 @@ class LiveHost:
     def publish(self, topic: str, fields: Fields) -> None:
         if (publisher := self._publishers.get(topic)) is None:  # /tf, which few nodes send
             publisher = self._publishers[topic] = self._advertise(topic)
-        publisher.publish(fill(self._reused.get(topic) or publisher.msg_type(), fields))
+        kind: Any = publisher.msg_type
+        publisher.publish(fill(self._reused.get(topic) or kind(), fields))
         self._spoken.add(topic)
 
     def unlatch(self, topic: str) -> None:
