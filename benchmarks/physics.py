@@ -20,7 +20,7 @@ from benchmarks.timing import SHARED, print_table
 from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.simulation import PhysicsSimulator, SupportPlane, load_hand, load_object
-from grasp_models.simulation.physics import cutting, world
+from grasp_models.simulation.physics import cutting, motors, world
 
 SCENES = [  # hand, part, kg, and the part in the palm
     ("barrett_physics", "objects/mug", 0.118, [0, 0, 0.175, 1, 0, 0, 0]),
@@ -70,7 +70,7 @@ def main() -> None:
         ours, peer = (time.process_time() - start) / grasps.valid.sum(), peer_seconds(*files, mass, grasp)
         rows.append([f"{name}, {obj.name}", cut, 1000 * ours, 1000 * peer, peer / ours])
         if args.steps:
-            with patch.multiple(world, _LONGEST_STEP=0.001, _STEPS=16):
+            with patch.object(motors, "_LONGEST_STEP", 0.001), patch.object(world, "_STEPS", 16):
                 fine = simulator.run(poses, mass, lift=False, release=False)
             gaps = 1000 * geometry.distance(grasps.gripped, fine.gripped)[0]
             rows[-1] += np.nanpercentile(gaps, [50, 90]).tolist()

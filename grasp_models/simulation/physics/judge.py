@@ -62,7 +62,7 @@ class Judge:
     ) -> None:
         self._collision_cost = 20 if last is None else 6
         # From above, a hand that will have to grasp again can turn on the spot.
-        self._detour_cost = 0.6 if last is None and len(simulator.hand.measured) > 2 else 4
+        self._detour_cost = 0.6 if last is None and len(simulator.hand.measured) > 2 else 12
         self.axes, self._last = GripAxes.of(simulator.hand), last
         self.tolerated = 2 / self._collision_cost  # share of collisions beyond which no grasp can win
         self._simulator, obj = simulator, simulator.object

@@ -48,12 +48,11 @@ def search_grasps(
     obj, rng = simulator.object, np.random.default_rng(seed)
     weight = simulator.light_mass if mass is None else float(check_masses(mass, 1)[0])
     judge = Judge(simulator, weight, CAMERA, seed)
-    pool = _candidates(simulator, judge, rng)
     twins = np.array([geometry.IDENTITY, *symmetries])
     regions: list[Region] = []
     error = np.inf
     for number in range(1, count + 1):
-        grasp, merits = _best(judge, pool)
+        grasp, merits = _best(judge, pool := _candidates(simulator, judge, rng))
         if not regions:
             if merits.holds[0] < _MUST_HOLD:  # too seldom to rank by, so take what suits a light part
                 grasp = _best(Judge(simulator, min(weight, simulator.light_mass), CAMERA, seed), pool)[0]

@@ -55,9 +55,9 @@ class _Scene:
             world.configure(Conditions.from_row(drawn))
             world.part = pose
             world.set_table(table := geometry.compose(pose, self.table))
-            world.set_fingers(start)
+            world.motors.place(start)
             world.close()
-            row[:7], row[22:] = world.part, world.stops[self.hand.measured]
+            row[:7], row[22:] = world.part, world.motors.stops[self.hand.measured]
             if load:
                 with world.trial():
                     row[21], row[14:21] = world.lift(table, load), world.part

@@ -66,7 +66,7 @@ class Workcell:
         world.configure(self.conditions)
         world.part = in_palm
         world.set_table(table := geometry.invert(self.palm))
-        world.set_fingers(0 if self.watch else start)
+        world.motors.place(0 if self.watch else start)
         world.close()
         with world.trial():
             self.holding = world.lift(table)  # which leaves the gears locked
@@ -82,7 +82,7 @@ class Workcell:
         self.stops, self.holding = np.zeros_like(self.stops), False
 
     def _follow(self) -> None:
-        self.part, self.stops = geometry.compose(self.palm, self._world.part), self._world.stops
+        self.part, self.stops = geometry.compose(self.palm, self._world.part), self._world.motors.stops
         if self.watch:
             self.watch()
 
