@@ -16,7 +16,7 @@ MESHES = [
 EXTRAS = {
     # skl2onnx 1.20 fails to import under scikit-learn 1.10.
     "train": ["scikit-learn>=1.6,<1.10", "skl2onnx>=1.18", *JAX, *JOBS],
-    "sim": ["numba>=0.60", "mujoco>=3.3", "coacd", *MESHES, *JOBS],
+    "sim": ["numba>=0.60", "mujoco>=3.4", "pillow>=9.1", *MESHES, *JOBS],
     "bags": BAGS,
     "skill": [*JAX, *JOBS, *BAGS],
     "dask": ["distributed"],
