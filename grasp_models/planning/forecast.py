@@ -46,6 +46,14 @@ class Forecast(NamedTuple):
         return joint[:, :size, :size] - cross.swapaxes(1, 2) @ np.linalg.solve(joint[:, size:, size:], cross)
 
 
+def given_errors(covariance: Array) -> Array:
+    """The state's covariance [..., S, S] if the constant errors were known."""
+    known, cross = np.zeros_like(covariance), covariance[..., 6:, :6]
+    explained = cross.swapaxes(-1, -2) @ np.linalg.solve(covariance[..., 6:, 6:], cross)
+    known[..., :6, :6] = covariance[..., :6, :6] - explained
+    return known
+
+
 @dataclass(frozen=True, eq=False)
 class Forecaster:
     """The belief about the part at rest, in the fixed frame. Its particles are in random order."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from grasp_models.geometry import Array
-from grasp_models.planning.forecast import Forecast
+from grasp_models.planning.forecast import Forecast, given_errors
 from grasp_models.planning.planner import NoPlan, Planner
 
 _CANDIDATES = 100
@@ -51,9 +51,7 @@ def why_out_of_reach(
 
 
 def _cause(planner: Planner, forecast: Forecast, left: int) -> str:
-    belief, known = planner.forecaster, np.zeros_like(planner.forecaster.covariance)
-    cross = belief.covariance[6:, :6]
-    known[:6, :6] = belief.covariance[:6, :6] - cross.T @ np.linalg.solve(belief.covariance[6:, 6:], cross)
+    belief, known = planner.forecaster, given_errors(planner.forecaster.covariance)
     if belief.errors.size and (
         planner.tolerance.probability(_sharpest(planner, forecast, known, left))
         >= planner.settings.lift_probability

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grasp_models.filter.motion.learned import LearnedMotion
 from grasp_models.geometry import Array
-from grasp_models.planning.forecast import Forecaster
-from grasp_models.planning.reach import clear_of_support, nearby_palms, within_move
+from grasp_models.planning.forecast import Forecaster, given_errors
+from grasp_models.planning.reach import clear_of_support, familiarity, nearby_palms, within_move
 from grasp_models.planning.tolerance import Tolerance
 from grasp_models.results import Plan
 from grasp_models.settings import Settings
@@ -19,6 +20,9 @@ _FIRST_ROUND = 4000  # candidates times particles
 _LATER_ROUNDS = ((32, 80), (10, 256))  # candidates, and particles for each
 _SAFE, _HOPELESS = 0.03, 0.5  # chance of a collision or of leaving the trained regions
 _CURIOSITY = 0.15  # a grasp to hold should still teach, in case it does not earn `lift`
+# What a grasp must gain over one that `build` tried under physics. Among a thousand others, the best forecast
+# is often the learned motion's largest error.
+_UNFAMILIAR = 0.15
 _COLLISION_COST = (
     3.0  # in successful grasps: a collision stops the robot, where a poor grasp is only repeated
 )
@@ -73,18 +77,35 @@ class Planner:
     def _score(self, palms: Array, particles: int) -> tuple[Array, Array]:
         forecaster, tolerance = self.forecaster, self.tolerance
         forecast = forecaster.forecast(palms, particles)
-        after = forecaster.of_origin(forecast.after(forecaster.covariance))
-        left = tolerance.lack(after) / tolerance.lack(forecaster.of_origin(forecaster.covariance))
+        after = forecast.after(forecaster.covariance)
+        left = self._lack(after) / self._lack(forecaster.covariance)
         # The share of the variance removed; a grasp that adds to it scores down to -1.
         score = np.where(left < 1, 1 - left, 1 / left - 1) - forecast.risk
+        if isinstance(forecaster.motion, LearnedMotion):
+            pose = forecaster.part.to_mesh(forecaster.pose)
+            score -= _UNFAMILIAR * (1 - familiarity(palms, forecaster.part.model, pose, self.settings))
         if self.settings.plan_goal == "hold":
             lifts = forecast.holds
             if tolerance:  # a smooth step, since the forecast is of a typical outcome
                 lifts = (
-                    lifts * np.minimum(tolerance.probability(after) / self.settings.lift_probability, 1) ** 8
+                    lifts
+                    * np.minimum(
+                        tolerance.probability(forecaster.of_origin(after)) / self.settings.lift_probability, 1
+                    )
+                    ** 8
                 )
             score = (1 - _CURIOSITY) * lifts + _CURIOSITY * score
         return score - _COLLISION_COST * forecast.collision, forecast.risk
+
+    def _lack(self, covariance: Array) -> Array:
+        """What is unknown of the pose, from the state's covariance [..., S, S].
+
+        Without a tolerance to aim at, what would be unknown on a known robot counts as much. Otherwise the
+        robot's errors, which grasps hardly reduce, would hide every gain that is smaller than they are.
+        """
+        lack, of_origin = self.tolerance.lack, self.forecaster.of_origin
+        whole = lack(of_origin(covariance))
+        return whole if self.tolerance else np.sqrt(whole * lack(of_origin(given_errors(covariance))))
 
 
 def no_plan(stamp: float, reason: str) -> Plan:

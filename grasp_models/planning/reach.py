@@ -12,14 +12,28 @@ from grasp_models.model import GraspModel
 from grasp_models.settings import Settings, per_axis
 
 _CANDIDATES = 1000
+_FAMILIAR = per_axis(4, 2.5)  # half of the camera's error, over which the best grasps were tried
 _SWEEP = 9  # finger angles at which the hand's shape is checked
 _CHUNK = 1 << 18  # multiplications: a larger product wakes the threads of BLAS, which then spin
 
 
-def best_palms(model: GraspModel, pose: Array) -> Array:
-    """The palms [G, 7] of the grasps that the model was built about, best first, for a part at `pose`."""
-    grasps = model.info.grasps or [region.centre.tolist() for region in model.info.regions]
-    return geometry.compose(pose, geometry.invert(np.array(grasps)))
+def best_palms(model: GraspModel, poses: Array) -> Array:
+    """The palms [T × G, 7] of the grasps that the model was built about, for a part at poses [T, 7]."""
+    grasps = np.array(model.info.grasps or [region.centre.tolist() for region in model.info.regions])
+    return geometry.compose(poses[:, None], geometry.invert(grasps)).reshape(-1, 7)
+
+
+def familiarity(palms: Array, model: GraspModel, pose: Array, settings: Settings) -> Array:
+    """[M]: 1 for a palm at one of the best grasps of a part at `pose`, and 0 far from them all."""
+    gaps = geometry.deviation(palms[:, None], best_palms(model, _twins(model, pose, settings))) / _FAMILIAR
+    return np.exp(-(gaps**2).sum(axis=2).min(axis=1) / 2)
+
+
+def _twins(model: GraspModel, pose: Array, settings: Settings) -> Array:
+    """The poses [T, 7] that are alike to the model. To its motion, a part that is upside down is not."""
+    if uses_learned(model, settings) and model.info.motion:
+        return geometry.compose(pose, np.array([geometry.IDENTITY, *model.info.motion.symmetries]))
+    return geometry.compose(pose, symmetries(model))
 
 
 def nearby_palms(
@@ -29,14 +43,11 @@ def nearby_palms(
 
     Before the first grasp there is no `last`, and the limit on moves applies from each best grasp.
     """
-    regions, learned = model.info.regions, uses_learned(model, settings) and model.info.motion
-    twins = geometry.compose(
-        pose, np.array([geometry.IDENTITY, *learned.symmetries]) if learned else symmetries(model)
-    )
-    origins = best_palms(model, pose) if last is None else last[None]
-    best = origins if last is None else np.concatenate([best_palms(model, twin) for twin in twins])
+    regions, twins = model.info.regions, _twins(model, pose, settings)
+    best = best_palms(model, twins[:1] if last is None else twins)
+    origins = best if last is None else last[None]
     unit = rng.uniform(-1, 1, (_CANDIDATES // len(regions), 6))
-    if learned:  # the motion is known best near the best grasps
+    if uses_learned(model, settings):  # the motion is known best near the best grasps
         unit *= rng.random((len(unit), 1))
     seen = rng.permutation(np.concatenate([region.from_unit(unit) for region in regions]))
     chosen = rng.integers(len(twins), size=len(seen)) * (last is not None)
