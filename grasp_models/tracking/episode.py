@@ -14,6 +14,7 @@ from grasp_models.filter.errors import ConstantErrors
 from grasp_models.filter.hypothesis import Grasp, View
 from grasp_models.filter.misfit import misfit_of
 from grasp_models.filter.motion.choice import push_covariance
+from grasp_models.filter.part import symmetries
 from grasp_models.filter.prior import CONTRADICTION, Guess, fused, latest_or_sharper, news, separation
 from grasp_models.filter.sensors.camera import MOST_CAMERAS, Cameras
 from grasp_models.geometry import Array, turn_covariance
@@ -74,6 +75,13 @@ class Episode:
         """Standard deviations from the first guess to a camera pose, allowing for that many pushes."""
         pushes = min(grasps, _MOST_PUSHES) * push_covariance(self._model, settings)
         return separation(guess, self.guess, self._model, pushes)
+
+    def is_beyond(self, palm: Array) -> bool:
+        """Whether the first guess is too far from a palm for its fingers: over twice any region's extent."""
+        seen = geometry.relative(palm, geometry.compose(self.guess.pose, symmetries(self._model)))
+        return all(
+            (np.abs(each.to_unit(seen)[:, :3]).max(axis=1) > 2).all() for each in self._model.info.regions
+        )
 
     def announce(self, stamp: float, settings: Settings) -> Iterator[Result]:
         """The first guess as an estimate."""

@@ -136,16 +136,20 @@ class Part:
             return [*self.forget(stamp, _DROPPED), [verdict]]
         if earlier and not hold.empty:  # a halt on the way in was no grasp, and had nothing to slip
             hold.slipped = hold.slipped or hold.carried or rest.change == "slip"
+        # Fingers that stop before the hand has come near the part are at a pre-grasp opening.
+        empty = rest.empty or (
+            self.grasps == 1 and (hold.empty or not earlier) and self.episode.is_beyond(palm)
+        )
         if hold.empty or hold.start is None:
             hold.start, hold.palm, hold.pose_withdrawn = palm, palm, False
-        hold.since, hold.empty, hold.measured, hold.steady = stamp, rest.empty, not rest.fault, True
+        hold.since, hold.empty, hold.measured, hold.steady = stamp, empty, not rest.fault, True
         self._views = Views(self.models)
         if rest.fault:
             return [*jobs, [Verdict(stamp, self.grasps, "unknown", rest.fault)]]
         update = self.episode.grasp(
             stamp, self.grasps, palm, rest.angles, self.settings, slipped=hold.slipped
         )
-        return [*jobs, chain(_not_held(update) if rest.empty else update, *self.plan(stamp))]
+        return [*jobs, chain(_not_held(update) if empty else update, *self.plan(stamp))]
 
     def refuse(self, rest: Rest, cause: str) -> list[Job]:
         """The fingers rest, and the guess or the palm is unknown. Nobody knows where that leaves the part."""

@@ -34,6 +34,9 @@ class Agreeable:
     def seen_again(self, guess, settings):
         return Agreeable([self.last.model], guess)
 
+    def is_beyond(self, palm):
+        return False
+
     def separation(self, guess, grasps, settings):
         return np.linalg.norm(guess.pose[:3] - self.guess.pose[:3]) / 0.008
 

@@ -290,3 +290,17 @@ def test_nothing_depends_on_when_the_work_runs():
     Rig.run(late)
     assert late.all(Verdict | Withdrawal) == prompt.all(Verdict | Withdrawal)
     assert np.array_equal([e.pose for e in late.all(Estimate)], [e.pose for e in prompt.all(Estimate)])
+
+
+def test_a_pre_grasp_opening_before_the_approach_holds_nothing():
+    rig, plain = Rig(nudge_mm=1.5, nudge_deg=1), Rig(nudge_mm=1.5, nudge_deg=1)
+    rig.open()
+    rig.move(shifted(palm_for(GUESS), z=0.3))
+    rig.rest([1.3] * 3)
+    assert (rig.verdict.word, rig.estimate.palm) == ("unknown", None)
+    rig.move(palm_for(GUESS))
+    rig.rest([1.3] * 3)
+    rig.close()
+    plain.close()
+    assert (rig.verdict.word, rig.verdict.grasp) == ("lift", 1)
+    assert rig.estimate.pose == pytest.approx(plain.estimate.pose)
