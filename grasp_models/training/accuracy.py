@@ -86,8 +86,8 @@ def expected_accuracy(
 def _summary(case: str, grasps: int, rows: Array) -> Accuracy:
     errors = np.abs(rows[:, :6] / per_axis(1, 1)).reshape(-1, 2, 3)
     mm, deg = np.median(np.linalg.norm(errors, axis=2), axis=0).round(2).tolist()
-    axes = np.median(errors, axis=0).round(2).tolist()
-    return Accuracy(case, grasps, mm, deg, *axes, lift=round(float(rows[:, 6].mean()), 2))
+    axes_mm, axes_deg = np.median(errors, axis=0).round(2).tolist()
+    return Accuracy(case, grasps, mm, deg, axes_mm, axes_deg, round(float(rows[:, 6].mean()), 2))
 
 
 def _episodes(content: bytes, robot: _Robot, case: str, errors: Array, seed: list[int]) -> Array:

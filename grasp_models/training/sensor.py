@@ -73,7 +73,7 @@ def learn_sensor(
 def _about(gripped: Array, simulator: Simulator, count: int, seed: int) -> Array:
     """Poses near the gripped ones, at every scale, as the angle has a kink where two jaws touch at once."""
     rng, part = np.random.default_rng(seed), simulator.object
-    spreads = np.exp(rng.uniform(*np.log(_ABOUT_GRIP), (count, 1))) * np.repeat([1, 2 / part.radius], 3)
+    spreads = np.geomspace(*_ABOUT_GRIP, count)[:, None] * np.repeat([1, 2 / part.radius], 3)
     centre = geometry.join(part.centre, geometry.IDENTITY[3:])
     centres = geometry.compose(rng.choice(gripped, count), centre)
     moved = geometry.perturb(centres, spreads * rng.standard_normal((count, 6)))

@@ -28,7 +28,7 @@ def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
     rows, columns = _add_networks(g, ensemble)
     mixtures, (closure, size), events = np.split(columns, [-fingers - 3, -fingers - 1])
     events = np.vstack([events, closure])
-    means, log_scales, logits = np.moveaxis(mixtures.reshape(fingers, 3, -1, columns.shape[1]), 1, 0)
+    centres, log_scales, logits = np.moveaxis(mixtures.reshape(fingers, 3, -1, columns.shape[1]), 1, 0)
     count, width = logits.shape[1] * fingers, columns.shape[1]
     by_finger = np.kron(np.eye(fingers), np.ones((logits.shape[1], 1)))
 
@@ -49,7 +49,7 @@ def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
 
     # The mean and the standard deviation of each finger's mixture, as in `networks.moments`.
     units = by_finger @ ensemble.angle_units
-    means = g.op("Gemm", rows, means.reshape(count, width).T * units, by_finger @ ensemble.angle_centres)
+    means = g.op("Gemm", rows, centres.reshape(count, width).T * units, by_finger @ ensemble.angle_centres)
     mean = g.op("MatMul", g.op("Mul", means, shares), by_finger)
     gaps = g.op("Gemm", mean, -by_finger.T, means)
     units = units * np.sqrt(networks.SCALE_TO_VARIANCE)

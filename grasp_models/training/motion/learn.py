@@ -51,8 +51,7 @@ def learn_motion(
     log.info("simulating %s grasps under physics", f"{len(poses):,}")
     with progress_bar(len(poses), "simulating", " grasps") as bar:
         grasps = physics.run(poses, masses, seed=seed, progress=bar.update)
-    whole = np.isfinite(grasps.gripped + grasps.released).all(axis=1)
-    return learn_from(physics, grasps[whole], stated[whole], span, symmetries, seed)
+    return learn_from(physics, grasps[grasps.valid], stated[grasps.valid], span, symmetries, seed)
 
 
 def learn_from(
