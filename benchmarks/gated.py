@@ -17,7 +17,14 @@ from grasp_models import GraspModel, Region
 from grasp_models.io.regions import read_region
 from grasp_models.io.tables import GraspTable, read_grasp_table
 from grasp_models.metadata import ERROR_LABELS
-from grasp_models.simulation import Simulator, sample_region
+from grasp_models.simulation import (
+    PhysicsSimulator,
+    Simulator,
+    SupportPlane,
+    load_hand,
+    load_object,
+    sample_region,
+)
 from grasp_models.training.evaluate import evaluate
 from grasp_models.training.train import train
 
@@ -43,6 +50,22 @@ def speed() -> None:
             ours, *others = best_times(partial(model.predict, poses), *stock)
             rows.append([name, count, 1000 * ours, *(other / ours for other in others)])
     print_table(["Model", "Poses", "ms", "Times as fast as the thesis' SVRs", "As tuned SVRs"], rows)
+
+
+def motion_speed() -> None:
+    model, part = GraspModel("barrett_mug1"), load_object("mug1")
+    physics = PhysicsSimulator(load_hand("barrett"), part, SupportPlane.under(part, [0, 0, 1]))
+    mass, grasp, rows = model.info.object.mass, model.info.grasps[0], []
+    (simulated,) = best_times(partial(physics.run, [grasp] * 16, mass))
+    for count in (1, 2000, 20_000):
+        poses, noise = sample_region(model.info.regions[0], count), np.zeros((count, 7))
+        times = best_times(
+            partial(model.grip, poses, noise, mass),
+            partial(model.release, poses, poses, noise, mass),
+            partial(model.hold_probability, poses, poses, mass),
+        )
+        rows.append([count, *(1e6 * each / count for each in times), simulated / 16 * count / sum(times)])
+    print_table(["Poses", "Grip (µs a pose)", "Release", "Hold", "All three: times as fast as physics"], rows)
 
 
 def stock_errors(name: str, region: Region, seen: GraspTable, unseen: GraspTable) -> list[list[object]]:
@@ -106,3 +129,4 @@ if __name__ == "__main__":
         accuracy(args.train, args.models)
     else:
         speed()
+        motion_speed()

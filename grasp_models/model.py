@@ -65,7 +65,8 @@ class GraspModel:
             )
             metadata = self._session.get_modelmeta().custom_metadata_map
             outputs = {output.name for output in self._session.get_outputs()}
-            if METADATA_KEY not in metadata or not outputs.issuperset(OUTPUTS):
+            inputs = [each.name for each in self._session.get_inputs()]
+            if METADATA_KEY not in metadata or inputs != ["pose"] or not outputs.issuperset(OUTPUTS):
                 raise ModelError("an ONNX file, but not a grasp model: make one with `grasp-models train`")
             self.info = ModelInfo.from_json(metadata[METADATA_KEY])
             self._graphs = MotionGraphs(_unpack(metadata), threads, providers) if self.info.motion else None

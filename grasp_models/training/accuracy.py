@@ -65,9 +65,7 @@ def expected_accuracy(
 ) -> list[Accuracy]:
     """After each of the first `GRASPS` grasps of the model `content`, in each case."""
     info = GraspModel(content).info
-    robot = _Robot(
-        simulator, physics, info.object.mass or (info.motion.mass_range[1] / 30 if info.motion else 0)
-    )
+    robot = _Robot(simulator, physics, info.object.mass or (physics.light_mass if physics else 0.0))
     count = int(np.clip(_EPISODES[1] * np.sqrt(effort), *_EPISODES))
     # Evenly spread errors give a steadier median than random ones: the camera's, the mounting's, the zeros'.
     errors = norm.ppf(qmc.Halton(12 + len(info.hand.joint_names), seed=seed).random(count))

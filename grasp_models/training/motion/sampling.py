@@ -9,13 +9,14 @@ from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.region import Region
 from grasp_models.simulation import PhysicsSimulator
+from grasp_models.simulation.physics.conditions import MASSES
+from grasp_models.simulation.physics.world import GRAVITY
 
 CAMERA_ERROR = np.repeat([0.008, np.radians(5)], 3)  # standard deviations
 MASS_ERROR = 0.2  # a part's mass is within this share of the stated one
 UPRIGHT = np.cos(np.radians(2))  # the least cosine of a resting part's lean
 _NEAR_SHARE = 0.5  # of the poses, which are a region's best grasp as a camera would aim it
 _STATED_SHARE = 0.65  # of the masses, which are near the given one
-_GRAVITY = 9.81
 _DRAWS = 8  # rounds of drawing poses, before a region is taken to be nearly all collisions
 
 
@@ -59,7 +60,8 @@ def _draw_in(region: Region, physics: PhysicsSimulator, count: int, rng: np.rand
 
 def mass_range(physics: PhysicsSimulator, mass: float | None) -> tuple[float, float]:
     """In kg. It ends at twice what the fingers could hold by friction, with a coefficient of 1."""
-    most = max(2 * len(physics.hand.measured) * physics.force / _GRAVITY, 4 * (mass or 0))
+    most = max(2 * len(physics.hand.measured) * physics.force / GRAVITY, 4 * (mass or 0))
+    most = min(most, MASSES[1])
     return float(f"{min(mass / 4, most / 30) if mass else most / 500:.2g}"), float(f"{most:.2g}")
 
 
@@ -74,4 +76,4 @@ def draw_masses(
     stated = np.exp(rng.uniform(np.log(least), np.log(span[1])))
     if mass:
         stated = np.where(rng.random(count) < _STATED_SHARE, mass * rng.lognormal(0, 0.1, count), stated)
-    return stated, stated * rng.uniform(1 - MASS_ERROR, 1 + MASS_ERROR, count)
+    return stated, np.clip(stated * rng.uniform(1 - MASS_ERROR, 1 + MASS_ERROR, count), *MASSES)
