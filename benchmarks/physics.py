@@ -1,7 +1,7 @@
 """Grasps of a loose part per second on one core, beside the PyBullet robot of the reference data.
 
 The peer is timed from outside, through `picks.py --grasps 0`: an episode then is one grasp with its lift, and
-the part settling twice. Ours is one grasp with its lift and its release. Both aim with a camera's error.
+the part settling twice. Ours is one grasp with its lift. Both aim with a camera's error.
 `--steps` adds how far the gripped pose is from that of a simulation with steps of 1 ms.
 """
 
@@ -27,7 +27,7 @@ SCENES = [  # hand, part, kg, and the part in the palm
     ("barrett_physics", "objects/mustard_bottle", 0.603, [-0.015, 0, 0.15, 0.6917, -0.147, 0.6917, -0.147]),
     ("robotiq_2f_85", "parts/block", 0.177, [0, 0, 0.157, 0.7071, 0.7071, 0, 0]),
 ]
-GRASPS, EPISODES = 300, 10
+GRASPS, EPISODES = 300, 20
 
 
 def aimed(grasp: list[float]) -> Array:
@@ -66,7 +66,7 @@ def main() -> None:
         simulator = PhysicsSimulator(load_hand(files[0]), obj, SupportPlane.under(obj, [0, 0, 1]))
         simulator.run(poses[0], mass)
         start = time.process_time()
-        grasps = simulator.run(poses, mass)
+        grasps = simulator.run(poses, mass, release=False)
         ours, peer = (time.process_time() - start) / grasps.valid.sum(), peer_seconds(*files, mass, grasp)
         rows.append([f"{name}, {obj.name}", cut, 1000 * ours, 1000 * peer, peer / ours])
         if args.steps:

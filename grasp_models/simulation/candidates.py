@@ -29,7 +29,7 @@ class GripAxes:
         paths = fingertip_paths(hand)
         roots = np.array([joint.origin[:3, 3] for joint in hand.joints if joint.parent < 0])
         body = np.vstack(
-            [part.vertices for link in hand.links if link.joint < 0 for part in link.parts] or roots
+            [part.vertices for link in hand.links if link.joint < 0 for part in link.parts] or [roots]
         )
         approach = _snapped(_middle(paths[:, : paths.shape[1] // 2]) - _middle(body))
         flat = paths - (paths @ approach)[..., None] * approach

@@ -38,8 +38,8 @@ class Conditions:
     effort: float  # at which they stall, N m or N
     pad_radius: float = float(np.mean(PAD_RADIUS))
     indent: float = float(np.mean(INDENT))
-    shift: ArrayLike = 0.0  # [3] of the centre of mass from `GraspObject.centre`, m
-    finger_speeds: ArrayLike = 1.0  # [F]
+    shift: Array | float = 0.0  # [3] of the centre of mass from `GraspObject.centre`, m
+    finger_speeds: Array | float = 1.0  # [F]
 
     @classmethod
     def from_row(cls, row: Array) -> "Conditions":

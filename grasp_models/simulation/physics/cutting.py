@@ -16,7 +16,7 @@ from scipy.spatial import ConvexHull, QhullError
 from grasp_models.geometry import Array
 
 TOLERANCE = 1e-4  # m: a piece that is nowhere worse than this stays whole
-MAX_PIECES = 64
+MAX_PIECES = 40
 _FACES = 6000  # a finer mesh is decimated first
 _SAMPLES = 8000
 _JUDGED = 400  # samples, and hull vertices, by which a cut is judged

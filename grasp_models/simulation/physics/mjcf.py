@@ -121,9 +121,9 @@ def _add_transmission(root: Element, hand: Hand) -> None:
         for name, coefficient in coefficients.items():
             _add(tendon, "joint", joint=name, coef=coefficient)
 
-    for index in np.flatnonzero(shares):
+    for index in np.flatnonzero(shares).tolist():
         add_tendon(angle[index] | {"flywheel": -1}, frictionloss=1)
-    for index in np.flatnonzero(shares):
+    for index in np.flatnonzero(shares).tolist():
         add_tendon(angle[index], range=[_FAR, 2 * _FAR])
     for index, leader in enumerate(leaders(hand)):
         if leader < 0:

@@ -52,7 +52,10 @@ def search_grasps(
     regions: list[Region] = []
     error = np.inf
     for number in range(1, count + 1):
-        grasp, merits = _best(judge, pool := _candidates(simulator, judge, rng))
+        pool = _candidates(simulator, judge, rng)
+        grasp, merits = _best(
+            judge, np.concatenate([_turned(judge, regions[0].centre), pool]) if regions else pool
+        )
         if not regions:
             if merits.holds[0] < _MUST_HOLD:  # too seldom to rank by, so take what suits a light part
                 grasp = _best(Judge(simulator, min(weight, simulator.light_mass), CAMERA, seed), pool)[0]
@@ -92,6 +95,12 @@ def _candidates(simulator: PhysicsSimulator, judge: Judge, rng: np.random.Genera
     for _ in range(2):
         poses = _centred(judge, poses)
     return poses
+
+
+def _turned(judge: Judge, grasp: Array) -> Array:
+    """A grasp turned about the vertical, at its own height and lower: the natural ones to follow it."""
+    moves = [[0, 0, lower, 0, 0, yaw] for lower in (0.004, 0.01) for yaw in np.radians(range(15, 180, 15))]
+    return _centred(judge, judge.raised(judge.moved(grasp[None], np.array(moves))))
 
 
 def _centred(judge: Judge, poses: Array) -> Array:

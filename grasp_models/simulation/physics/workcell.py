@@ -31,7 +31,7 @@ class Workcell:
         self.watch: Callable[[], object] | None = None
         self.palm = geometry.join(np.array([0, 0, 1.0]), geometry.IDENTITY[3:])
         self.part = standing(simulator, 0, 0, 0)
-        self.stops = np.zeros(len(hand.joints))  # the closing angle of each joint
+        self.stops: Array = np.zeros(len(hand.joints))  # the closing angle of each joint
         self.holding = False  # the part would stay in the hand if it were lifted
 
     @property
