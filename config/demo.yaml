@@ -3,3 +3,5 @@
   ros__parameters:
     model: barrett_mug1
     broadcast_frame: mug
+    support_plane: [0.0, 0.0, 1.0, 0.0]
+    on_table: true

@@ -1,7 +1,8 @@
 """From the camera's pose to a placed part: grasp until the filter says `lift`, then put the part in its nest.
 
-Start `pose_filter` with `model:=barrett_mug1` and `lift_margin:=0.01`, then run this file. For a real robot,
-replace `SimulatedRobot` with a class of your own that has `move_to`, `close` and `open`; see docs/robot.md.
+Start `pose_filter` with the parameters of config/demo.yaml, which name the model and the table, then run this
+file. For a real robot, replace `SimulatedRobot` with a class of your own that has `move_to`, `close` and
+`open`, and give your own `nest`; see docs/robot.md.
 A pose is x, y, z, qx, qy, qz, qw in the fixed frame.
 """
 
@@ -16,7 +17,6 @@ from grasp_models.ros.client import FilterClient, spinning_node
 
 MAX_GRASPS = 8
 UP = np.array([0, 0, 0.1, 0, 0, 0])  # 10 cm
-NEST = np.array([0.5, 0.3, 0.12, 0, 0, 0, 1])  # where the mesh's frame should end up
 
 
 def pick(robot: SimulatedRobot, pose_filter: FilterClient) -> bool:
@@ -54,7 +54,7 @@ def main() -> int:
         robot, pose_filter = SimulatedRobot(node), FilterClient(node)
         pose_filter.reset()
         robot.start()
-        return 0 if pick(robot, pose_filter) and place(robot, pose_filter, NEST) else 1
+        return 0 if pick(robot, pose_filter) and place(robot, pose_filter, robot.nest) else 1
 
 
 if __name__ == "__main__":

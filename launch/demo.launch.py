@@ -17,8 +17,8 @@ from launch import LaunchDescription
 
 SHARE = Path(__file__).parents[1]
 OPTIONS = {
-    "grasps": ("5", "The fewest grasps before lifting"),
-    "seed": ("0", "Of the camera's error and the pushes"),
+    "grasps": ("1", "The fewest grasps before lifting"),
+    "seed": ("0", "Of the camera's error and the frictions"),
     "picture": ("demo_belief.png", "Where to save the picture of the belief"),
 }
 

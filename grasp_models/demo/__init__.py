@@ -1,1 +1,1 @@
-"""The closed loop on loopback: both nodes, and the simulator as their robot."""
+"""The closed loop on loopback: both nodes, and a hand under physics as their robot."""

@@ -46,5 +46,5 @@ def draw_belief(path: PathArg, steps: Sequence[Step]) -> None:
     figure.legend(
         *panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
     )
-    figure.suptitle("Where the mug is, as a simulated hand feels it")
+    figure.suptitle("Where the part is, as a simulated hand feels it")
     save_figure(path, figure)

@@ -9,6 +9,7 @@ from rclpy.node import Node
 from grasp_models.io.bags import write_bag
 from grasp_models.io.files import PathArg
 from grasp_models.nodes.contents import FILTER_OUTPUTS, PREDICTOR_OUTPUTS
+from grasp_models.ros.client import LATCHED
 from grasp_models.ros.convert import message_class, type_name
 
 
@@ -23,8 +24,9 @@ class Recorder:
             kinds |= {f"{owner}/{name}": message_class(output.type) for name, output in outputs.items()}
         self._latched = {f"/pose_filter/{name}" for name, output in FILTER_OUTPUTS.items() if output.latched}
         for name, kind in kinds.items():
+            keep = partial(self._keep, f"/{name}", type_name(kind))
             node.create_subscription(
-                kind, name, partial(self._keep, f"/{name}", type_name(kind)), 1000, raw=True
+                kind, name, keep, LATCHED if f"/{name}" in self._latched else 1000, raw=True
             )
 
     def write(self, path: PathArg) -> None:

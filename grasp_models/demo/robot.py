@@ -1,7 +1,8 @@
-"""A stand-in for an arm, a BarrettHand and a camera, with the simulator deciding what the fingers touch."""
+"""A stand-in for an arm, a hand and a camera, with physics deciding what the fingers do to the part."""
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,46 +12,54 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64
 
 from grasp_models import geometry
+from grasp_models.demo.scene import SCENES, Scene
 from grasp_models.geometry import Array
 from grasp_models.io.messages import header, pose_fields
 from grasp_models.ros.convert import build
 from grasp_models.settings import Settings, per_axis
-from grasp_models.simulation import Simulator, built_in_region, load_hand, load_object
-
-HAND, OBJECT, MODEL = "barrett", "mug1", "barrett_mug1"
-PUSH_MM, PUSH_DEG = 1.5, 1.0  # of the mug by each grasp, one standard deviation per axis
+from grasp_models.simulation.candidates import GripAxes
 
 _JOINT_RATE, _POSE_RATE = 250, 25  # Hz
-_FINGER_SPEED = 6.0  # rad/s
-_MOVE_TIME = 0.4  # s
-_BACK_OFF = 0.002  # m
+_CLOSING_TIME, _MOVE_TIME = 0.4, 0.32  # s, for the whole travel and for one straight move
+_RETREAT, _BACK_OFF = 0.06, 0.002  # m
 
 
 class SimulatedRobot:
-    """Its camera's bias and its readings' noise and steps are those of the filter's default settings.
+    """Its camera's bias and its readings' noise and steps are those that the filter expects by default.
 
     It publishes `joint_states`, `palm_pose` and `object_pose`, and for scoring `tracked_pose` and
-    `grasp_outcome`. Its calls block, so `node` must be spinning on another thread.
+    `grasp_outcome`. Its calls block, so `node` must be spinning on another thread. With `fixture` the part
+    stays put, in its place and then in the hand. With `exact` the readings have no noise and no steps.
     """
 
-    def __init__(self, node: Node, seed: int = 0, *, fixture: bool = False, exact: bool = False) -> None:
-        self._node, self._settings, self._exact = node, Settings(), exact
-        self._push = (0.0, 0.0) if fixture else (PUSH_MM, PUSH_DEG)
-        self._rng, self._noise = np.random.default_rng(seed), np.zeros(3)
-        self.simulator = Simulator(load_hand(HAND), load_object(OBJECT))
-        self._in_palm = built_in_region(OBJECT).centre
-        self.simulator.grasp(self._in_palm)  # compiles, before anything runs on time
-        self.truth = geometry.join(np.array([0.5, 0, 0.12]), geometry.IDENTITY[3:])
-        ways = self._rng.normal(size=(2, 3))  # an error of typical size, in a random direction
-        ways *= np.sqrt(3) / np.linalg.norm(ways, axis=1, keepdims=True)
+    def __init__(
+        self,
+        node: Node,
+        seed: int = 0,
+        *,
+        fixture: bool = False,
+        exact: bool = False,
+        scene: Scene = SCENES["barrett"],
+    ) -> None:
+        self._node, self._exact, self._fixture = node, exact, fixture
+        self.cell, self.nest, self.simulator = scene.set_up(seed), scene.nest, scene.simulator.fixed
+        self.watch: Callable[[], object] = lambda: None  # called whenever the cell has changed
+        self.cell.watch = lambda: self.watch()
+        self._rng, hand = np.random.default_rng(seed), self.simulator.hand
+        self._settings = Settings().for_hand(hand.info)
+        ways = self._rng.normal(size=(2, 3))  # errors of typical size, both along the table and across it
+        ways[:, :2] *= np.sqrt(2) / np.linalg.norm(ways[:, :2], axis=1, keepdims=True)
+        ways[:, 2] = np.sign(ways[:, 2])
         self._bias = ways.ravel() * per_axis(self._settings.prior_mm, self._settings.prior_deg)
-        self.camera = geometry.perturb(self.truth, self._bias)
-        self.palm = geometry.perturb(self.first_grasp(), np.array([0, 0, 0.1, 0, 0, 0]))
+        self._backwards = geometry.rotate(GripAxes.of(hand).frame[3:], np.array([0, 0, -1.0]))
+        self.cell.move(np.array([0.5, 0, 0.36, 1, 0, 0, 0]))
+        self.cell.is_free(self.palm)  # compiles, before anything runs on time
+        self._shown = self.palm, self.truth  # what the drivers report: the two change together
+        self._stuck = False  # out of its fixture, the part moves with the palm
         self.stability = 0.0  # of the present grasp
-        self.angles: Array = np.zeros(3)
-        self._targets: Array = np.zeros(3)
+        self.angles: Array = np.zeros(len(hand.measured))
+        self._targets, self._noise = self.angles, self.angles
         self._arrived, self._stepped = threading.Event(), time.monotonic()
-        self._holding = False
         names = ("palm_pose", "object_pose", "tracked_pose")
         self.publishers: dict[str, Any] = {
             name: node.create_publisher(PoseStamped, name, 100) for name in names
@@ -58,73 +67,103 @@ class SimulatedRobot:
         self.publishers["joint_states"] = node.create_publisher(JointState, "joint_states", 1000)
         self.publishers["grasp_outcome"] = node.create_publisher(Float64, "grasp_outcome", 10)
 
+    @property
+    def palm(self) -> Array:
+        return self.cell.palm
+
+    @property
+    def truth(self) -> Array:
+        """The part's pose [7]."""
+        return self.cell.part
+
+    @property
+    def camera(self) -> Array:
+        """The part's pose [7] as the camera sees it."""
+        return geometry.perturb(self.truth, self._bias)
+
     def start(self) -> None:
         """Switch the drivers on."""
         self._node.create_timer(1 / _JOINT_RATE, self._step_fingers)
         self._node.create_timer(1 / _POSE_RATE, self._send_poses)
 
-    def first_grasp(self) -> Array:
-        """The palm's pose that the model is trained around, aimed by the camera."""
-        return geometry.compose(self.camera, geometry.invert(self._in_palm))
-
     def move_to(self, palm: Array) -> None:
-        """Like a guarded move, it stops short where the open hand would bump the object."""
-        while not self._holding and not self.simulator.grasp(geometry.relative(palm, self.truth)).valid:
-            away = palm[:3] - self.truth[:3]
-            palm = geometry.join(palm[:3] + _BACK_OFF * away / np.linalg.norm(away), palm[3:])
-        start, held = self.palm, geometry.relative(self.palm, self.truth)
-        for share in np.linspace(0, 1, int(_MOVE_TIME * _POSE_RATE) + 1)[1:]:
-            self.palm = geometry.perturb(start, share * geometry.deviation(palm, start))
-            if self._holding:
-                self.truth = geometry.compose(self.palm, held)
-            self.camera = geometry.perturb(self.truth, self._bias)
-            self._send_poses()
-            time.sleep(1 / _POSE_RATE)
+        """A closed hand moves straight. An open one backs away first, and stops short of any bump."""
+        if self._targets.any():
+            self._stuck = self._fixture and self.stability > 0
+            return self._move_straight(palm)
+        while not self.cell.is_free(palm):
+            palm = self._backed(palm, _BACK_OFF)
+        for waypoint in (self._backed(self.palm, _RETREAT), self._backed(palm, _RETREAT), palm):
+            self._move_straight(waypoint)
 
     def close(self) -> None:
-        """Start closing, and return at once. The fingers push the object as they land."""
-        push = self._rng.normal(size=6) * per_axis(*self._push)
-        self._noise = self._rng.normal(
-            0, self._settings.joint_noise, 3
-        )  # per grasp: timing changes no result
-        for pose in (geometry.perturb(self.truth, push), self.truth):
-            if (grasp := self.simulator.grasp(geometry.relative(self.palm, pose))).valid:
+        """Start closing, and return at once."""
+        # One draw for each grasp, so that timing changes no result.
+        self._noise = self._rng.normal(0, self._settings.joint_noise, len(self.angles))
+        if not self._fixture:
+            self.cell.close()
+        for gap in np.arange(0, 0.001, 5e-5):  # a part that is pressed on the palm overlaps it a little
+            if (
+                grasp := self.simulator.grasp(geometry.relative(self._backed(self.palm, gap), self.truth))
+            ).valid:
                 break
-        self.truth, self.stability, self._targets = pose, grasp.stability, grasp.angles
-        self._holding = grasp.stability > 0
+        if self._fixture:
+            self.cell.stops = grasp.stops
+        self.stability = float(np.nan_to_num(grasp.stability))
+        self._targets = grasp.angles if self._fixture else self.cell.angles
+        self._show()
 
     def open(self) -> None:
-        self._holding, self._targets = False, np.zeros(3)
+        self._targets = np.zeros_like(self._targets)
         while self.angles.any():
             self._arrived.clear()
             self._arrived.wait(0.1)
+        if self._stuck:
+            self.cell.settle()
+        if self._fixture:
+            self.cell.stops, self._stuck = np.zeros_like(self.cell.stops), False
+        self.cell.open()
+        self._show()
+
+    def _backed(self, palm: Array, distance: float) -> Array:
+        return geometry.join(geometry.transform(palm, distance * self._backwards), palm[3:])
+
+    def _move_straight(self, palm: Array) -> None:
+        start, in_palm = self.palm, geometry.relative(self.palm, self.truth)
+        for share in np.linspace(0, 1, int(_MOVE_TIME * _POSE_RATE) + 1)[1:]:
+            self.cell.move(geometry.perturb(start, share * geometry.deviation(palm, start)))
+            if self._stuck:
+                self.cell.part = geometry.compose(self.palm, in_palm)
+            self._show()
+            time.sleep(1 / _POSE_RATE)
+
+    def _show(self) -> None:
+        self._shown = self.palm, self.truth
+        self._send_poses()
+        self.watch()
 
     def _header(self) -> dict[str, Any]:
         return header(self._node.get_clock().now().nanoseconds, self._settings.fixed_frame)
 
     def _step_fingers(self) -> None:
-        before, self._stepped = self._stepped, time.monotonic()
-        step, gaps = _FINGER_SPEED * min(self._stepped - before, 0.05), self._targets - self.angles
-        self.angles = readings = np.where(
-            np.abs(gaps) <= step, self._targets, self.angles + np.sign(gaps) * step
-        )
+        hand, before, self._stepped = self.simulator.hand.info, self._stepped, time.monotonic()
+        step = hand.closed_angle / _CLOSING_TIME * min(self._stepped - before, 0.05)
+        gaps = (targets := self._targets) - self.angles
+        self.angles = readings = np.where(np.abs(gaps) <= step, targets, self.angles + np.sign(gaps) * step)
         if not self._exact:
             resolution = self._settings.joint_resolution
             readings = np.round((readings + self._noise) / resolution) * resolution
-        hand = self.simulator.hand.info
-        joints = {**dict(zip(hand.joint_names, readings * hand.ratios, strict=True)), **hand.preshape}
+        positions = readings * hand.ratios + (hand.open_positions or 0)
+        joints = {**dict(zip(hand.joint_names, positions, strict=True)), **hand.preshape}
         fields = {"header": self._header(), "name": joints, "position": joints.values()}
         self.publishers["joint_states"].publish(build(JointState, fields))
         if 0 < np.abs(gaps).max() <= step:
             self._arrived.set()
             if self.angles.any():
-                self.publishers["grasp_outcome"].publish(Float64(data=float(self.stability)))
+                self.publishers["grasp_outcome"].publish(Float64(data=self.stability))
 
     def _send_poses(self) -> None:
-        head = self._header()
-        for name, pose in (
-            ("palm_pose", self.palm),
-            ("object_pose", self.camera),
-            ("tracked_pose", self.truth),
-        ):
+        head, (palm, truth) = self._header(), self._shown
+        camera = geometry.perturb(truth, self._bias)
+        for name, pose in (("palm_pose", palm), ("object_pose", camera), ("tracked_pose", truth)):
             self.publishers[name].publish(build(PoseStamped, {"header": head, "pose": pose_fields(pose)}))

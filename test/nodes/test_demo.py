@@ -1,10 +1,11 @@
-"""The demo, the example, and the demo's bag played into both nodes."""
+"""The demo, and the demo's bag played into both nodes."""
 
 import re
 import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 from support.ros import ROOT, Peer, Process, stamped
 
 # isort: split
@@ -13,6 +14,7 @@ from sensor_msgs.msg import JointState, PointCloud2
 
 from grasp_models import geometry
 from grasp_models.demo.processes import FILTER, PREDICTOR
+from grasp_models.demo.scene import TABLE
 from grasp_models.io.bags import BagReader, write_bag
 from grasp_models.io.messages import POSE_ARRAY, header, pose_of, stamp_ns
 from grasp_models.io.tables import read_grasp_table
@@ -25,7 +27,7 @@ COMMAND = [sys.executable, "-m", "grasp_models"]
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    with Process([*COMMAND, "demo", "--record", "bag"], cwd=folder) as process:
+    with Process([*COMMAND, "demo", "--grasps", 2, "--record", "bag"], cwd=folder) as process:
         assert process.wait() == 0, process.log
     return folder, process.log
 
@@ -49,17 +51,30 @@ def pose_at(messages, stamp):
     return pose_of([each for each in messages if stamp_ns(each.header) <= stamp][-1].pose)
 
 
-def test_the_demo_prints_a_falling_error_lifts_and_draws_the_belief(demo):
+def errors_in(output):
+    """Millimetres, by the table's first column."""
+    return {name: float(mm) for name, mm in re.findall(r"(?m)^(\w+) .*?([\d.]+) mm +[\d.]+ deg", output)}
+
+
+def test_the_demo_beats_a_blind_grasp_places_the_part_and_draws_the_belief(demo):
     folder, output = demo
-    errors = [float(number) for number in re.findall(r"([\d.]+) mm +[\d.]+ deg", output)]
-    assert len(errors) >= 6 and errors[-1] < errors[0]
-    assert "Lifted" in output and "Traceback" not in output
-    assert (folder / "demo_belief.png").read_bytes().startswith(b"\x89PNG")
+    errors = errors_in(output)
+    assert errors["2"] < errors["blind"] / 2 and errors["2"] < errors["camera"] / 4
+    assert "placed: the part went in" in output and "on the table: the part did not go in" in output
+    assert "Traceback" not in output and (folder / "demo_belief.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_parallel_gripper_needs_two_squeezes_and_is_animated(tmp_path):
+    with Process([*COMMAND, "demo", "--hand", "parallel", "--animation", "a.gif"], cwd=tmp_path) as process:
+        assert process.wait() == 0, process.log
+    assert "regrasp" in process.log and "2" in errors_in(process.log)
+    with Image.open(tmp_path / "a.gif") as animation:
+        assert animation.n_frames > 10
 
 
 def test_the_demo_fails_when_it_cannot_lift(peer_at_root, tmp_path):
     peer_at_root.start(PREDICTOR, model="barrett_mug1")
-    peer_at_root.start(FILTER, model="barrett_mug1", object_mass=100, grip_force=1, max_particles=300)
+    peer_at_root.start(FILTER, model="barrett_mug1", object_mass=100, max_particles=300)
     with Process([*COMMAND, "demo", "--attach", "--grasps", 1], cwd=tmp_path) as process:
         assert process.wait() == 1 and "No grasp was sure enough" in process.log
 
@@ -68,7 +83,7 @@ def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo
     bag = demo[0] / "bag"
     peer = peer_at_root
     for module in (PREDICTOR, FILTER):
-        peer.start(module, model="barrett_mug1", use_sim_time=True)
+        peer.start(module, model="barrett_mug1", use_sim_time=True, **(TABLE if module == FILTER else {}))
     poses = peer.listen(PoseWithCovarianceStamped, "/pose_filter/pose", LATCHED)
     predicted = peer.listen(JointState, "/grasp_predictor/joint_states")
     peer.node.create_subscription(PoseStamped, "/palm_pose", lambda _: None, LATCHED)  # must not hold it up
@@ -90,7 +105,21 @@ def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo
     gaps = np.array([each.position for each in predicted[::5]]) - simulated.angles
     assert len(predicted) > 0.9 * len(cameras) and np.nanmedian(np.abs(gaps)) < 0.01
 
-    assert Process([*COMMAND, "replay", "barrett_mug1", bag, "-o", tmp_path / "out.csv"]).wait() == 0
+    assert (
+        Process(
+            [
+                *COMMAND,
+                "replay",
+                "barrett_mug1",
+                bag,
+                "--params",
+                ROOT / "config" / "demo.yaml",
+                "-o",
+                tmp_path / "out.csv",
+            ]
+        ).wait()
+        == 0
+    )
     rows = np.genfromtxt(tmp_path / "out.csv", delimiter=",", names=True, usecols=("x", "y", "z"))
     assert np.array(rows.tolist()) == pytest.approx(found[:, :3], abs=1e-6)
 
@@ -109,27 +138,12 @@ def test_the_player_waits_for_the_nodes_though_the_bag_holds_their_candidates(pe
         assert player.wait() == 0
 
 
-def test_the_recorded_bag_gives_back_the_simulators_rows(demo, tmp_path):
-    assert Process([*COMMAND, "dataset", demo[0] / "bag", "-o", tmp_path / "table.csv"]).wait() == 0
+def test_a_recording_with_a_fixture_gives_back_the_simulators_rows(tmp_path):
+    with Process([*COMMAND, "demo", "--fixture", "--grasps", 3, "--record", "bag"], cwd=tmp_path) as process:
+        assert process.wait() == 0, process.log
+    assert Process([*COMMAND, "dataset", tmp_path / "bag", "-o", tmp_path / "table.csv"]).wait() == 0
     table = read_grasp_table(tmp_path / "table.csv")
     rows = simulate(table.poses)
-    assert len(table) == len(read(demo[0] / "bag", "/grasp_outcome"))
+    assert len(table) == len(read(tmp_path / "bag", "/grasp_outcome"))
     assert table.angles == pytest.approx(rows.angles, abs=0.025)
     assert table.stability == pytest.approx(rows.stability, abs=1e-4)
-
-
-def test_the_example_client_regrasps_until_it_may_lift(peer):
-    peer.start(FILTER, model="barrett_mug1", lift_margin=1)  # out of reach, until the first verdict
-    command = [
-        sys.executable,
-        ROOT / "examples" / "pick_client.py",
-        "--ros-args",
-        "-r",
-        f"__ns:={peer.namespace}",
-    ]
-    with Process(command) as client:
-        peer.logged("grasp 1: regrasp")
-        assert peer.set("pose_filter", lift_margin=0.005).successful
-        assert client.wait() == 0
-    words = re.findall(r"^(\w+): ", client.log, re.MULTILINE)
-    assert (words[0], words[-1]) == ("regrasp", "lift")

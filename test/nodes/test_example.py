@@ -3,10 +3,11 @@ import sys
 from support.ros import ROOT, Process
 
 from grasp_models.demo.processes import FILTER
+from grasp_models.demo.scene import TABLE
 
 
 def test_the_example_goes_from_the_cameras_pose_to_a_placed_part(peer):
-    peer.start(FILTER, model="barrett_mug1", lift_margin=0.01)
+    peer.start(FILTER, model="barrett_mug1", **TABLE)
     command = [
         sys.executable,
         ROOT / "examples" / "pick_client.py",

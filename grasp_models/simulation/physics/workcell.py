@@ -64,22 +64,31 @@ class Workcell:
         if np.isnan(start := self.simulator.starts(in_palm[None])[0]):
             return None
         world.configure(self.conditions)
-        world.part = in_palm
-        world.set_table(table := geometry.invert(self.palm))
+        self._lay_out()
         world.motors.place(0 if self.watch else start)
         world.close()
         with world.trial():
-            self.holding = world.lift(table)  # which leaves the gears locked
+            self.holding = world.lift(geometry.invert(self.palm))  # which leaves the gears locked
         return self.angles
 
     def open(self) -> None:
         """Let go, and wait until the part is at rest."""
         if self.stops.any():
             if not self.holding:  # the hand may have left without it
-                self._world.part = geometry.relative(self.palm, self.part)
-                self._world.set_table(geometry.invert(self.palm))
+                self._lay_out()
             self._world.release()
         self.stops, self.holding = np.zeros_like(self.stops), False
+
+    def settle(self) -> None:
+        """Open the hand at once, and let the part fall from wherever it was put."""
+        self._world.configure(self.conditions)
+        self._lay_out()
+        self._world.release()
+        self.holding = False
+
+    def _lay_out(self) -> None:
+        self._world.part = geometry.relative(self.palm, self.part)
+        self._world.set_table(geometry.invert(self.palm))
 
     def _follow(self) -> None:
         self.part, self.stops = geometry.compose(self.palm, self._world.part), self._world.motors.stops
