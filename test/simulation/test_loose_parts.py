@@ -109,7 +109,7 @@ def test_a_symmetry_saves_the_second_region(quick_search):
 
 def test_the_search_says_what_a_weak_hand_would_hold(quick_search):
     weak = replace(load_hand("parallel"), stall_effort=4.0)  # at best it bears 0.75 * 4 N / 1.3 g = 0.24 kg
-    with pytest.raises(ConfigError, match=r"would hold about 0\.(0[3-9]|1\d*) kg.*stall_effort"):
+    with pytest.raises(ConfigError, match=r"would hold about 0\.(0[3-9]|1)\d* kg.*stall_effort"):
         quick_search(BOX, 1.0, weak)
 
 
