@@ -16,7 +16,7 @@ _JAMMED = 0.008
 class Nudge(MotionModel):
     """Each grasp pushes the part by a zero-mean deviation of this covariance [6, 6], in the fixed frame."""
 
-    memory = 3  # pushes blur what older grasps said
+    memory = 4  # pushes blur what older grasps said
 
     def __init__(self, covariance: Array) -> None:
         self._factor = square_root(covariance)
