@@ -10,9 +10,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "ros.md"
 
 
 def row(item):
-    default = json.dumps(item.default)
-    limits = "{:g} to {:g}".format(*item.metadata["range"]) if "range" in item.metadata else ""
-    return f"| `{item.name}` | `{default}` | {limits} | {item.metadata['description']} |"
+    return f"| `{item.name}` | `{json.dumps(item.default)}` | {item.metadata['description']} |"
 
 
 def test_the_reference_gives_every_parameter_as_it_is_declared():
