@@ -49,11 +49,11 @@ def print_speeds(model: GraspModel, grasps: GraspTable, calibration: Calibration
         times = best_times(fit, partial(model.predict, table.poses), seconds=0.3)
         with tempfile.TemporaryDirectory() as folder:
             write_grasp_table(path := f"{folder}/table.csv", table)
-            ours, floor = (
+            ours, peer = (
                 cost("-m", "grasp_models", command, "barrett_mug1", path, "-o", f"{folder}/{command}", runs=2)
                 for command in ("calibrate", "predict")
             )
-        rows.append((f"{count:,}", 1000 * times[0], 1000 * times[1], ours[0], floor[0], ours[1]))
+        rows.append((f"{count:,}", 1000 * times[0], 1000 * times[1], ours[0], peer[0], ours[1]))
     print_table(["Grasps", "Fit, ms", "Model alone, ms", "`calibrate`, s", "`predict`, s", "Peak MB"], rows)
     (one,) = best_times(partial(calibration.to_model, grasps.angles[0]), seconds=0.2)
     print(f"Correcting one reading takes {1e6 * one:.0f} µs.\n")

@@ -1,7 +1,7 @@
 """Each classic method: its estimator beside scikit-learn's nearest, and the whole `train` command.
 
 Both fit three angles and stability of the built-in mug, with the settings that the search starts from. The
-peer of `svr` is one stock `SVR` for each output. That of the sparse methods is a floor: ridge regression on
+peer of `svr` is one stock `SVR` for each output. The sparse methods' baseline is ridge regression on
 as many centres, taken at random. `mlp` is scikit-learn's own. Times are CPU time on one thread.
 """
 

@@ -23,7 +23,7 @@ MODEL_RUN = f"""{READ}
 from grasp_models import GraspModel
 outputs = GraspModel("{MODEL}").run(rows[:, :7], ["joint_angles", "stability", "in_region"], check=False)
 """
-FLOORS = {
+BASELINES = {
     "import NumPy": "import numpy",
     "import NumPy and ONNX Runtime": "import numpy, onnxruntime",
     "Arrow's read and write, and the model": f"""{MODEL_RUN}
@@ -39,7 +39,7 @@ rows = (rows - rows.mean(axis=0))[:, :11] / rows[:, :11].std(axis=0)
 mlp = MLPRegressor(hidden_layer_sizes=(64, 64), random_state=0, max_iter=10_000)
 mlp.fit(rows[:, :7], rows[:, 7:])""",
 }
-NUMPY, RUNTIME, READ_AND_WRITE, PLOTS, SIMULATOR, MLP = FLOORS
+NUMPY, RUNTIME, READ_AND_WRITE, PLOTS, SIMULATOR, MLP = BASELINES
 
 
 def write_poses(path: Path, count: int) -> Path:
@@ -48,11 +48,13 @@ def write_poses(path: Path, count: int) -> Path:
     return path
 
 
-def compare(name: str, words: list[object], floor: str, files: tuple[Path, ...] = (), runs: int = 3) -> list:
-    jobs = (["-m", "grasp_models", *words], ["-c", FLOORS[floor], *files])
+def compare(
+    name: str, words: list[object], baseline: str, files: tuple[Path, ...] = (), runs: int = 3
+) -> list:
+    jobs = (["-m", "grasp_models", *words], ["-c", BASELINES[baseline], *files])
     rounds = [[cost(*job, wall=True) for job in jobs] for _ in range(runs)]
     (ours, megabytes), (other, _) = map(min, zip(*rounds, strict=True))
-    return [name, ours, megabytes, floor, other, ours / other]
+    return [name, ours, megabytes, baseline, other, ours / other]
 
 
 def rows(folder: Path, large: bool) -> Iterator[list]:
@@ -60,9 +62,9 @@ def rows(folder: Path, large: bool) -> Iterator[list]:
     files = (table, out)
     yield compare("`--help`", ["--help"], NUMPY, runs=10)
     yield compare("`info`", ["info", MODEL], RUNTIME, runs=10)
-    for count, floor in ((1, RUNTIME), (100_000, READ_AND_WRITE), (1_000_000, READ_AND_WRITE)):
+    for count, baseline in ((1, RUNTIME), (100_000, READ_AND_WRITE), (1_000_000, READ_AND_WRITE)):
         words = ["predict", MODEL, write_poses(table, count), "-o", out]
-        yield compare(f"`predict`, {count:,}", words, floor, files, runs=10 if count == 1 else 3)
+        yield compare(f"`predict`, {count:,}", words, baseline, files, runs=10 if count == 1 else 3)
     for count in (300, 2500, 25_000, 250_000, 1_000_000) if large else (2500,):
         simulate = ["simulate", *SCENE, "-n", count, "--seed", 4, "-o", table]
         yield compare(f"`simulate`, {count:,}", simulate, SIMULATOR, runs=2 if count < 100_000 else 1)
@@ -75,5 +77,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", action="store_true", help="tables of 300 to a million rows: some minutes")
     with tempfile.TemporaryDirectory() as name:
-        header = ["Command, rows", "s", "Peak MB", "Floor or peer", "s", "Ratio"]
+        header = ["Command, rows", "s", "Peak MB", "Baseline or peer", "s", "Ratio"]
         print_table(header, rows(Path(name), parser.parse_args().large))

@@ -21,7 +21,7 @@ CASES = {"Fixtured": FIXTURED, "Nudged by 1.5 mm": {"nudge_mm": 1.5, "nudge_deg"
 
 
 def bootstrap_time() -> float:
-    """The model's call alone: a floor for that filter."""
+    """The model's call alone: a baseline for that filter."""
     session, inputs = stock_svr_session(), stock_inputs(2000)
     return best_times(lambda: session.run(None, inputs), seconds=0.5)[0]
 

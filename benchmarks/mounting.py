@@ -26,7 +26,7 @@ SETTINGS = Settings(motion="fixed", tolerance_mm=2.0, lift_margin=0.01)
 MOST_GRASPS = 8
 SIZES = 1 + SETTINGS.size_error * norm.ppf((np.arange(10) + 0.5) / 10)
 # Half widths of the calibration grasps, along and about the palm's axes; and about the bar's own.
-SPREAD, ROUND = np.array([20, 30, 20, 0, 25, 25]) * per_axis(1, 1), np.radians(60)
+HALF_WIDTHS, ROUND = np.array([20, 30, 20, 0, 25, 25]) * per_axis(1, 1), np.radians(60)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Robot:
 def calibrate(
     robot: Robot, model: GraspModel, fixture: Simulator, count: int, path: str, rng: np.random.Generator
 ) -> None:
-    region = replace(model.info.regions[0], half_widths=SPREAD)
+    region = replace(model.info.regions[0], half_widths=HALF_WIDTHS)
     error, rows = jitter(geometry.IDENTITY, FIXTURE_MM, FIXTURE_DEG, rng), []
     while len(rows) < count:
         turn = rng.uniform(-ROUND, ROUND) * bool(model.info.object.symmetries) * np.eye(6)[5]

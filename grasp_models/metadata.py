@@ -157,7 +157,7 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Readings:
-    """The spread of all training readings: what to expect of a pose that the model does not know."""
+    """The distribution of all training readings: what to expect of a pose that the model does not know."""
 
     miss_rate: list[float]  # [F]
     contact_density: list[list[float]]  # [F, B] per rad, in equal bins from 0 to the closed angle; never 0

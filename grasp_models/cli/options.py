@@ -16,9 +16,7 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
 def add_workers(parser: argparse.ArgumentParser) -> None:
     """Options for `grasp_models.parallel.workers(args.jobs, args.dask)`."""
     parser.add_argument("--jobs", type=bounded(int, 1), help="cores to use (default: all)")
-    parser.add_argument(
-        "--dask", metavar="ADDRESS", help="spread the work over this Dask scheduler's cluster"
-    )
+    parser.add_argument("--dask", metavar="ADDRESS", help="run the work on this Dask scheduler's cluster")
 
 
 def add_symmetry(parser: argparse.ArgumentParser) -> None:

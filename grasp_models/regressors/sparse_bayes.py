@@ -33,18 +33,23 @@ class Posterior(NamedTuple):
 
 def fit_sparse_bayes(gram: Array, projection: Array, target: Array, tol: float, max_rounds: int) -> Posterior:
     """Fit a centred target t, given ΦᵀΦ and Φᵀt, until no move gains `tol` in log likelihood."""
-    spread = float(target.std())
-    if spread == 0:
+    target_std = float(target.std())
+    if target_std == 0:
         return Posterior(np.zeros(0, int), np.zeros(0), np.zeros((0, 0)), 0.0, 0, True)
-    state = _State(gram, projection / spread, len(target))
+    state = _State(gram, projection / target_std, len(target))
     rounds, converged = 0, False
     while rounds < max_rounds and not converged:
         rounds += 1
         moves = state.improve(tol)
         converged = state.update_noise() < tol and moves == 0
-    variance = spread**2
+    variance = target_std**2
     return Posterior(
-        state.used, state.mean * spread, state.covariance * variance, variance / state.beta, rounds, converged
+        state.used,
+        state.mean * target_std,
+        state.covariance * variance,
+        variance / state.beta,
+        rounds,
+        converged,
     )
 
 

@@ -119,7 +119,7 @@ def _check_size(name: str, mesh: trimesh.Trimesh, scale: float = 1.0) -> None:
 
 
 def _centroid(mesh: trimesh.Trimesh) -> Array:
-    """Of the volume; of the surface for a sheet, or where faces point both in and out.
+    """Of the volume; of the surface for a flat mesh, or where faces point both in and out.
 
     The volume is summed over cones from the surface's centroid, which also closes a scan's holes.
     """

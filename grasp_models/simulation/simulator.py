@@ -47,7 +47,7 @@ class Simulator:
     ) -> GraspTable:
         """One row for each object-in-palm pose, [7] or [N, 7]. Without `stability` that column is NaN.
 
-        The work is spread as `parallel.workers` says, which never changes a result. `progress` is called with
+        `parallel.workers` sets the cores in use, which never changes a result. `progress` is called with
         the number of rows that each job adds.
         """
         rows = _as_rows(poses)

@@ -65,5 +65,5 @@ def _known_grasps(model: GraspModel) -> tuple[float, float]:
     touching = first_touch[first_touch < travel - margin]
     deepest = np.quantile(touching, 1 - _OUTLIERS) if len(touching) else travel
     # A part may all but fill a gripper, and its usual grasp must still count.
-    floor = min(_LEAST_CLOSING * travel, np.median(angles.mean(axis=1)) / 2)
-    return float(max(least - margin, floor)), float(deepest + margin)
+    lower_bound = min(_LEAST_CLOSING * travel, np.median(angles.mean(axis=1)) / 2)
+    return float(max(least - margin, lower_bound)), float(deepest + margin)
