@@ -58,7 +58,8 @@ class SimulatedRobot:
         self._stuck = False  # out of its fixture, the part moves with the palm
         self.stability = 0.0  # of the present grasp
         self.angles: Array = np.zeros(len(hand.measured))
-        self._targets, self._noise = self.angles, self.angles
+        self._targets: Array = self.angles
+        self._noise: Array = self.angles
         self._arrived, self._stepped = threading.Event(), time.monotonic()
         names = ("palm_pose", "object_pose", "tracked_pose")
         self.publishers: dict[str, Any] = {

@@ -28,9 +28,8 @@ class GripAxes:
     def of(cls, hand: Hand) -> "GripAxes":
         paths = fingertip_paths(hand)
         roots = np.array([joint.origin[:3, 3] for joint in hand.joints if joint.parent < 0])
-        body = np.vstack(
-            [part.vertices for link in hand.links if link.joint < 0 for part in link.parts] or [roots]
-        )
+        fixed: list[Array] = [part.vertices for link in hand.links if link.joint < 0 for part in link.parts]
+        body = np.vstack(fixed or [roots])
         approach = _snapped(_middle(paths[:, : paths.shape[1] // 2]) - _middle(body))
         flat = paths - (paths @ approach)[..., None] * approach
         strokes = trimesh.util.unitize(flat[:, -1] - flat[:, 0])
