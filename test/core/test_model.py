@@ -60,7 +60,7 @@ def test_the_shipped_mug_s_region_holds_the_built_in_one(model):
     assert model.predict(corners).in_region.all()
 
 
-@pytest.mark.parametrize("name", ["barrett_mug1"])
+@pytest.mark.parametrize("name", ["barrett_mug1", "parallel_flange"])
 def test_a_shipped_model_foretells_new_grasps_under_physics(name):
     model, rng = GraspModel(name), np.random.default_rng(2)
     part, mass = load_object(model.info.object.name), model.info.object.mass

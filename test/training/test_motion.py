@@ -2,7 +2,7 @@
 
 A part with a half-turn symmetry and a far origin stands under a palm that looks down. The jaws centre it
 along the palm's x and align it, and leave its y alone. Three times in ten it jams 5 mm off instead. A part
-over 1 kg drops.
+over 1 kg drops. As in a simulator, every part also sinks 0.2 mm into the table, which is not to be learned.
 """
 
 import numpy as np
@@ -42,6 +42,7 @@ def motion():
     count, rng = 5000, np.random.default_rng(0)
     x, y, yaw = places(count, 1)
     before, gripped = standing(x, y, yaw), standing(JAMMED_AT * (rng.random(count) < JAMS), y, 0.0)
+    gripped = geometry.compose(gripped, geometry.join(-2e-4 * UP, geometry.IDENTITY[3:]))
     masses, nothing = np.exp(rng.uniform(*np.log(MASSES), count)), np.zeros(count)
     held = masses * rng.uniform(0.8, 1.2, count) < 1
     grasps = PhysicsGrasps(before, nothing == 0, nothing, gripped, gripped, gripped, held, *[nothing] * 5)

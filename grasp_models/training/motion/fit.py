@@ -9,6 +9,7 @@ from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
 from grasp_models.simulation import PhysicsGrasps
 from grasp_models.training.motion.frames import Frames
+from grasp_models.training.motion.sampling import UPRIGHT
 from grasp_models.training.motion.trainer import Design, Network, train
 
 _MOVE_UNIT = 0.005  # m
@@ -69,6 +70,10 @@ def fit_motion(
     """
     features, gripped = frames.measure(grasps.before, grasps.gripped)
     released = frames.measure(grasps.before, grasps.released)[1]
+    # A simulated part sinks a little into its table, which must not add up from one grasp to the next.
+    if (stands := np.hypot(*released[:, 3:5].T) < np.arccos(UPRIGHT)).any():
+        gripped[:, 2] -= np.median(released[stands, 2])
+        released[stands, 2:5] = 0
     settling = np.diag([1.0, 1, 0, 0, 0, 1])
     settling[[0, 1], [4, 3]] = -height, height
     scales = np.maximum(features.std(axis=0), _LEAST_FEATURE_SCALES[: frames.width])
