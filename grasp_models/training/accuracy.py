@@ -50,11 +50,9 @@ class _Robot:
         if self.physics is None:
             return self.simulator.run(before, stability=False).angles[0], part, part
         done = self.physics.run(before, mass, seed=seed, lift=False)
-        return (
-            done.angles[0],
-            geometry.compose(palm, done.gripped[0]),
-            geometry.compose(palm, done.released[0]),
-        )
+        gripped, released = geometry.compose(palm, np.array([done.gripped[0], done.released[0]]))
+        released[2] -= geometry.compose(released, self.physics.table)[2]  # it sank a little into the table
+        return done.angles[0], gripped, released
 
     def stands(self, part: Array) -> bool:
         return not self.physics or geometry.rotate(part[3:], self.physics.support.normal)[2] > UPRIGHT
