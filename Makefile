@@ -23,7 +23,7 @@ demo: $(VENV)/ready-demo
 	$(PY) -m grasp_models demo $(ARGS)
 
 test: $(VENV)/ready-test
-	$(PY) -m pytest $(ARGS)
+	$(PY) -m pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/ready-test
 	$(PY) -m ruff check .

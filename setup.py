@@ -22,7 +22,7 @@ EXTRAS = {
     "dask": ["distributed"],
 }
 EXTRAS["all"] = sorted({package for extra in EXTRAS.values() for package in extra})
-EXTRAS["test"] = ["pytest<9", "hypothesis"]  # launch_testing's plugin fails on pytest 9
+EXTRAS["test"] = ["pytest<9", "pytest-xdist", "hypothesis"]  # launch_testing's plugin fails on pytest 9
 EXTRAS["test"] += ["lxml", "networkx", "pycollada"]  # with which trimesh writes 3MF and COLLADA
 EXTRAS["lint"] = ["ruff", "mypy", "types-PyYAML"]
 EXTRAS["bench"] = ["pybullet", "fastrvm", "psutil"]

@@ -54,7 +54,8 @@ class Hypothesis:
     fault: str = ""  # why no verdict can rest on it
     probation: int = 0  # grasps that must still fit before it is trusted
     fit: Fit | None = None  # of the last grasp
-    log_unexplained: float = -np.inf  # the density of its readings if the pose were unknown
+    # The density of its readings if the pose were unknown. Those that nothing foretold cannot surprise: -inf.
+    log_unexplained: float = -np.inf
 
     @property
     def faulty(self) -> float:
@@ -78,7 +79,8 @@ class Hypothesis:
         assert updated.filter.particles
         fit = fingers.explain(updated.filter.particles.expected[-1][0])
         probation = max(0, self.probation - (fit.faulty < 0.5))
-        return replace(updated, fit=fit, probation=probation, log_unexplained=np.log(fingers.unexplained))
+        surprising = np.log(fingers.unexplained) if fingers.believed else -np.inf
+        return replace(updated, fit=fit, probation=probation, log_unexplained=surprising)
 
     def seen(self, view: View, settings: Settings, rng: np.random.Generator) -> "Hypothesis":
         """After a view of the part at rest."""

@@ -3,6 +3,9 @@
 For each palm, the gripped pose and the readings are regressed on the state, which is the pose and the
 constant errors. The regression's misfit and the model's own error count as noise, so that a plan is not drawn
 to poses where the model is poor. A Kalman update of that linear model gives the covariance after the grasp.
+
+A loose part sometimes goes another way altogether, as when a finger lands on top of it. The readings then say
+so. Such outcomes are counted and left out of the regression, whose variance they would otherwise swamp.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +18,7 @@ from grasp_models import geometry
 from grasp_models.filter.belief import Belief
 from grasp_models.filter.errors import BIAS, MOUNT, SIZE, ConstantErrors
 from grasp_models.filter.history import State
+from grasp_models.filter.motion.learned import LearnedMotion
 from grasp_models.filter.motion.model import MotionModel
 from grasp_models.filter.palm import Palm
 from grasp_models.filter.part import COLLISION, INSIDE, Part, fingers
@@ -27,14 +31,19 @@ from grasp_models.planning.holding import Load
 from grasp_models.settings import Settings, per_axis
 
 _PARTICLES = 512
+_ASTRAY = (
+    6.0,
+    0.05,
+)  # a reading from the median: in median deviations, and at the least in shares of the travel
 
 
 class Forecast(NamedTuple):
     """Of M grasps. The state has S numbers, and [next state, readings] = `lines` @ state + noise."""
 
-    collision: Array  # [M] probabilities, as are the next two
+    collision: Array  # [M] probabilities, as are the next three
     risk: Array  # of a collision, or of leaving the trained regions
     holds: Array
+    typical: Array  # that the grasp goes as the lines say
     lines: Array  # [M, S + F, S]
     noise: Array  # [M, S + F, S + F]
 
@@ -52,6 +61,14 @@ def given_errors(covariance: Array) -> Array:
     explained = cross.swapaxes(-1, -2) @ np.linalg.solve(covariance[..., 6:, 6:], cross)
     known[..., :6, :6] = covariance[..., :6, :6] - explained
     return known
+
+
+def _typical(readings: Array, travel: float) -> Array:
+    """[M, 1, N]: 1 for each particle whose readings [M, F, N] are all among the usual ones of that grasp."""
+    gaps = np.abs(readings - np.median(readings, axis=2, keepdims=True))
+    limits = np.maximum(_ASTRAY[0] * np.median(gaps, axis=2, keepdims=True), _ASTRAY[1] * travel)
+    excess = (gaps / limits).max(axis=1, keepdims=True)
+    return (excess <= np.maximum(np.median(excess, axis=2, keepdims=True), 1)).astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,16 +134,21 @@ class Forecaster:
         outcomes[:, :6] = geometry.deviation(state.gripped, self.pose).swapaxes(-1, -2)
         outcomes[:, 6:] = (1 - miss) * angle + miss * info.hand.closed_angle
         design = np.concatenate([states, np.ones((1, count))])
-        fitted = outcomes @ np.linalg.pinv(design)
-        misfit = outcomes - fitted @ design
+        if isinstance(self.motion, LearnedMotion):
+            kept = _typical(outcomes[:, 6:], info.hand.closed_angle)
+            weighted = design * kept
+            gram = weighted @ design.T + 1e-12 * np.eye(len(design))
+            fitted = np.linalg.solve(gram, weighted @ outcomes.swapaxes(1, 2)).swapaxes(1, 2)
+        else:
+            kept, fitted = np.ones((len(palms), 1, count)), outcomes @ np.linalg.pinv(design)
+        misfit, counts = (outcomes - fitted @ design) * kept, kept.sum(axis=2, keepdims=True)
         rows, total = np.r_[:6, size : size + angle.shape[1]], size + angle.shape[1]
         lines, noise = np.tile(np.eye(total, size), (len(palms), 1, 1)), np.zeros((len(palms), total, total))
         lines[:, rows] = fitted[..., :size]
-        noise[:, rows[:, None], rows] = misfit @ misfit.swapaxes(1, 2) / (count - len(design))
-        noise[:, rows[6:], rows[6:]] += reading_variance(info, self.settings, self.motion) + (std**2).mean(
-            axis=2
-        )
-        return Forecast(collision, risk, holds, lines, noise)
+        noise[:, rows[:, None], rows] = misfit @ misfit.swapaxes(1, 2) / np.maximum(counts - len(design), 1)
+        model_variance = (std**2 * kept / counts).sum(axis=2)
+        noise[:, rows[6:], rows[6:]] += reading_variance(info, self.settings, self.motion) + model_variance
+        return Forecast(collision, risk, holds, counts.ravel() / count, lines, noise)
 
     def _close(self, palms: Array, states: Array, noise: Array) -> tuple[Array, Array, Array, State, Array]:
         before, errors = geometry.perturb(self.pose, states[:6].T), self.errors.at(states[6:])

@@ -80,7 +80,7 @@ class Planner:
         after = forecast.after(forecaster.covariance)
         left = self._lack(after) / self._lack(forecaster.covariance)
         # The share of the variance removed; a grasp that adds to it scores down to -1.
-        score = np.where(left < 1, 1 - left, 1 / left - 1) - forecast.risk
+        score = forecast.typical * np.where(left < 1, 1 - left, 1 / left - 1) - forecast.risk
         if isinstance(forecaster.motion, LearnedMotion):
             pose = forecaster.part.to_mesh(forecaster.pose)
             score -= _UNFAMILIAR * (1 - familiarity(palms, forecaster.part.model, pose, self.settings))

@@ -13,6 +13,7 @@ from grasp_models.settings import Settings, per_axis
 
 _CANDIDATES = 1000
 _FAMILIAR = per_axis(4, 2.5)  # half of the camera's error, over which the best grasps were tried
+_HEIGHTS = 0.001 * np.r_[-4:0, 1:9]  # m
 _SWEEP = 9  # finger angles at which the hand's shape is checked
 _CHUNK = 1 << 18  # multiplications: a larger product wakes the threads of BLAS, which then spin
 
@@ -51,7 +52,13 @@ def nearby_palms(
         unit *= rng.random((len(unit), 1))
     seen = rng.permutation(np.concatenate([region.from_unit(unit) for region in regions]))
     chosen = rng.integers(len(twins), size=len(seen)) * (last is not None)
-    anywhere = np.concatenate([best, geometry.compose(twins[chosen], geometry.invert(seen))])
+    anywhere = np.concatenate(
+        [
+            best,
+            _at_other_heights(model, best, pose, last),
+            geometry.compose(twins[chosen], geometry.invert(seen)),
+        ]
+    )
     anywhere = anywhere[np.any([within_move(anywhere, origin, settings) for origin in origins], axis=0)]
     count = max(_CANDIDATES - len(anywhere), 0)
     moves = rng.standard_normal((count, 2, 3))
@@ -60,6 +67,19 @@ def nearby_palms(
     return np.concatenate(
         [anywhere, geometry.perturb(origins[rng.integers(len(origins), size=count)], moves)]
     )
+
+
+def _at_other_heights(model: GraspModel, best: Array, pose: Array, last: Array | None) -> Array:
+    """Each of `best_palms`, in the twin that is nearest to `last`, higher and lower over the table.
+
+    Fingers that descend as they close can start above a part that they might not clear, and still catch it.
+    """
+    if last is None or not model.info.motion:
+        return np.empty((0, 7))
+    twins = best.reshape(-1, len(model.info.regions), 7)
+    nearest = twins[geometry.distance(twins, last)[1].argmin(axis=0), np.arange(twins.shape[1])]
+    up = geometry.rotate(pose[3:], np.array(model.info.motion.support_plane[:3]))
+    return geometry.perturb(nearest[:, None], np.outer(_HEIGHTS, np.r_[up, 0, 0, 0])).reshape(-1, 7)
 
 
 def within_move(palms: Array, last: Array, settings: Settings) -> np.ndarray:

@@ -124,11 +124,11 @@ def test_a_reading_does_not_pull_the_belief_across_the_edge_of_the_region():
     assert rig.estimate.outside == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.parametrize("y", [-0.06, -0.078])
-def test_an_object_outside_the_region_is_not_drawn_towards_it(y):
+@pytest.mark.parametrize(("y", "seed"), [(-0.06, 0), (-0.078, 0), (-0.078, 3), (-0.078, 6)])
+def test_an_object_outside_the_region_is_not_drawn_towards_it(y, seed):
     """The region ends at -50 mm, and a noisy sensor can hardly see y: it keeps its prior."""
     offset = np.array([0, y, 0, 0, 0, 0])
-    rig = Rig(guess=UPRIGHT, joint_noise=0.03, max_particles=1500)
+    rig = Rig(guess=UPRIGHT, joint_noise=0.03, max_particles=1500, seed=seed)
     for step in range(4):
         offset[0] = 0.002 * step
         rig.move(palm_for(UPRIGHT, offset))

@@ -1,12 +1,18 @@
 import numpy as np
 import pytest
 from support.toy_model import REGION, palm_for
-from support.toy_motion import loose_model
+from support.toy_motion import GRIP_STD, loose_model
 from support.tracker_rig import AIMS, GUESS, TRUE, Rig, shifted
 
 from grasp_models import geometry
 from grasp_models.estimation import Plan, Settings
-from grasp_models.planning.reach import clear_of_support
+from grasp_models.filter.belief import Belief
+from grasp_models.filter.errors import ConstantErrors
+from grasp_models.filter.prior import Guess
+from grasp_models.planning.forecast import Forecaster
+from grasp_models.planning.holding import load_of
+from grasp_models.planning.reach import clear_of_support, nearby_palms
+from grasp_models.settings import per_axis
 
 UNBOUNDED = {"max_move_mm": 1000, "max_move_deg": 180}
 
@@ -81,3 +87,24 @@ def test_a_finger_must_clear_the_plane_all_the_way_from_open_to_closed():
         False,
         True,
     ]
+
+
+def test_a_loose_part_s_best_grasp_is_also_tried_higher_and_lower():
+    pose = geometry.IDENTITY
+    best = palm_for(pose)
+    palms = nearby_palms(loose_model(), pose, best, Settings(), np.random.default_rng(0))
+    moves = geometry.deviation(palms, best)
+    upright = moves[np.abs(np.delete(moves, 2, axis=1)).max(axis=1) < 1e-9, 2]
+    assert np.sort(upright) == pytest.approx(0.001 * np.arange(-4, 9))
+
+
+@pytest.mark.parametrize(("jams", "typical"), [(False, 1), (True, 0.8)])
+def test_a_jam_is_counted_and_does_not_blur_the_forecast_of_the_usual_outcome(jams, typical):
+    model, settings, rng = loose_model(jams=jams), Settings(), np.random.default_rng(0)
+    errors = ConstantErrors.of(settings, 3)
+    guess = Guess(geometry.IDENTITY, np.diag(per_axis(3, 1)) ** 2, "camera")
+    belief = Belief.start([model], guess, errors, settings, rng)
+    forecaster = Forecaster.of(belief, geometry.IDENTITY, load_of(model, settings), settings, rng)
+    forecast = forecaster.forecast(palm_for(geometry.IDENTITY)[None], 512)
+    assert forecast.typical[0] == pytest.approx(typical, abs=0.05)
+    assert forecast.noise[0, 0, 0] ** 0.5 == pytest.approx(GRIP_STD, rel=0.2)

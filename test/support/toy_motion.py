@@ -33,9 +33,12 @@ def _graph(name, build, width):
 
 
 @cache
-def loose_model(mass=0.2, effort=2.0, flips=False):
+def loose_model(mass=0.2, effort=2.0, flips=False, jams=False):
     def grip(g):
         moved = g.op("Add", g.op("Mul", "before", np.r_[KEPT, 1, 1, 1, 1]), np.r_[PUSH, 0, 0, 0, 0])
+        if jams:  # one time in five, 45 mm off
+            rare = g.op("Cast", g.op("Greater", "noise", 0.84), to=onnx.TensorProto.FLOAT)
+            moved = g.op("Add", moved, g.op("MatMul", rare, 0.045 * np.eye(7, k=-6)))
         return g.op("Add", moved, g.op("Mul", "noise", np.r_[[GRIP_STD] * 3, 0, 0, 0, 0]))
 
     def hold(g):

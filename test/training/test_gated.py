@@ -71,7 +71,7 @@ def test_repeated_rows_of_constant_angles_without_stability_give_a_model():
     table = GraspTable(poses, np.tile([1.0, 1.1, CLOSED], (360, 1)), np.full(360, np.nan), np.ones(360, bool))
     result = GraspModel(train(table)).predict(poses[0])
     assert result.joint_angles[0] == pytest.approx([1.0, 1.1, CLOSED], abs=0.01)
-    assert result.stability[0] == 0
+    assert result.stability[0] == pytest.approx(0, abs=1e-12)
 
 
 @pytest.mark.parametrize("noise", [0, 0.005])

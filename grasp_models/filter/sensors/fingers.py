@@ -70,7 +70,7 @@ class FingerSensor(SensorModel):
         )
         self._faulty_grasp, self._faulty_finger = fault, fault / len(angles)
         self._collides = (1 - fault) * motion.stays_clear  # no model's word is surer than a reading
-        self._believed = bool(np.median(part.beyond(likely)) < _EXPECTED_OUTSIDE)
+        self.believed = bool(np.median(part.beyond(likely)) < _EXPECTED_OUTSIDE)
         self._size_slopes = size_slopes(part, likely)[:, None]
         self._broad = self._broad_density(info).astype(np.float32)
         # The density of these readings if nothing is known of the pose.
@@ -81,7 +81,7 @@ class FingerSensor(SensorModel):
         predicted = self._part.predict(in_palm)
         angle, std, _ = fingers(predicted)
         angle += errors[BIAS] + self._size_slopes * errors[SIZE]
-        if not self._believed:
+        if not self.believed:
             predicted[TRUST] = 0
         elif len(outside := np.flatnonzero(predicted[INSIDE] == 0)):
             distance = np.minimum(self._part.beyond(in_palm[outside]), 1)

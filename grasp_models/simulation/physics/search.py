@@ -26,6 +26,7 @@ _ROUNDS = ((10, 40), (32, 5))  # trials of each grasp, and how many grasps are k
 _STEPS = ((0.008, 24, 3), (0.004, 32, 2), (0.002, 32, 2))
 _TURNING_RADIUS = 0.06  # m, at which a turn on the table is as large as a move
 _FINAL_TRIALS = 128
+_CHANCE_GAIN = 1.5 / _FINAL_TRIALS**0.5  # the standard error of a cost: a move must gain more
 _GAIN = 0.6  # a further grasp costs build time, so it must cut the error to this share
 _GOOD_ENOUGH = 0.002  # m
 _MUST_HOLD, _SHOULD_HOLD = 0.25, 0.8
@@ -126,7 +127,9 @@ def _best(judge: Judge, pool: Array) -> tuple[Array, Merits]:
         poses = near[np.argsort(judge.costs(near, trials), kind="stable")[:kept]]
     poses = np.concatenate([poses, _centred(judge, poses), unmoved])
     finalists = [judge.merits(pose[None], _FINAL_TRIALS) for pose in poses]
-    winner = int(np.argmin([judge.cost(merits)[0] for merits in finalists]))
+    costs = np.array([judge.cost(merits)[0] for merits in finalists])
+    costs[: -len(unmoved)] += _CHANCE_GAIN
+    winner = int(np.argmin(costs))
     return poses[winner], finalists[winner]
 
 
