@@ -23,9 +23,10 @@ _CURIOSITY = 0.15  # a grasp to hold should still teach, in case it does not ear
 # What a grasp must gain over one that `build` tried under physics. Among a thousand others, the best forecast
 # is often the learned motion's largest error.
 _UNFAMILIAR = 0.15
-_COLLISION_COST = (
-    3.0  # in successful grasps: a collision stops the robot, where a poor grasp is only repeated
-)
+# The same over the model's first grasp. The search chose that one with the second in mind, which no greedy score sees.
+_UNFAMILIAR_FIRST = 1.0
+# In successful grasps: a collision stops the robot, where a poor grasp is only repeated.
+_COLLISION_COST = 3.0
 
 
 class NoPlan(Exception):
@@ -41,7 +42,7 @@ class Planner:
     def plan(self, stamp: float, last: Array | None, offered: Array | None, rng: np.random.Generator) -> Plan:
         """`last` is the last grasp's palm. `offered` [M, 7] are the user's candidates, if any."""
         try:
-            return Plan(stamp, *self._rank(self.shortlist(last, offered, rng)))
+            return Plan(stamp, *self._rank(self.shortlist(last, offered, rng), last is None))
         except NoPlan as reason:
             return no_plan(stamp, str(reason))
 
@@ -61,11 +62,11 @@ class Planner:
             shortfall[1::2] = 0
         return palms[np.argsort((risk > _SAFE) * (1 + risk) + shortfall, kind="stable")]
 
-    def _rank(self, palms: Array) -> tuple[Array, Array]:
+    def _rank(self, palms: Array, first: bool) -> tuple[Array, Array]:
         fewest = len(self.forecaster.states) + len(self.forecaster.noise) + 10  # that a regression needs
         for candidates, particles in ((_FIRST_ROUND // fewest, fewest), *_LATER_ROUNDS):
             palms = palms[:candidates]
-            scores, risk = self._score(palms, particles)
+            scores, risk = self._score(palms, particles, first)
             order = np.argsort(np.maximum(risk - _SAFE, 0) * 10 - scores, kind="stable")
             palms, scores, risk = palms[order], scores[order], risk[order]
         usable = risk <= min(max(_SAFE, risk.min()) + _SAFE, _HOPELESS)
@@ -74,7 +75,7 @@ class Planner:
         order = np.argsort(-scores[usable], kind="stable")
         return palms[usable][order], scores[usable][order]
 
-    def _score(self, palms: Array, particles: int) -> tuple[Array, Array]:
+    def _score(self, palms: Array, particles: int, first: bool) -> tuple[Array, Array]:
         forecaster, tolerance = self.forecaster, self.tolerance
         forecast = forecaster.forecast(palms, particles)
         after = forecast.after(forecaster.covariance)
@@ -83,7 +84,10 @@ class Planner:
         score = forecast.typical * np.where(left < 1, 1 - left, 1 / left - 1) - forecast.risk
         if isinstance(forecaster.motion, LearnedMotion):
             pose = forecaster.part.to_mesh(forecaster.pose)
-            score -= _UNFAMILIAR * (1 - familiarity(palms, forecaster.part.model, pose, self.settings))
+            familiar = familiarity(palms, forecaster.part.model, pose, self.settings)
+            score -= (
+                _UNFAMILIAR_FIRST * (1 - familiar[0]) if first else _UNFAMILIAR * (1 - familiar.max(axis=0))
+            )
         if self.settings.plan_goal == "hold":
             lifts = forecast.holds
             if tolerance:  # a smooth step, since the forecast is of a typical outcome

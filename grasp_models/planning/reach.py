@@ -25,9 +25,10 @@ def best_palms(model: GraspModel, poses: Array) -> Array:
 
 
 def familiarity(palms: Array, model: GraspModel, pose: Array, settings: Settings) -> Array:
-    """[M]: 1 for a palm at one of the best grasps of a part at `pose`, and 0 far from them all."""
+    """[G, M]: 1 for a palm at that best grasp of a part at `pose`, and 0 far from it."""
     gaps = geometry.deviation(palms[:, None], best_palms(model, _twins(model, pose, settings))) / _FAMILIAR
-    return np.exp(-(gaps**2).sum(axis=2).min(axis=1) / 2)
+    squares = (gaps**2).sum(axis=2).reshape(len(palms), -1, len(model.info.regions))
+    return np.exp(-squares.min(axis=1).T / 2)
 
 
 def _twins(model: GraspModel, pose: Array, settings: Settings) -> Array:

@@ -24,7 +24,6 @@ from grasp_models.training.motion.sampling import UPRIGHT, draw_masses, draw_pos
 log = logging.getLogger(__name__)
 
 GRASPS = 30_000  # over all regions, at effort 1
-_FEWEST_GRASPS = 100
 _HELD_OUT = 0.08
 _LEAST_ERROR = 5e-5  # m
 _MEDIAN_TO_STD = 1.4826
@@ -46,7 +45,8 @@ def learn_motion(
 ) -> LearnedMotion:
     """Simulate grasps in the regions, and learn from them. `mass` is in kg, or None where it is not known."""
     rng, span = np.random.default_rng(seed), mass_range(physics, mass)
-    poses = draw_poses(physics, regions, max(int(effort * GRASPS), _FEWEST_GRASPS), rng)
+    # A quick build spends relatively more here, since no `lift` comes of a poorly known motion.
+    poses = draw_poses(physics, regions, int(max(effort, effort**0.5) * GRASPS), rng)
     stated, masses = draw_masses(mass, span, len(poses), rng)
     log.info("simulating %s grasps under physics", f"{len(poses):,}")
     with progress_bar(len(poses), "simulating", " grasps") as bar:
