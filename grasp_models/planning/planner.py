@@ -23,7 +23,7 @@ _CURIOSITY = 0.15  # a grasp to hold should still teach, in case it does not ear
 # What a grasp must gain over one that `build` tried under physics. Among a thousand others, the best forecast
 # is often the learned motion's largest error.
 _UNFAMILIAR = 0.15
-# The same over the model's first grasp. The search chose that one with the second in mind, which no greedy score sees.
+# The same over the model's first grasp, which was chosen with the second in mind as no greedy score can.
 _UNFAMILIAR_FIRST = 1.0
 # In successful grasps: a collision stops the robot, where a poor grasp is only repeated.
 _COLLISION_COST = 3.0

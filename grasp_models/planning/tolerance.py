@@ -20,6 +20,7 @@ class Tolerance:
 
     limits: Array  # [2] m and rad; infinite where none is set
     visible: Array  # [6, 6] takes the hidden turn out of a deviation
+    radius: float  # of the part, m; infinite where it is not known
 
     @classmethod
     def of(cls, model: GraspModel, pose: Array, settings: Settings) -> "Tolerance":
@@ -30,9 +31,8 @@ class Tolerance:
         angles = np.linalg.norm(turns[:, 3:], axis=1)
         small = turns[angles < _ROUND]
         # Regressing those small twists on their turns finds the twist about each round axis.
-        return cls(
-            limits, np.eye(6) - np.hstack([np.zeros((6, 3)), small.T @ np.linalg.pinv(small[:, 3:].T, 0.01)])
-        )
+        hidden = np.hstack([np.zeros((6, 3)), small.T @ np.linalg.pinv(small[:, 3:].T, 0.01)])
+        return cls(limits, np.eye(6) - hidden, model.info.object.radius or np.inf)
 
     def __bool__(self) -> bool:
         return bool(np.isfinite(self.limits).any())
@@ -61,6 +61,11 @@ class Tolerance:
         """One number [...] for how much is still unknown, to be made small.
 
         It is the variance in squared tolerances. Without any, the geometric mean of position's and angle's.
+        An angle then counts only once it moves the part's surface as far as the position's error does, so a
+        squeeze that finds the position is taken even if it spoils a very good angle.
         """
         variances = np.maximum(np.trace(self.blocks(covariance), axis1=-2, axis2=-1), 1e-14)
-        return (variances / self.limits**2).sum(axis=-1) if self else np.sqrt(variances.prod(axis=-1))
+        if self:
+            return (variances / self.limits**2).sum(axis=-1)
+        position, angle = variances[..., 0], variances[..., 1]
+        return np.sqrt(position * (angle + position / self.radius**2))

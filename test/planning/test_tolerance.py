@@ -77,3 +77,9 @@ def test_a_turn_that_the_symmetry_hides_does_not_count(symmetry, within):
         Tolerance.of(model, GUESS, Settings(tolerance_mm=1, tolerance_deg=1)).share_within(deviation[None])
         == within
     )
+
+
+def test_finding_the_position_is_worth_spoiling_an_angle_that_hardly_moves_the_surface():
+    lack = Tolerance(np.full(2, np.inf), np.eye(6), radius=0.04).lack
+    squeezed, crossed = (np.diag(per_axis(*errors) ** 2) for errors in ((8, 0.1), (2, 4)))
+    assert lack(crossed) < 0.2 * lack(squeezed)
