@@ -27,8 +27,11 @@ def why_out_of_reach(
         max_move_mm=min(settings.max_move_mm * max(left // 2, 1), 10_000),
         max_move_deg=min(settings.max_move_deg * max(left // 2, 1), 180),
     )
+    shortlist = Planner(belief, tolerance, roaming).shortlist
     try:
-        palms = Planner(belief, tolerance, roaming).shortlist(last, offered, rng)[:_CANDIDATES]
+        palms = shortlist(last, offered, rng)[:_CANDIDATES]
+        if last is None:  # a symmetric part's other sides are candidates only from the second grasp on
+            palms = np.concatenate([palms, shortlist(palms[0], offered, rng)[:_CANDIDATES]])
     except NoPlan:
         return ""  # which the plan itself says
     forecast = belief.narrowed(rng).forecast(palms, 2 * len(belief.states) + 16)
