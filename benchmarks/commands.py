@@ -59,7 +59,7 @@ def compare(
 
 def rows(folder: Path, large: bool) -> Iterator[list]:
     table, out = folder / "in.csv", folder / "out.csv"
-    files = (table, out)
+    files = (table, folder / "baseline")
     yield compare("`--help`", ["--help"], NUMPY, runs=10)
     yield compare("`info`", ["info", MODEL], RUNTIME, runs=10)
     for count, baseline in ((1, RUNTIME), (100_000, READ_AND_WRITE), (1_000_000, READ_AND_WRITE)):

@@ -11,8 +11,8 @@ from grasp_models.filter.sampler import anneal
 from grasp_models.geometry import Array
 
 # Draws of a new step for each particle. They cost one step, where a move costs them all; and from a Gaussian
-# start they are independent, and find the posterior's minor modes.
-_CHILDREN, _FIRST_CHILDREN = 3, 6
+# start they are independent, and find the minor modes that a camera's wide prior leaves.
+_CHILDREN, _FIRST_CHILDREN, _FEWEST_DRAWS = 3, 6, 1800
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,8 @@ class ParticleFilter:
     def _propagate(self, history: History, count: int, rng: np.random.Generator) -> Particles:
         """Draws of the history with its new last step, before that step's measurements."""
         if self.particles is None:
-            return Particles.at(history, rng.standard_normal((history.edges[-1], _FIRST_CHILDREN * count)))
+            draws = max(count * (_FIRST_CHILDREN if history.start.is_prior else _CHILDREN), _FEWEST_DRAWS)
+            return Particles.at(history, rng.standard_normal((history.edges[-1], draws)))
         step = history.steps[-1]
         parents = resample(
             np.ones(len(self.poses)), count * (_CHILDREN if step.motion.grip_noise else 1), rng

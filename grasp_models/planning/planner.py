@@ -18,6 +18,7 @@ from grasp_models.settings import Settings
 
 _FIRST_ROUND = 4000  # candidates times particles
 _LATER_ROUNDS = ((32, 80), (10, 256))  # candidates, and particles for each
+_LEARNED_SHARE = 0.5  # of the candidates, as each takes a learned motion over twice the work
 _SAFE, _HOPELESS = 0.03, 0.5  # chance of a collision or of leaving the trained regions
 _CURIOSITY = 0.15  # a grasp to hold should still teach, in case it does not earn `lift`
 # What a grasp must gain over one that `build` tried under physics. Among a thousand others, the best forecast
@@ -64,8 +65,9 @@ class Planner:
 
     def _rank(self, palms: Array, first: bool) -> tuple[Array, Array]:
         fewest = len(self.forecaster.states) + len(self.forecaster.noise) + 10  # that a regression needs
+        share = _LEARNED_SHARE if isinstance(self.forecaster.motion, LearnedMotion) else 1
         for candidates, particles in ((_FIRST_ROUND // fewest, fewest), *_LATER_ROUNDS):
-            palms = palms[:candidates]
+            palms = palms[: round(share * candidates)]
             scores, risk = self._score(palms, particles, first)
             order = np.argsort(np.maximum(risk - _SAFE, 0) * 10 - scores, kind="stable")
             palms, scores, risk = palms[order], scores[order], risk[order]

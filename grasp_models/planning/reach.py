@@ -11,7 +11,7 @@ from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings, per_axis
 
-_CANDIDATES = 1000
+_CANDIDATES, _LEARNED_CANDIDATES = 1000, 300  # the latter all lie near the best grasps
 _FAMILIAR = per_axis(4, 2.5)  # half of the camera's error, over which the best grasps were tried
 _HEIGHTS = 0.001 * np.r_[-4:0, 1:9]  # m
 _SWEEP = 9  # finger angles at which the hand's shape is checked
@@ -48,8 +48,9 @@ def nearby_palms(
     regions, twins = model.info.regions, _twins(model, pose, settings)
     best = best_palms(model, twins[:1] if last is None else twins)
     origins = best if last is None else last[None]
-    unit = rng.uniform(-1, 1, (_CANDIDATES // len(regions), 6))
-    if uses_learned(model, settings):  # the motion is known best near the best grasps
+    wanted = _LEARNED_CANDIDATES if (learned := uses_learned(model, settings)) else _CANDIDATES
+    unit = rng.uniform(-1, 1, (wanted // len(regions), 6))
+    if learned:  # the motion is known best near the best grasps
         unit *= rng.random((len(unit), 1))
     seen = rng.permutation(np.concatenate([region.from_unit(unit) for region in regions]))
     chosen = rng.integers(len(twins), size=len(seen)) * (last is not None)
@@ -61,7 +62,7 @@ def nearby_palms(
         ]
     )
     anywhere = anywhere[np.any([within_move(anywhere, origin, settings) for origin in origins], axis=0)]
-    count = max(_CANDIDATES - len(anywhere), 0)
+    count = max(wanted - len(anywhere), 0)
     moves = rng.standard_normal((count, 2, 3))
     moves *= rng.random((count, 2, 1)) ** (1 / 3) / np.linalg.norm(moves, axis=2, keepdims=True)
     moves = moves.reshape(count, 6) * per_axis(settings.max_move_mm, settings.max_move_deg)
