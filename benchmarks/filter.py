@@ -7,10 +7,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.episodes import FIXTURED, Scene, Session, parse_arguments, place, random_grasps, random_log
+from benchmarks.episodes import (
+    FIXTURED,
+    Scene,
+    Session,
+    jitter,
+    parse_arguments,
+    place,
+    random_grasps,
+    random_log,
+)
 from benchmarks.peers import stock_inputs, stock_svr_session
 from benchmarks.processes import cost
 from benchmarks.timing import best_times, print_table
+from grasp_models import GraspModel
+from grasp_models.demo.scene import SCENES, TABLE
 from grasp_models.estimation import Settings, Tracker, Verdict
 from grasp_models.io.csv_file import write_csv
 from grasp_models.io.tables import POSE, GraspLog, named_columns
@@ -40,6 +51,8 @@ def update_times(scene: Scene, episodes: int, settings: Settings) -> np.ndarray:
 
 def update_rows(scene: Scene, episodes: int) -> Iterator[list[object]]:
     for name, case in CASES.items():
+        if not case and scene.model.info.motion:
+            continue  # these logs are not of a loose part: see `loose_rows`
         times, peer = update_times(scene, episodes, Settings(plan_goal="off", **case)), bootstrap_time()
         planned = np.median(update_times(scene, min(episodes, 10), Settings(**case))[:, 5])
         first, sixth = np.median(times[:, [0, 5]], axis=0)
@@ -47,9 +60,30 @@ def update_rows(scene: Scene, episodes: int) -> Iterator[list[object]]:
         yield [f"{scene.name}: {name}", *(1000 * float(each) for each in costs), float(peer / sixth)]
 
 
+def loose_rows(episodes: int) -> Iterator[list[object]]:
+    """The demo's parts under physics. Each time is that of a measurement with the plan that follows it."""
+    for scene in SCENES.values():
+        model, times, rng = GraspModel(scene.model), [], np.random.default_rng(0)
+        settings = Settings(**TABLE | scene.settings | {"tolerance_mm": 0.0, "plan_goal": "learn"})
+        for episode in range(episodes):
+            cell = scene.set_up(episode)
+            guess, start = jitter(cell.part, 8, 5, rng), time.process_time()
+            session, row = Session([model], guess, settings), [time.process_time() - start]
+            while len(row) < 4 and len(session.plan.palms):
+                cell.move(session.plan.palms[0])
+                if (angles := cell.close()) is None:
+                    break
+                start = time.process_time()
+                session.grasp(cell.palm, angles)
+                row.append(time.process_time() - start)
+                cell.open()
+            times += [row] * (len(row) == 4)
+        yield [scene.model, *(1000 * np.median(times, axis=0)).tolist(), 1000 * bootstrap_time()]
+
+
 def pick_and_place(scene: Scene, cycles: int) -> list[object]:
     """Each cycle is 1,000 joint messages at 250 Hz, with a palm pose at 50 Hz and a camera at 10 Hz."""
-    log, tracker = random_log(scene, 1), Tracker([scene.model])
+    log, tracker = random_log(scene, 1), Tracker([scene.model], Settings(**FIXTURED))
     names, closed = tracker.joints.names, tracker.joints.to_positions(log.angles[0]).tolist()
     raised, verdicts, peaks, feeding = log.palms[0] + [0, 0, 0.1, 0, 0, 0, 0], [], [], 0.0
     for cycle in range(cycles):
@@ -71,7 +105,7 @@ def pick_and_place(scene: Scene, cycles: int) -> list[object]:
 
 
 def command_rows(scene: Scene, long: bool) -> Iterator[list[object]]:
-    """`localize` with default settings. The longer logs repeat 50 episodes, or regrasp one object."""
+    """`localize` on a fixtured part. The longer logs repeat 50 episodes, or regrasp one object."""
     pool, rng = random_log(scene, 50), np.random.default_rng(0)
     guess, true = place(rng)
     palms, angles, _ = map(np.array, zip(*random_grasps(scene, guess, true, 1000, 0, rng), strict=True))
@@ -89,7 +123,7 @@ def command_rows(scene: Scene, long: bool) -> Iterator[list[object]]:
             write_csv(path := f"{folder}/log.csv", columns)
             start = time.perf_counter()
             seconds, megabytes = cost(
-                "-m", "grasp_models", "localize", model, path, "-o", f"{folder}/out.csv"
+                "-m", "grasp_models", "localize", model, path, "--motion", "fixed", "-o", f"{folder}/out.csv"
             )
         name = f"{rows:,} grasps of {len(set(columns['episode'])):,} part(s)"
         yield [name, time.perf_counter() - start, seconds, 1000 * seconds / rows, megabytes]
@@ -116,6 +150,8 @@ def main() -> None:
         "Ratio",
     ]
     print_table(header, (row for scene in scenes for row in update_rows(scene, args.episodes)))
+    header = ["A loose part, ms with the plan", "Camera", "1st grasp", "2nd", "3rd", "Stock bootstrap"]
+    print_table(header, loose_rows(args.episodes))
     header = ["`localize`", "Wall time, s", "CPU time, s", "Per grasp, ms", "Largest process, MB"]
     print_table(header, command_rows(scenes[0], args.long))
 
