@@ -31,6 +31,7 @@ from grasp_models.planning.holding import Load
 from grasp_models.settings import Settings, per_axis
 
 _PARTICLES = 512
+_UNHELD = 0.1  # the weight of an outcome that does not hold, beside 1 for one that does
 _ASTRAY = (
     6.0,
     0.05,
@@ -63,12 +64,22 @@ def given_errors(covariance: Array) -> Array:
     return known
 
 
-def _typical(readings: Array, travel: float) -> Array:
-    """[M, 1, N]: 1 for each particle whose readings [M, F, N] are all among the usual ones of that grasp."""
-    gaps = np.abs(readings - np.median(readings, axis=2, keepdims=True))
-    limits = np.maximum(_ASTRAY[0] * np.median(gaps, axis=2, keepdims=True), _ASTRAY[1] * travel)
-    excess = (gaps / limits).max(axis=1, keepdims=True)
-    return (excess <= np.maximum(np.median(excess, axis=2, keepdims=True), 1)).astype(float)
+def _typical(readings: Array, holds: Array, travel: float) -> Array:
+    """[M, 1, N]: 1 for each particle whose readings [M, F, N] are all among the usual ones of that grasp.
+
+    Outcomes that hold, by `holds` [M, N], set what is usual if there are any: they are what a grasp is for.
+    """
+    weights = np.broadcast_to(holds[:, None] + _UNHELD, readings.shape)
+
+    def median(values: Array) -> Array:
+        order = values.argsort(axis=2)
+        total = np.take_along_axis(weights, order, 2).cumsum(axis=2)
+        middle = (total >= total[..., -1:] / 2).argmax(axis=2, keepdims=True)
+        return np.take_along_axis(values, np.take_along_axis(order, middle, 2), 2)
+
+    gaps = np.abs(readings - median(readings))
+    excess = (gaps / np.maximum(_ASTRAY[0] * median(gaps), _ASTRAY[1] * travel)).max(axis=1, keepdims=True)
+    return (excess <= np.maximum(excess.min(axis=2, keepdims=True), 1)).astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +131,7 @@ class Forecaster:
         states = self.states.mean(axis=1, keepdims=True)
         states[:6] = 0
         _, risk, holds, *_ = self._close(palms, states, np.zeros((len(self.noise), 1)))
-        return risk, holds
+        return risk, holds[:, 0]
 
     def forecast(self, palms: Array, count: int) -> Forecast:
         """Of palms [M, 7], on `count` particles: well over S."""
@@ -135,7 +146,7 @@ class Forecaster:
         outcomes[:, 6:] = (1 - miss) * angle + miss * info.hand.closed_angle
         design = np.concatenate([states, np.ones((1, count))])
         if isinstance(self.motion, LearnedMotion):
-            kept = _typical(outcomes[:, 6:], info.hand.closed_angle)
+            kept = _typical(outcomes[:, 6:], holds, info.hand.closed_angle)
             weighted = design * kept
             gram = weighted @ design.T + 1e-12 * np.eye(len(design))
             fitted = np.linalg.solve(gram, weighted @ outcomes.swapaxes(1, 2)).swapaxes(1, 2)
@@ -148,7 +159,7 @@ class Forecaster:
         noise[:, rows[:, None], rows] = misfit @ misfit.swapaxes(1, 2) / np.maximum(counts - len(design), 1)
         model_variance = (std**2 * kept / counts).sum(axis=2)
         noise[:, rows[6:], rows[6:]] += reading_variance(info, self.settings, self.motion) + model_variance
-        return Forecast(collision, risk, holds, counts.ravel() / count, lines, noise)
+        return Forecast(collision, risk, holds.mean(axis=1), counts.ravel() / count, lines, noise)
 
     def _close(self, palms: Array, states: Array, noise: Array) -> tuple[Array, Array, Array, State, Array]:
         before, errors = geometry.perturb(self.pose, states[:6].T), self.errors.at(states[6:])
@@ -158,4 +169,4 @@ class Forecaster:
         arriving = predicted if self.motion.stays_clear else self.part.predict(palm.to_palm(before))
         safe = arriving[INSIDE] * (1 - arriving[COLLISION]) * predicted[INSIDE]
         holds = safe * self.load.probability(self.part.model, self.motion, state, predicted)
-        return arriving[COLLISION].mean(axis=1), 1 - safe.mean(axis=1), holds.mean(axis=1), state, predicted
+        return arriving[COLLISION].mean(axis=1), 1 - safe.mean(axis=1), holds, state, predicted

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grasp_models import geometry
 from grasp_models.filter.motion.learned import LearnedMotion
 from grasp_models.geometry import Array
 from grasp_models.planning.forecast import Forecaster, given_errors
@@ -19,6 +20,7 @@ from grasp_models.settings import Settings
 _FIRST_ROUND = 4000  # candidates times particles
 _LATER_ROUNDS = ((32, 80), (10, 256))  # candidates, and particles for each
 _LEARNED_SHARE = 0.5  # of the candidates, as each takes a learned motion over twice the work
+_RETRIES = 8
 _SAFE, _HOPELESS = 0.03, 0.5  # chance of a collision or of leaving the trained regions
 _CURIOSITY = 0.15  # a grasp to hold should still teach, in case it does not earn `lift`
 # What a grasp must gain over one that `build` tried under physics. Among a thousand others, the best forecast
@@ -52,6 +54,10 @@ class Planner:
         part, settings = self.forecaster.part, self.settings
         pose = part.to_mesh(self.forecaster.pose)
         palms = nearby_palms(part.model, pose, last, settings, rng) if offered is None else offered
+        if offered is None and last is not None and isinstance(self.forecaster.motion, LearnedMotion):
+            # The last grasp again, aimed at places where the part may be: after a jam it is off to one side.
+            shifts = self.forecaster.states[:6, :_RETRIES].T * [1, 1, 1, 0, 0, 0]
+            palms = np.concatenate([geometry.perturb(last, shifts), palms])
         if last is not None and not len(palms := palms[within_move(palms, last, settings)]):
             raise NoPlan("no candidate is within max_move_mm and max_move_deg of the last grasp")
         if not len(palms := palms[clear_of_support(palms, part.model, settings)]):
