@@ -50,9 +50,10 @@ class _Robot:
         if self.physics is None:
             return self.simulator.run(before, stability=False).angles[0], part, part
         done = self.physics.run(before, mass, seed=seed, lift=False)
-        gripped, released = geometry.compose(palm, np.array([done.gripped[0], done.released[0]]))
-        released[2] -= geometry.compose(released, self.physics.table)[2]  # it sank a little into the table
-        return done.angles[0], gripped, released
+        poses = geometry.compose(palm, np.array([done.gripped[0], done.released[0]]))
+        if self.stands(poses[1]):  # a simulated part sinks a little into its table
+            poses[:, 2] -= geometry.compose(poses[1], self.physics.table)[2]
+        return done.angles[0], poses[0], poses[1]
 
     def stands(self, part: Array) -> bool:
         return not self.physics or geometry.rotate(part[3:], self.physics.support.normal)[2] > UPRIGHT
