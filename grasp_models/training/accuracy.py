@@ -139,4 +139,6 @@ def _episode(
         tracker.on_palm_pose(stamp, frame, palm)
         tracker.on_grasp(stamp, (steps * step).clip(0, model.info.hand.closed_angle).tolist())
         latest |= {type(result): result for result in tracker.process()}
+        if model.info.motion:  # a real part ends at least as far off as the simulator's own error
+            gripped[:3] += model.info.motion.errors["simulator_mm"] / 1000 * rng.standard_normal(3)
         yield row(latest[Estimate].pose, gripped, latest[Verdict].word == "lift")
