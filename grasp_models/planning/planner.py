@@ -93,9 +93,10 @@ class Planner:
         if isinstance(forecaster.motion, LearnedMotion):
             pose = forecaster.part.to_mesh(forecaster.pose)
             familiar = familiarity(palms, forecaster.part.model, pose, self.settings)
-            score -= (
-                _UNFAMILIAR_FIRST * (1 - familiar[0]) if first else _UNFAMILIAR * (1 - familiar.max(axis=0))
+            cost, familiar = (
+                (_UNFAMILIAR_FIRST, familiar[0]) if first else (_UNFAMILIAR, familiar.max(axis=0))
             )
+            score -= cost * (familiar.max() - familiar)
         if self.settings.plan_goal == "hold":
             lifts = forecast.holds
             if tolerance:  # a smooth step, since the forecast is of a typical outcome
