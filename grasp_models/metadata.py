@@ -81,9 +81,8 @@ class HandInfo:
     name: str = ""
     palm_link: str = "palm"
     joint_names: list[str] = field(default_factory=lambda: list(FINGERS))  # the measured joints
-    ratios: list[float] = field(
-        default_factory=list
-    )  # joint position = open position + ratio * angle; empty: 1
+    # Joint position = open position + ratio * angle; empty: 1.
+    ratios: list[float] = field(default_factory=list)
     preshape: dict[str, float] = field(default_factory=dict)  # other joints, such as a spread
     links: list[LinkInfo] = field(default_factory=list)
     open_positions: list[float] = field(default_factory=list)  # of the measured joints; empty: 0
@@ -129,9 +128,8 @@ class MotionInfo:
 
     support_plane: list[float]  # [4] in the object's frame: the unit normal n, up; the table is n·p = d
     mass_range: list[float]  # [2] kg, that it was learned over
-    symmetries: list[list[float]] = field(
-        default_factory=list
-    )  # those of the object that keep that face down
+    # Those of the object that keep that face down.
+    symmetries: list[list[float]] = field(default_factory=list)
     # Of a reading under physics about the contact angle that is predicted for the gripped pose; rad or m.
     reading_std: float = 0.0
     rows: int = 0  # grasps under physics

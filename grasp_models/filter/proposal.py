@@ -147,9 +147,8 @@ def _regress(offsets: Array, weights: Array, residuals: Residuals) -> tuple[Arra
     gram = weighted @ design.T + _RIDGE * np.eye(len(design))
     lines = np.linalg.solve(gram, weighted @ residuals.value[..., None])[..., 0]
     total = share.sum(axis=1)
-    spare = np.maximum(
-        1 - len(design) * (share**2).sum(axis=1) / (total**2 + 1e-300), 0
-    )  # degrees of freedom
+    # Degrees of freedom.
+    spare = np.maximum(1 - len(design) * (share**2).sum(axis=1) / (total**2 + 1e-300), 0)
     misfit = (share * (residuals.value - lines @ design) ** 2).sum(axis=1)
     trust = spare * total**2 / (spare * (share * residuals.variance).sum(axis=1) + misfit + 1e-300)
     return lines[:, :-1], lines[:, -1], trust

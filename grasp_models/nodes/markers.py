@@ -15,14 +15,8 @@ from grasp_models.nodes.contents import Fields
 Colour = Sequence[float]
 
 GREY, BLUE, ORANGE, WHITE = (0.8, 0.8, 0.8), (0.35, 0.6, 1.0), (1.0, 0.6, 0.1), (1.0, 1.0, 1.0)
-_ARROW, _SPHERE, _LINE_LIST, _POINTS, _TEXT_VIEW_FACING, _TRIANGLE_LIST = (
-    0,
-    2,
-    5,
-    8,
-    9,
-    11,
-)  # a Marker's types
+# A Marker's types.
+_ARROW, _SPHERE, _LINE_LIST, _POINTS, _TEXT_VIEW_FACING, _TRIANGLE_LIST = (0, 2, 5, 8, 9, 11)
 _PARTICLES_DRAWN = 300
 _RADIUS_90 = 2.5  # standard deviations that hold 90% of a Gaussian in three dimensions
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))

@@ -51,9 +51,8 @@ class Predictor:
             self.frames.palm_frame,
         ):
             self.frames = frames
-        self.frames.palm_timeout = (
-            math.inf if settings.palm_timeout else 0.0
-        )  # an old palm only earns a warning
+        # An old palm only earns a warning.
+        self.frames.palm_timeout = math.inf if settings.palm_timeout else 0.0
 
     def predict(self, stamp: float, frame: str, poses: Array, name: str = "object_pose") -> Scores:
         """Scores of poses [7] or [N, 7]; no frame means the palm's. Raises `PoseError` or `FrameError`."""

@@ -32,10 +32,8 @@ from grasp_models.settings import Settings, per_axis
 
 _PARTICLES = 512
 _UNHELD = 0.1  # the weight of an outcome that does not hold, beside 1 for one that does
-_ASTRAY = (
-    6.0,
-    0.05,
-)  # a reading from the median: in median deviations, and at the least in shares of the travel
+# How far an unusual reading is from the median: in median deviations, and at least in shares of the travel.
+_ASTRAY = 6.0, 0.05
 
 
 class Forecast(NamedTuple):

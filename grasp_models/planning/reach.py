@@ -19,16 +19,15 @@ _CHUNK = 1 << 18  # multiplications: a larger product wakes the threads of BLAS,
 
 
 def best_palms(model: GraspModel, poses: Array) -> Array:
-    """The palms [T × G, 7] of the grasps that the model was built about, for a part at poses [T, 7]."""
+    """The palms [T, G, 7] of the grasps that the model was built about, for a part at poses [T, 7]."""
     grasps = np.array(model.info.grasps or [region.centre.tolist() for region in model.info.regions])
-    return geometry.compose(poses[:, None], geometry.invert(grasps)).reshape(-1, 7)
+    return geometry.compose(poses[:, None], geometry.invert(grasps))
 
 
 def familiarity(palms: Array, model: GraspModel, pose: Array, settings: Settings) -> Array:
     """[G, M]: 1 for a palm at that best grasp of a part at `pose`, and 0 far from it."""
-    gaps = geometry.deviation(palms[:, None], best_palms(model, _twins(model, pose, settings))) / _FAMILIAR
-    squares = (gaps**2).sum(axis=2).reshape(len(palms), -1, len(model.info.regions))
-    return np.exp(-squares.min(axis=1).T / 2)
+    gaps = geometry.deviation(palms[:, None, None], best_palms(model, _twins(model, pose, settings)))
+    return np.exp(-((gaps / _FAMILIAR) ** 2).sum(axis=3).min(axis=1).T / 2)
 
 
 def _twins(model: GraspModel, pose: Array, settings: Settings) -> Array:
@@ -47,7 +46,7 @@ def nearby_palms(
     """
     regions, twins = model.info.regions, _twins(model, pose, settings)
     best = best_palms(model, twins[:1] if last is None else twins)
-    origins = best if last is None else last[None]
+    origins = best[0] if last is None else last[None]
     wanted = _LEARNED_CANDIDATES if (learned := uses_learned(model, settings)) else _CANDIDATES
     unit = rng.uniform(-1, 1, (wanted // len(regions), 6))
     if learned:  # the motion is known best near the best grasps
@@ -56,7 +55,7 @@ def nearby_palms(
     chosen = rng.integers(len(twins), size=len(seen)) * (last is not None)
     anywhere = np.concatenate(
         [
-            best,
+            best.reshape(-1, 7),
             _at_other_heights(model, best, pose, last),
             geometry.compose(twins[chosen], geometry.invert(seen)),
         ]
@@ -78,8 +77,7 @@ def _at_other_heights(model: GraspModel, best: Array, pose: Array, last: Array |
     """
     if last is None or not model.info.motion:
         return np.empty((0, 7))
-    twins = best.reshape(-1, len(model.info.regions), 7)
-    nearest = twins[geometry.distance(twins, last)[1].argmin(axis=0), np.arange(twins.shape[1])]
+    nearest = best[geometry.distance(best, last)[1].argmin(axis=0), np.arange(best.shape[1])]
     up = geometry.rotate(pose[3:], np.array(model.info.motion.support_plane[:3]))
     return geometry.perturb(nearest[:, None], np.outer(_HEIGHTS, np.r_[up, 0, 0, 0])).reshape(-1, 7)
 

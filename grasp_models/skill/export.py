@@ -37,9 +37,8 @@ class Scales(NamedTuple):
         """`still` is how far a resting joint may wander."""
         x = np.concatenate([features(each.positions) for each in demonstrations])
         y = np.concatenate([each.efforts for each in demonstrations])
-        least = np.repeat(
-            [still / 2, still / 20], y.shape[1]
-        )  # so that an idle finger's noise is not blown up
+        # So that an idle finger's noise is not blown up.
+        least = np.repeat([still / 2, still / 20], y.shape[1])
         return cls(x.mean(axis=0), np.maximum(x.std(axis=0), least), y.mean(axis=0), y.std(axis=0) + 1e-12)
 
     def standardise(self, demonstration: Demonstration) -> Pair:

@@ -84,9 +84,8 @@ def test_a_finger_that_lands_flat_on_a_fine_mesh_outgrows_the_queue_and_is_still
 
 
 def test_with_breakaway_the_tip_closes_on_after_the_inner_link_is_blocked(tmp_path):
-    wall = (
-        REACH - HALF_THICKNESS - GAP
-    )  # a peg there blocks the bar upright, and the tip bends towards a plate
+    # A peg there blocks the bar upright, and the tip bends towards a plate.
+    wall = REACH - HALF_THICKNESS - GAP
     peg, plate = (
         [[wall, -0.005, 0.05], [wall, 0.005, 0.05], [0.03, 0, 0.05]],
         [[-0.02, -0.02, 0.12], [-0.02, 0.02, 0.12], [-0.02, 0, 0.5]],

@@ -14,14 +14,8 @@ from grasp_models.simulation.formats.parts import Part
 
 _INSTANCING = "EXT_mesh_gpu_instancing"
 _READ = (DRACO, _INSTANCING, "KHR_mesh_quantization")
-_LOOKS = (
-    "materials",
-    "texture",
-    "lights",
-    "technique",
-    "techniques",
-    "xmp",
-)  # the second words of extensions
+# The second words of extensions.
+_LOOKS = ("materials", "texture", "lights", "technique", "techniques", "xmp")
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6  # the lower modes are points and lines
 
 

@@ -49,9 +49,8 @@ def settle(obj: GraspObject, support: SupportPlane) -> SupportPlane:
     """The plane that the part comes to rest on when it is put down on `support`."""
     hull = obj.mesh.convex_hull
     heights = np.einsum("fi,fi->f", hull.triangles[:, 0] - obj.centre, hull.face_normals)
-    under = np.argmax(
-        -hull.face_normals @ support.normal / np.maximum(heights, 1e-9)
-    )  # where a plumb line exits
+    # Where a plumb line exits.
+    under = np.argmax(-hull.face_normals @ support.normal / np.maximum(heights, 1e-9))
     plane = _plane(obj, _final_facets(obj)[under])
     if plane.normal @ support.normal < np.cos(SAME_FACE):
         up = " ".join(f"{value + 0:g}" for value in support.normal.round(2))

@@ -74,9 +74,8 @@ def _new_layers(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -
 
 def _new_mixture(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
     layers = _new_layers(hidden, outputs, rng)
-    layers[-1][-1, : outputs // 3] = np.linspace(
-        -1, 1, outputs // 3
-    )  # components that start apart do not merge
+    # Components that start apart do not merge.
+    layers[-1][-1, : outputs // 3] = np.linspace(-1, 1, outputs // 3)
     return layers
 
 
