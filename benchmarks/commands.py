@@ -65,6 +65,7 @@ def rows(folder: Path, large: bool) -> Iterator[list]:
     for count, baseline in ((1, RUNTIME), (100_000, READ_AND_WRITE), (1_000_000, READ_AND_WRITE)):
         words = ["predict", MODEL, write_poses(table, count), "-o", out]
         yield compare(f"`predict`, {count:,}", words, baseline, files, runs=10 if count == 1 else 3)
+    table.unlink()  # no command replaces a file of another kind
     for count in (300, 2500, 25_000, 250_000, 1_000_000) if large else (2500,):
         simulate = ["simulate", *SCENE, "-n", count, "--seed", 4, "-o", table]
         yield compare(f"`simulate`, {count:,}", simulate, SIMULATOR, runs=2 if count < 100_000 else 1)

@@ -27,7 +27,7 @@ from grasp_models.tracking.tracker import Tracker
 
 CANDIDATES = (10_000, 100_000)
 GUESS = geometry.as_poses([0.5, 0, 0.1, 0, 0, 0, 1])
-SETTINGS: dict[str, Any] = {"lift_margin": 0.001, "palm_timeout": 0.0}
+SETTINGS: dict[str, Any] = {"motion": "fixed", "lift_margin": 0.001, "palm_timeout": 0.0}
 _SHOWN = {Verdict: "verdict", Plan: "next_grasps"}
 _HEARD = {
     "verdict": DiagnosticArray,

@@ -66,12 +66,12 @@ def measure(model: str, seconds: int, parts: int, storage: str, whole_robot: boo
         part, bag, out, table = (Path(folder, name) for name in ("part", "bag", "out", "out.csv"))
         write_part(part, GraspModel(model), seconds, whole_robot)
         repeat(part, bag, seconds, parts, storage)
-        replay = ["-m", "grasp_models", "replay", model, bag, "-o"]
+        replay = ["-m", "grasp_models", "replay", model, bag, "-p", "motion:=fixed", "-o"]
         jobs = {
             "rosbags, only decoding": ["-c", DECODE, bag],
             "replay to a table": [*replay, table],
             "replay both nodes to a bag": [*replay, out],
-            "dataset": ["-m", "grasp_models", "dataset", bag, "--model", model, "-o", table],
+            "dataset": ["-m", "grasp_models", "dataset", bag, "--model", model, "-o", f"{out}_rows.csv"],
         }
         rows = []
         for job, words in jobs.items():
