@@ -20,10 +20,10 @@ from grasp_models.settings import Settings
 _FIRST_ROUND = 4000  # candidates times particles
 _LATER_ROUNDS = ((32, 80), (10, 256))  # candidates, and particles for each
 _LEARNED_SHARE = 0.5  # of the candidates, as each takes a learned motion over twice the work
-_RETRIES = 8
+_RETRIES = 8  # of the last grasp: enough that nearly always one is aimed at each of two places
 _SAFE, _HOPELESS = 0.03, 0.5  # chance of a collision or of leaving the trained regions
 _CURIOSITY = 0.15  # a grasp to hold should still teach, in case it does not earn `lift`
-# What a grasp must gain over one that `build` tried under physics. Among a thousand others, the best forecast
+# What a grasp must gain over one that `build` tried under physics. Among many others, the best forecast
 # is often the learned motion's largest error.
 _UNFAMILIAR = 0.15
 # The same over the model's first grasp, which was chosen with the second in mind as no greedy score can.
