@@ -17,7 +17,7 @@ from grasp_models.cli.scene import (
 )
 
 if TYPE_CHECKING:
-    from grasp_models.simulation.objects import GraspObject
+    from grasp_models.descriptions.parts.objects import GraspObject
 
 _NOTICED_OFFSET = 0.001  # m
 
@@ -67,8 +67,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _declared_symmetries(args: argparse.Namespace) -> list[list[float]]:
     """Checked here too, so that a false one does not wait for the grasp search."""
+    from grasp_models.descriptions.parts.symmetry_search import find_symmetries
     from grasp_models.simulation import load_object
-    from grasp_models.simulation.symmetry_search import find_symmetries
     from grasp_models.symmetry import parse_symmetries
 
     if not args.symmetry:

@@ -23,10 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from grasp_models.descriptions.hands.draft_file import draft_hand_file
+    from grasp_models.descriptions.hands.loader import built_in_hands, load_hand
     from grasp_models.io.files import check_writable, keeping_earlier, write_atomically
     from grasp_models.io.tables import describe_readings
-    from grasp_models.simulation.hand_draft_file import draft_hand_file
-    from grasp_models.simulation.hand_loader import built_in_hands, load_hand
     from grasp_models.simulation.picture import draw_hand
 
     source = Path(args.urdf)

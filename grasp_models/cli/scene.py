@@ -162,8 +162,8 @@ def save_region(args: argparse.Namespace, regions: list["Region"]) -> None:
 
 
 def _own_regions(args: argparse.Namespace, simulator: "Simulator") -> list["Region"]:
+    from grasp_models.descriptions.parts.built_in import BUILT_IN_HAND_FOR
     from grasp_models.simulation import SupportPlane, built_in_region, default_region
-    from grasp_models.simulation.built_in import BUILT_IN_HAND_FOR
 
     obj = simulator.object
     if BUILT_IN_HAND_FOR.get(args.object) == args.hand and args.scale == 1 and not args.support_plane:
@@ -172,8 +172,8 @@ def _own_regions(args: argparse.Namespace, simulator: "Simulator") -> list["Regi
     if (physics := load_physics(args, simulator)) is None:
         support = SupportPlane.under(obj, args.support_plane) if args.support_plane else None
         return [default_region(simulator, support, args.seed)]
+    from grasp_models.descriptions.parts.symmetry_search import find_symmetries
     from grasp_models.simulation import search_grasps
-    from grasp_models.simulation.symmetry_search import find_symmetries
 
     return search_grasps(
         physics,

@@ -47,8 +47,8 @@ def run(args: argparse.Namespace) -> None:
     symmetries = parse_symmetries(args.symmetry or [])
     hand, object_info, pivot = None, ObjectInfo(), np.zeros(3)
     if args.hand or args.object:
+        from grasp_models.descriptions.parts.symmetry_search import find_symmetries
         from grasp_models.simulation import load_hand, load_object
-        from grasp_models.simulation.symmetry_search import find_symmetries
 
         hand = load_hand(args.hand).info if args.hand else None
         if args.object:

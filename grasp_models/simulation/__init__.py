@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from grasp_models.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from grasp_models.simulation.built_in import BUILT_IN_OBJECTS, built_in_region
-    from grasp_models.simulation.hand import Hand
-    from grasp_models.simulation.hand_loader import load_hand
-    from grasp_models.simulation.objects import GraspObject, load_object
+    from grasp_models.descriptions.hands.hand import Hand
+    from grasp_models.descriptions.hands.loader import load_hand
+    from grasp_models.descriptions.parts.built_in import BUILT_IN_OBJECTS, built_in_region
+    from grasp_models.descriptions.parts.objects import GraspObject, load_object
     from grasp_models.simulation.physics.conditions import nominal_conditions
     from grasp_models.simulation.physics.grasps import PhysicsGrasps
     from grasp_models.simulation.physics.resting import resting_planes
@@ -49,10 +49,10 @@ __all__ = [
     "search_grasps",
 ]
 _MODULES = {
-    "built_in": ("BUILT_IN_OBJECTS", "built_in_region"),
-    "hand": ("Hand",),
-    "hand_loader": ("load_hand",),
-    "objects": ("GraspObject", "load_object"),
+    ".descriptions.parts.built_in": ("BUILT_IN_OBJECTS", "built_in_region"),
+    ".descriptions.hands.hand": ("Hand",),
+    ".descriptions.hands.loader": ("load_hand",),
+    ".descriptions.parts.objects": ("GraspObject", "load_object"),
     "physics.conditions": ("nominal_conditions",),
     "physics.grasps": ("PhysicsGrasps",),
     "physics.resting": ("resting_planes",),

@@ -7,9 +7,9 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from grasp_models import geometry
+from grasp_models.descriptions.hands.hand import Hand
+from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.geometry import Array
-from grasp_models.simulation.hand import Hand
-from grasp_models.simulation.objects import GraspObject
 
 _TILTS = {0: 0.55, 30: 0.05, 45: 0.1, 60: 0.05, 90: 0.25}  # degrees of the approach from straight down: share
 _SNAP = np.cos(np.radians(20))

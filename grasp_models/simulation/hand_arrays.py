@@ -4,9 +4,9 @@ import numpy as np
 import trimesh
 from scipy.sparse import block_diag, csr_matrix
 
+from grasp_models.descriptions.hands.hand import Hand, Link
 from grasp_models.geometry import Array
 from grasp_models.simulation.arrays import CELLS, HALF, HandArrays, Hulls
-from grasp_models.simulation.hand import Hand, Link
 
 _FACES_TRIED = 24
 _LEAST_SWAY = 1e-3  # a link that only slides does not accelerate, but the kernels divide by its bound

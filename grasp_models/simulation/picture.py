@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from grasp_models import geometry
+from grasp_models.descriptions.hands.hand import Hand
 from grasp_models.geometry import Array
 from grasp_models.io.files import PathArg, save_figure
 from grasp_models.region import Region
-from grasp_models.simulation.hand import Hand
 
 if TYPE_CHECKING:  # drawing a hand does without the compiler
     from grasp_models.simulation.simulator import Grasp, Simulator

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grasp_models import geometry
+from grasp_models.descriptions.hands.hand import Hand
+from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.errors import PoseError
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
 from grasp_models.parallel import in_threads
 from grasp_models.simulation.box_tree import build_tree
-from grasp_models.simulation.hand import Hand
 from grasp_models.simulation.hand_arrays import pack_hand
-from grasp_models.simulation.objects import GraspObject
 from grasp_models.simulation.scene import Scene
 
 _CHUNKS = (256, 8192)  # poses in one job: worth a thread, and short enough for Ctrl-C

@@ -7,11 +7,11 @@ import trimesh
 from numpy.typing import ArrayLike
 
 from grasp_models import geometry
+from grasp_models.descriptions.hands.hand import Hand
+from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
-from grasp_models.simulation.hand import Hand
-from grasp_models.simulation.objects import GraspObject
 
 _STEPS = 33  # closing angles at which a finger is tested
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from grasp_models.descriptions.parts.symmetry_search import find_symmetries
 from grasp_models.model import GraspModel
 from grasp_models.region import Region
 from grasp_models.simulation import PhysicsSimulator, Simulator
 from grasp_models.simulation.physics.conditions import mass_of
-from grasp_models.simulation.symmetry_search import find_symmetries
 from grasp_models.training.accuracy import expected_accuracy
 from grasp_models.training.export import amend
 from grasp_models.training.motion.learn import learn_motion, reading_std

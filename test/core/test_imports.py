@@ -13,8 +13,9 @@ ALLOWED = {
     "": set(),
     "io": set(),
     "regressors": set(),
-    "simulation": {"io"},
-    "training": {"io", "regressors", "simulation", "estimation", "planning"},
+    "descriptions": {"io"},
+    "simulation": {"io", "descriptions"},
+    "training": {"io", "regressors", "descriptions", "simulation", "estimation", "planning"},
     "calibration": {"io"},
     "filter": {"calibration"},
     "planning": {"filter"},
@@ -72,3 +73,8 @@ def test_the_nodes_load_no_extra():
 
 def test_the_command_line_starts_without_numpy():
     assert "numpy" not in loaded_by("import grasp_models.cli")
+
+
+def test_hands_and_parts_are_read_through_the_simulation_package_without_a_simulator():
+    code = "from grasp_models.simulation import BUILT_IN_OBJECTS, GraspObject, Hand, load_hand, load_object"
+    assert not {"numba", "mujoco"} & loaded_by(code)

@@ -7,10 +7,10 @@ from scipy.optimize import brentq
 from support.hands import BAR, HALF_THICKNESS, HALF_WIDTH, LENGTH, PALM, REACH, bar_urdf, joint
 
 from grasp_models.cli import main
+from grasp_models.descriptions.hands.draft_file import draft_hand_file
+from grasp_models.descriptions.hands.loader import built_in_hands
 from grasp_models.errors import ConfigError
 from grasp_models.simulation import load_hand
-from grasp_models.simulation.hand_draft_file import draft_hand_file
-from grasp_models.simulation.hand_loader import built_in_hands
 
 LIMIT = '<limit lower="{}" upper="{}" effort="7" velocity="0.5"/>'
 JAW = '<collision><origin xyz="0.005 0 0.03"/><geometry><box size="0.01 0.02 0.06"/></geometry></collision>'

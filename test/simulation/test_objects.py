@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import trimesh
 
+from grasp_models.descriptions.formats import parts
+from grasp_models.descriptions.parts.built_in import BUILT_IN_HAND_FOR
 from grasp_models.errors import ConfigError
 from grasp_models.simulation import (
     BUILT_IN_OBJECTS,
@@ -13,8 +15,6 @@ from grasp_models.simulation import (
     meshes,
     sample_region,
 )
-from grasp_models.simulation.built_in import BUILT_IN_HAND_FOR
-from grasp_models.simulation.formats import parts
 
 
 def cone():

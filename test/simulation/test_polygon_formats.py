@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grasp_models import geometry
+from grasp_models.descriptions.formats.parts import from_polygons
+from grasp_models.descriptions.meshes import read_meshes
 from grasp_models.errors import ConfigError
-from grasp_models.simulation.formats.parts import from_polygons
-from grasp_models.simulation.meshes import read_meshes
 
 # A U of area 7, which a fan from its first corner would roof over, and a triangle of area 1.5 below it.
 U = [(0, 0, 0), (3, 0, 0), (3, 3, 0), (2, 3, 0), (2, 1, 0), (1, 1, 0), (1, 3, 0), (0, 3, 0), (0, -1, 0)]

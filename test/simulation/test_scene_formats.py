@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import trimesh
 
+from grasp_models.descriptions.meshes import read_meshes
 from grasp_models.errors import ConfigError
-from grasp_models.simulation.meshes import read_meshes
 
 DATA = Path(__file__).parents[1] / "data"
 SQUARE = np.array([[0, 0, 0], [3, 0, 0], [3, 3, 0], [0, 3, 0]])

@@ -4,9 +4,9 @@ import trimesh
 from trimesh import creation
 
 from grasp_models import geometry
+from grasp_models.descriptions.parts.symmetry_search import find_symmetries
 from grasp_models.errors import ConfigError
 from grasp_models.simulation import GraspObject, load_object
-from grasp_models.simulation.symmetry_search import find_symmetries
 from grasp_models.symmetry import ROUND_STEPS, parse_symmetries
 
 ASKEW = trimesh.transformations.compose_matrix(angles=[0.3, 1.1, -2.0], translate=[0.01, 0.3, -0.02])

@@ -5,8 +5,8 @@ import pytest
 import trimesh
 from support.hands import joint
 
+from grasp_models.descriptions.hands.urdf import Limit, Mimic, Urdf
 from grasp_models.errors import ConfigError
-from grasp_models.simulation.urdf import Limit, Mimic, Urdf
 
 XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
 CUBE = '<box size="1 1 1"/>'

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from grasp_models.descriptions.hands.hand import Hand
+from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
-from grasp_models.simulation.hand import Hand
-from grasp_models.simulation.objects import GraspObject
 
 MASSES = (1e-5, 200.0)  # kg
 DENSITIES = (1.0, 25_000.0)  # kg/m³: from air to beyond any metal

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from grasp_models.descriptions.hands.hand import Hand
+from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.geometry import Array
-from grasp_models.simulation.hand import Hand
-from grasp_models.simulation.objects import GraspObject
 
 # Collision bits. The hand touches the part's convex pieces. A plane can only touch its hull.
 PIECE, HULL, FINGER = 1, 2, 4

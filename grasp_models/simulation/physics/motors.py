@@ -3,8 +3,8 @@
 import mujoco
 import numpy as np
 
+from grasp_models.descriptions.hands.hand import Hand
 from grasp_models.geometry import Array
-from grasp_models.simulation.hand import Hand
 from grasp_models.simulation.physics.conditions import Conditions, Drive, measured_ratio
 from grasp_models.simulation.physics.mjcf import effort_shares
 

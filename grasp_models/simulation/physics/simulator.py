@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grasp_models import geometry
+from grasp_models.descriptions.hands.hand import Hand
+from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
-from grasp_models.simulation.hand import Hand
-from grasp_models.simulation.objects import GraspObject
 from grasp_models.simulation.physics.conditions import (
     Conditions,
     Drive,

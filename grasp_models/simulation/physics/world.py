@@ -12,8 +12,8 @@ import mujoco
 import numpy as np
 
 from grasp_models import geometry
+from grasp_models.descriptions.hands.hand import Hand
 from grasp_models.geometry import Array
-from grasp_models.simulation.hand import Hand
 from grasp_models.simulation.physics.conditions import Conditions
 from grasp_models.simulation.physics.motors import Motors
 

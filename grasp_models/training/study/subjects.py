@@ -54,7 +54,7 @@ class Subject:
 def built_in_subjects(names: Sequence[str] | None = None) -> list[Subject]:
     """Built-in objects (by default the BarrettHand's twelve), each at its grid of 9,075 poses."""
     from grasp_models import simulation
-    from grasp_models.simulation.built_in import BUILT_IN_HAND_FOR
+    from grasp_models.descriptions.parts.built_in import BUILT_IN_HAND_FOR
 
     names = names or [name for name, hand in BUILT_IN_HAND_FOR.items() if hand == "barrett"]
     regions, subjects = {name: simulation.built_in_region(name) for name in names}, []

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element, fromstring
 import numpy as np
 from trimesh import transformations
 
+from grasp_models.descriptions.formats import parts
+from grasp_models.descriptions.formats.parts import Part
 from grasp_models.geometry import Array
-from grasp_models.simulation.formats import parts
-from grasp_models.simulation.formats.parts import Part
 
 _FACES = ("triangles", "polylist", "polygons", "trifans", "tristrips")
 _TRANSFORMS = {"matrix": 16, "translate": 3, "rotate": 4, "scale": 3, "lookat": 9, "skew": 7}

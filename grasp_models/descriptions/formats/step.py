@@ -10,9 +10,9 @@ from pathlib import Path
 
 import trimesh
 
-from grasp_models.simulation.formats import gltf
-from grasp_models.simulation.formats.gltf_data import GltfData
-from grasp_models.simulation.formats.parts import Part
+from grasp_models.descriptions.formats import gltf
+from grasp_models.descriptions.formats.gltf_data import GltfData
+from grasp_models.descriptions.formats.parts import Part
 
 CHORD_MM = 0.02  # how far a triangle may lie from a curved face: a fifth of the gap at which fingers stop
 MAX_SECONDS = 300

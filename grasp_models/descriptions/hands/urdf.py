@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import trimesh
 
+from grasp_models.descriptions.hands import urdf_elements as elements
+from grasp_models.descriptions.hands.packages import Packages
+from grasp_models.descriptions.hands.urdf_elements import Limit, Mimic, UrdfJoint
+from grasp_models.descriptions.hands.xacro_file import expand
+from grasp_models.descriptions.meshes import CAD_FORMATS, read_meshes
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
-from grasp_models.simulation import urdf_elements as elements
-from grasp_models.simulation.meshes import CAD_FORMATS, read_meshes
-from grasp_models.simulation.packages import Packages
-from grasp_models.simulation.urdf_elements import Limit, Mimic, UrdfJoint
-from grasp_models.simulation.xacro_file import expand
 
 __all__ = ["Limit", "Mimic", "Urdf", "UrdfJoint", "origin_of"]
 

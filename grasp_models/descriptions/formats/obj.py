@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from grasp_models.simulation.formats.parts import Part, check_triangles, from_polygons, numbers, read_bytes
+from grasp_models.descriptions.formats.parts import Part, check_triangles, from_polygons, numbers, read_bytes
 
 _REFUSED = {
     **dict.fromkeys((b"surf", b"bsp", b"bzp", b"cdp"), "a free-form surface; export it as polygons"),

@@ -9,9 +9,9 @@ from typing import Any
 import lib3mf
 import numpy as np
 
+from grasp_models.descriptions.formats import parts
+from grasp_models.descriptions.formats.parts import Part
 from grasp_models.geometry import Array
-from grasp_models.simulation.formats import parts
-from grasp_models.simulation.formats.parts import Part
 
 _METRES = {
     "MicroMeter": 1e-6,

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from grasp_models import geometry
+from grasp_models.descriptions.formats import parts
+from grasp_models.descriptions.formats.gltf_data import DRACO, GltfData
+from grasp_models.descriptions.formats.parts import Part
 from grasp_models.geometry import Array
-from grasp_models.simulation.formats import parts
-from grasp_models.simulation.formats.gltf_data import DRACO, GltfData
-from grasp_models.simulation.formats.parts import Part
 
 _INSTANCING = "EXT_mesh_gpu_instancing"
 _READ = (DRACO, _INSTANCING, "KHR_mesh_quantization")

@@ -13,9 +13,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from grasp_models import geometry
+from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
-from grasp_models.simulation.objects import GraspObject
 from grasp_models.symmetry import MAX_SYMMETRIES, ROUND_STEPS
 
 # How far a turn may move the surface off itself, as a share of the part's radius. A turn that is found must

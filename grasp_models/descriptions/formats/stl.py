@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from grasp_models.descriptions.formats.parts import Part, check_triangles, from_polygons, numbers, read_bytes
 from grasp_models.geometry import Array
-from grasp_models.simulation.formats.parts import Part, check_triangles, from_polygons, numbers, read_bytes
 
 _HEADER = 84
 _RECORD = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from grasp_models.descriptions.formats.parts import MAX_FILE_BYTES, Part, check_triangles
 from grasp_models.errors import ConfigError
 from grasp_models.io.files import PathArg
 from grasp_models.metadata import Shape
-from grasp_models.simulation.formats.parts import MAX_FILE_BYTES, Part, check_triangles
 
 _READERS = {
     ".obj": "obj",
@@ -40,7 +40,7 @@ def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
             raise ConfigError(f"{path}: only a Git LFS pointer to the mesh; run git lfs pull")
     if suffix == ".3mf" and platform.machine() == "aarch64" and not importlib.util.find_spec("lib3mf"):
         raise ConfigError(f"{path}: lib3mf has no release for ARM Linux; export the part as STEP or STL")
-    reader = importlib.import_module(f"grasp_models.simulation.formats.{_READERS[suffix]}")
+    reader = importlib.import_module(f"grasp_models.descriptions.formats.{_READERS[suffix]}")
     try:
         with np.errstate(all="ignore"):
             for part in reader.read(file):

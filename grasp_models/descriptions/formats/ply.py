@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grasp_models.simulation.formats import parts
-from grasp_models.simulation.formats.parts import Part
+from grasp_models.descriptions.formats import parts
+from grasp_models.descriptions.formats.parts import Part
 
 _NAMED = ("char", "uchar", "short", "ushort", "int", "uint", "float", "double")
 _SIZED = {"int": "bhiq", "uint": "BHIQ", "float": "fd"}  # int8 to float64

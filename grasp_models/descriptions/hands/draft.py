@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import trimesh
 
+from grasp_models.descriptions.hands.urdf import Urdf, UrdfJoint
+from grasp_models.descriptions.hands.urdf_tree import UrdfTree
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.tables import MAX_FINGERS
-from grasp_models.simulation.urdf import Urdf, UrdfJoint
-from grasp_models.simulation.urdf_tree import UrdfTree
 
 _PARALLEL = np.cos(np.radians(15))
 _NEAR_ZERO = 0.2  # rad: a joint whose limit is this near 0 is taken to be open at 0

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import xacro
 from xacro import substitution_args
 
+from grasp_models.descriptions.hands.packages import Packages
 from grasp_models.errors import ConfigError
-from grasp_models.simulation.packages import Packages
 
 _UNUSED = ("gazebo", "ros2_control", "transmission", "visual", "inertial", "material")
 _SHAPING = (

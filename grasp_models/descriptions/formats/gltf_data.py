@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from grasp_models.simulation.formats import parts
+from grasp_models.descriptions.formats import parts
 
 DRACO = "KHR_draco_mesh_compression"
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}

@@ -7,9 +7,9 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from grasp_models.descriptions.meshes import to_shape
 from grasp_models.geometry import Array
 from grasp_models.metadata import HandInfo, LinkInfo, Shape
-from grasp_models.simulation.meshes import to_shape
 
 _DRAWN_FACES = 1500
 _SAME_WAY = np.cos(np.radians(25))

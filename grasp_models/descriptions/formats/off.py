@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from grasp_models.simulation.formats.parts import Part, check_triangles, from_polygons, numbers, read_bytes
+from grasp_models.descriptions.formats.parts import Part, check_triangles, from_polygons, numbers, read_bytes
 
 
 def read(path: Path) -> Iterator[Part]:

@@ -11,10 +11,10 @@ import numpy as np
 import trimesh
 from manifold3d import Manifold
 
+from grasp_models.descriptions.parts.shapes import bottle, car, flange, hammer, mug
 from grasp_models.errors import ConfigError
 from grasp_models.io.regions import read_region
 from grasp_models.region import Region
-from grasp_models.simulation.shapes import bottle, car, flange, hammer, mug
 
 # fmt: off
 _SOLIDS: dict[str, Callable[[], Manifold]] = {
@@ -51,7 +51,7 @@ _SOLIDS: dict[str, Callable[[], Manifold]] = {
 # fmt: on
 BUILT_IN_OBJECTS = tuple(_SOLIDS)
 BUILT_IN_HAND_FOR = dict.fromkeys(_SOLIDS, "barrett") | {"flange": "parallel"}
-_REGIONS = Path(__file__).parents[1] / "data" / "regions"
+_REGIONS = Path(__file__).parents[2] / "data" / "regions"
 
 
 def built_in_mesh(name: str) -> trimesh.Trimesh:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 from trimesh import transformations, unitize
 
+from grasp_models.descriptions.hands.urdf import Urdf, UrdfJoint
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
-from grasp_models.simulation.urdf import Urdf, UrdfJoint
 
 MOVABLE = ("revolute", "continuous", "prismatic")
 MAX_JOINTS = 200  # below the palm, fixed ones included

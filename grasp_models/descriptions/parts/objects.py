@@ -8,14 +8,14 @@ import numpy as np
 import trimesh
 from numpy.typing import ArrayLike
 
+from grasp_models.descriptions.meshes import CAD_FORMATS, read_meshes, to_shape
+from grasp_models.descriptions.parts.built_in import BUILT_IN_OBJECTS, built_in_mesh
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.files import PathArg
 from grasp_models.io.yaml_file import numbers
 from grasp_models.metadata import ObjectInfo
 from grasp_models.region import MAX_PIVOT
-from grasp_models.simulation.built_in import BUILT_IN_OBJECTS, built_in_mesh
-from grasp_models.simulation.meshes import CAD_FORMATS, read_meshes, to_shape
 
 SIZES = (0.004, 1.5)  # m, of the longest side
 _NEAR = 0.05  # m outside the bounds: turns about such an origin move the object less than a region is wide

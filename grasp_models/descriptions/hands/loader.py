@@ -7,17 +7,17 @@ import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull
 
+from grasp_models.descriptions.hands.hand import Hand, Joint, Link
+from grasp_models.descriptions.hands.hand_file import HandFile, read_hand_file
+from grasp_models.descriptions.hands.urdf import Urdf, UrdfJoint
+from grasp_models.descriptions.hands.urdf_tree import MOVABLE, joint_motion
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.files import PathArg
-from grasp_models.simulation.hand import Hand, Joint, Link
-from grasp_models.simulation.hand_file import HandFile, read_hand_file
-from grasp_models.simulation.urdf import Urdf, UrdfJoint
-from grasp_models.simulation.urdf_tree import MOVABLE, joint_motion
 
 MAX_PARTS = 2000
 MAX_SIZE = 1.0  # m from a joint or the palm
-_FOLDER = Path(__file__).parents[1] / "data" / "hands"
+_FOLDER = Path(__file__).parents[2] / "data" / "hands"
 
 
 class _Drive(NamedTuple):

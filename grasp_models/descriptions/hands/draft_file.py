@@ -12,11 +12,11 @@ import numpy as np
 import yaml
 from manifold3d import Manifold
 
-from grasp_models.simulation.hand import Hand
-from grasp_models.simulation.hand_draft import Draft, draft_hand
-from grasp_models.simulation.hand_file import DEFAULT_FRICTION, parse_hand_file
-from grasp_models.simulation.hand_loader import assemble_hand
-from grasp_models.simulation.urdf import Urdf
+from grasp_models.descriptions.hands.draft import Draft, draft_hand
+from grasp_models.descriptions.hands.hand import Hand
+from grasp_models.descriptions.hands.hand_file import DEFAULT_FRICTION, parse_hand_file
+from grasp_models.descriptions.hands.loader import assemble_hand
+from grasp_models.descriptions.hands.urdf import Urdf
 
 _STEPS, _HALVINGS = 32, 8
 

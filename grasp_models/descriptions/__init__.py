@@ -1,0 +1,1 @@
+"""Hands and parts, read from the files that describe them. Nothing here simulates."""
