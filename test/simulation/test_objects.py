@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
+from grasp_models.descriptions import meshes
 from grasp_models.descriptions.formats import parts
 from grasp_models.descriptions.parts.built_in import BUILT_IN_HAND_FOR
 from grasp_models.errors import ConfigError
@@ -12,7 +13,6 @@ from grasp_models.simulation import (
     built_in_region,
     load_hand,
     load_object,
-    meshes,
     sample_region,
 )
 
