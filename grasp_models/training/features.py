@@ -80,19 +80,21 @@ def pose_features(region: Region, poses: Array) -> Array:
 
 
 def _needed_folds(regions: Sequence[Region], symmetries: Sequence[Sequence[float]]) -> Array:
-    """The identity and the symmetries, less those of a round part that the regions' widths make up for.
+    """The identity and the symmetries, less a round or toothed part's that the regions' widths make up for.
 
     Each costs the same time for every pose, and a usual region needs only a third of a round part's.
     """
     twins = np.array([geometry.IDENTITY, *symmetries])
-    apart = geometry.distance(twins[:, None], twins)[1] / (2 * np.pi / ROUND_STEPS)  # in steps
-    if apart[0, 1:].min(initial=np.inf) > 1.05:
+    angles = geometry.distance(twins[:, None], twins)[1]
+    step = angles[0, 1:].min(initial=np.inf)
+    if step > 1.05 * 2 * np.pi / ROUND_STEPS:
         return twins
-    reach = int(min(region.half_widths[3:].min() for region in regions) * ROUND_STEPS / (2 * np.pi) - 0.5)
+    apart = angles / step
+    reach = int(min(region.half_widths[3:].min() for region in regions) / step - 0.5)
     kept = [0]
     while (gaps := apart[kept].min(axis=0)).max() > reach + 0.05:
         # The nearest that leaves no overlap, so that the kept ones are evenly spaced.
-        kept.append(int(np.argmin(np.where(gaps > 2 * reach + 0.95, gaps, 2 * ROUND_STEPS - gaps))))
+        kept.append(int(np.argmin(np.where(gaps > 2 * reach + 0.95, gaps, 2 * apart.max() - gaps))))
     return twins[kept]
 
 

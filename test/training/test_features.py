@@ -40,10 +40,11 @@ def test_a_flipped_pose_has_the_features_of_its_twin_in_its_own_region():
     assert features == pytest.approx(pose_features(regions[1], poses), abs=1e-4)
 
 
-def test_a_round_part_is_in_its_region_however_it_is_turned_about_its_axis():
+@pytest.mark.parametrize("fold", ["round", 37, 200])
+def test_a_round_or_toothed_part_is_in_its_region_however_it_is_turned_about_its_axis(fold):
     rng = np.random.default_rng(0)
     region = Region(geometry.as_poses([0, 0, 0.15, 1, 0, 1, 0]), np.repeat([0.04, np.radians(28)], 3))
     poses = region.from_unit(rng.uniform(-0.5, 0.5, (500, 6)))
     spins = geometry.perturb(geometry.IDENTITY, rng.uniform(-np.pi, np.pi, (500, 1)) * np.eye(6)[5])
     spins[::2] = geometry.compose(spins[::2], np.array([0, 0, 0, 1.0, 0, 0, 0]))
-    assert locate([region], parse_symmetries(["z:round", "x:2"]), geometry.compose(poses, spins))[2].all()
+    assert locate([region], parse_symmetries([f"z:{fold}", "x:2"]), geometry.compose(poses, spins))[2].all()
