@@ -12,6 +12,7 @@ from grasp_models import geometry
 from grasp_models.errors import ModelError
 from grasp_models.geometry import Array
 from grasp_models.region import Region
+from grasp_models.symmetry import describe_symmetry, round_axes
 
 METADATA_KEY = "grasp_models"
 FORMAT_VERSION = 2
@@ -120,6 +121,12 @@ class ObjectInfo:
     # Poses [7] in the object's frame that leave it unchanged, the identity left out.
     symmetries: list[list[float]] = field(default_factory=list)
     mass: float = 0.0  # kg; 0: not given
+    toothed: bool = False  # its symmetries are spaced like a round part's, but are those of its teeth
+
+    @property
+    def round_axes(self) -> Array:
+        """[A, 2, 3]: a point and a direction of each axis about which any turn leaves it unchanged."""
+        return round_axes(self.symmetries, self.toothed)
 
 
 @dataclass(frozen=True)
@@ -194,7 +201,7 @@ class ModelInfo:
     format_version: int = FORMAT_VERSION
 
     def __str__(self) -> str:
-        hand, folds = self.hand, len(self.object.symmetries)
+        hand, symmetry = self.hand, describe_symmetry(self.object.symmetries, self.object.toothed)
         joints = ", ".join(
             f"{name} ({ratio:+g})" for name, ratio in zip(hand.joint_names, hand.ratios, strict=True)
         )
@@ -206,7 +213,7 @@ class ModelInfo:
             f"Joints: {joints}",
             f"Object: {self.object.name or 'not given'}"
             + (f"; {self.object.mass:.3g} kg" if self.object.mass else "")
-            + (f"; {folds + 1}-fold symmetry" if folds else ""),
+            + (f"; {symmetry}" if symmetry else ""),
             *(f"Region: {region}" for region in self.regions),
             f"Held-out errors:\n{format_errors(self.errors, hand.unit)}",
             self._describe_motion(),

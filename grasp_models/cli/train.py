@@ -40,14 +40,15 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.metadata import ObjectInfo
     from grasp_models.model import GraspModel
     from grasp_models.parallel import workers
-    from grasp_models.symmetry import parse_symmetries
+    from grasp_models.symmetry import parse_symmetries, round_axes
     from grasp_models.training.train import train
 
     check_writable(args.output, inputs=[*args.table, *scene_files(args)])
     symmetries = parse_symmetries(args.symmetry or [])
+    toothed = len(round_axes(symmetries)) > 0 and "round" not in " ".join(args.symmetry).lower()
     hand, object_info, pivot = None, ObjectInfo(), np.zeros(3)
     if args.hand or args.object:
-        from grasp_models.descriptions.parts.symmetry_search import find_symmetries
+        from grasp_models.descriptions.parts.symmetry_search import find_symmetries, is_toothed
         from grasp_models.simulation import load_hand, load_object
 
         hand = load_hand(args.hand).info if args.hand else None
@@ -56,12 +57,13 @@ def run(args: argparse.Namespace) -> None:
             object_info, pivot = part.info, np.array(part.pivot, float)
             if args.symmetry:  # with the mesh at hand, a false one is refused
                 symmetries = find_symmetries(part, parse_symmetries(args.symmetry, pivot))
+                toothed = is_toothed(part, symmetries)
     regions = [read_region(path, pivot=pivot) for path in args.region or ()]
     known = regions[0].pivot if regions else pivot if args.object else None
     tables = {path: read_grasp_table(path, pivot=known) for path in args.table}
     check_same_readings(tables)
     table = GraspTable.concatenate([tables[path] for path in args.table])
-    object_info = replace(object_info, symmetries=symmetries)
+    object_info = replace(object_info, symmetries=symmetries, toothed=toothed)
     with workers(args.jobs, args.dask):
         try:
             content = train(

@@ -10,7 +10,7 @@ from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings
 
-_ROUND = np.radians(15.5)  # a part that so small a turn leaves unchanged is round
+_ROUND = np.radians(15.5)  # a little over one of a round part's steps
 _SQUARES = np.random.default_rng(0).standard_normal((6, 512)) ** 2  # to integrate a Gaussian over a ball
 
 
@@ -29,7 +29,7 @@ class Tolerance:
         )
         turns = geometry.deviation(geometry.compose(pose, symmetries(model)[1:]), pose)
         angles = np.linalg.norm(turns[:, 3:], axis=1)
-        small = turns[angles < _ROUND]
+        small = turns[angles < (_ROUND if len(model.info.object.round_axes) else 0)]
         # Regressing those small twists on their turns finds the twist about each round axis.
         hidden = np.hstack([np.zeros((6, 3)), small.T @ np.linalg.pinv(small[:, 3:].T, 0.01)])
         return cls(limits, np.eye(6) - hidden, model.info.object.radius or np.inf)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from grasp_models.descriptions.parts.symmetry_search import find_symmetries
+from grasp_models.descriptions.parts.symmetry_search import find_symmetries, is_toothed
 from grasp_models.model import GraspModel
 from grasp_models.region import Region
 from grasp_models.simulation import PhysicsSimulator, Simulator
@@ -44,7 +44,9 @@ def build(
     """
     part = simulator.object
     found = find_symmetries(part, symmetries)
-    object_info = replace(part.info, symmetries=found, mass=mass_of(part, mass, None) or 0.0)
+    object_info = replace(
+        part.info, symmetries=found, toothed=is_toothed(part, found), mass=mass_of(part, mass, None) or 0.0
+    )
     if physics is None:
         content = learn_sensor(simulator, regions, object_info, [effort] * len(regions), seed)
     else:

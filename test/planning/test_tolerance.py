@@ -67,9 +67,10 @@ def test_the_probability_of_a_gaussian_is_chi_squared():
     assert tolerance.probability(np.diag(per_axis(1, 30) ** 2)) == pytest.approx(chi2.cdf(4, 3), abs=0.04)
 
 
-@pytest.mark.parametrize(("symmetry", "within"), [("z:round@0.1,0,0", 1), ("z:4@0.1,0,0", 0)])
-def test_a_turn_that_the_symmetry_hides_does_not_count(symmetry, within):
-    model = with_info(toy_model_bytes(), object=ObjectInfo(symmetries=parse_symmetries([symmetry])))
+@pytest.mark.parametrize(("fold", "within"), [("round", 1), (4, 0), (24, 0), (40, 0)])
+def test_a_turn_that_the_symmetry_hides_does_not_count(fold, within):
+    part = ObjectInfo(symmetries=parse_symmetries([f"z:{fold}@0.1,0,0"]), toothed=fold == 24)
+    model = with_info(toy_model_bytes(), object=part)
     axis = shifted(geometry.IDENTITY, 0.1)
     turned = geometry.compose(geometry.perturb(axis, np.array([0, 0, 0, 0, 0, 0.1])), geometry.invert(axis))
     deviation = geometry.deviation(geometry.compose(GUESS, turned), GUESS)
