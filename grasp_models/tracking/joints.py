@@ -12,6 +12,7 @@ from grasp_models.settings import Settings
 from grasp_models.tracking.travel import Angles, Thresholds, unit
 
 _NAMES_KEPT = 64  # of other joints, for the message that names them
+_WIDER = 1 / 8  # of the travel: a hand may open further than its URDF, as a Robotiq 2F-140 does by a ninth
 
 
 class JointError(GraspModelsError):
@@ -30,6 +31,10 @@ class JointReader:
         self.offsets = settings.joint_offsets or tuple(hand.open_positions) or (0.0,) * len(self.names)
         self._hand, self._tolerance = hand, settings.spread_tolerance
         self._overtravel = Thresholds.of(settings, hand.closed_angle).overtravel
+        self._axes = [  # where the driver's zero lies beyond the model's open hand, that stretch reads 0
+            (name, offset, sign, -_WIDER * hand.closed_angle if offset * sign > 0 else 0.0)
+            for name, offset, sign in zip(self.names, self.offsets, self.signs, strict=True)
+        ]
         self._spread = _expected_spread(hand, settings)
         self._needs_spread = bool(settings.spread_joints)
         self._wanted = {*self.names, *self._spread}
@@ -57,8 +62,8 @@ class JointReader:
             return None
         self._fresh.clear()
         return tuple(
-            (self._positions[name] - offset) / sign
-            for name, offset, sign in zip(self.names, self.offsets, self.signs, strict=True)
+            0.0 if widest <= (angle := (self._positions[name] - offset) / sign) < 0 else angle
+            for name, offset, sign, widest in self._axes
         )
 
     def to_positions(self, angles: Array) -> Array:
