@@ -7,4 +7,5 @@
     joint_signs: [1.0, 1.0, 1.0]
     joint_offsets: [0.0, 0.0, 0.0]
     joint_resolution: 0.0002
+    joint_noise: 0.0029
     settle_time: 0.4

@@ -7,3 +7,4 @@
     joint_signs: [1.0]
     joint_offsets: [0.0]
     joint_resolution: 0.0
+    joint_noise: 0.0017

@@ -6,4 +6,5 @@
     joint_signs: [1.0, 1.0, 1.0]
     joint_offsets: [0.0, 0.0, 0.0]
     joint_resolution: 0.0083
+    joint_noise: 0.0014
     settle_time: 0.3

@@ -6,3 +6,4 @@
     joint_signs: [1.0, 1.0, 1.0]
     joint_offsets: [0.0, 0.0, 0.0]
     joint_resolution: 0.0087
+    joint_noise: 0.0014

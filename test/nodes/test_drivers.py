@@ -30,7 +30,7 @@ DRIVERS = {
         {"sdh_knuckle_joint": 0}, {"sdh_finger_21_joint": 0},
     ),
 }  # fmt: skip
-DEFAULTS = {"spread_joints": [], "settle_time": FIELDS["settle_time"].default}
+DEFAULTS = {"spread_joints": [], **{name: FIELDS[name].default for name in ("settle_time", "joint_noise")}}
 
 
 def parameters(name):

@@ -25,12 +25,21 @@ class Driver(NamedTuple):
     message: Callable  # from each finger's share of its travel
 
 
-def robotiq_2f(joint, closed):
-    return lambda shares: {**ARM, joint: closed * round(227 * shares[0]) / 227}
+def robotiq_2f_85(shares):
+    return {**ARM, "robotiq_85_left_knuckle_joint": 0.7929 * round(227 * shares[0]) / 227}
+
+
+def robotiq_2f_140(shares):
+    """Robotiq gives 0.77 rad for the 227 counts. The last of them is the URDF's 0.695."""
+    return {**ARM, "finger_joint": 0.695 * round(227 - 227 * 0.695 * (1 - shares[0]) / 0.77) / 227}
 
 
 def hande(shares):
-    return {"robotiq_hande_left_finger_joint": 0.025 - round(255 * shares[0]) * 0.025 / 255}
+    return {"robotiq_hande_left_finger_joint": 0.025 - round(3 + 247 * shares[0]) * 0.025 / 255}
+
+
+def hande_distance(shares):
+    return {**ARM, "hande_finger_distance": 0.05 * round(247 * shares[0]) / 247}
 
 
 def franka(shares):
@@ -58,11 +67,10 @@ def robotiq_3f(shares):
 
 
 DRIVERS = {
-    "robotiq_2f_85": Driver(
-        (1, 0.793), 500, 0.7929 / 227, robotiq_2f("robotiq_85_left_knuckle_joint", 0.7929)
-    ),
-    "robotiq_2f_140": Driver((1, 0.695), 500, 0.695 / 227, robotiq_2f("finger_joint", 0.695)),
-    "robotiq_hande": Driver((1, 0.025, True), 10, 0.025 / 255, hande),
+    "robotiq_2f_85": Driver((1, 0.793), 500, 0.7929 / 227, robotiq_2f_85),
+    "robotiq_2f_140": Driver((1, 0.695), 500, 0.77 / 227, robotiq_2f_140),
+    "robotiq_hande": Driver((1, 0.025, True), 10, 0.025 / 247, hande),
+    "robotiq_hande_distance": Driver((1, 0.025, True), 500, 0.025 / 247, hande_distance),
     "franka_hand": Driver((1, 0.04, True), 15, 0, franka),
     "kinova_gen3_lite": Driver((1, 0.81), 1000, 0, gen3_lite),
     "tesollo_dg3f": Driver((3, 1.7), 100, np.radians(0.1), tesollo),
@@ -76,26 +84,73 @@ def test_every_ros_2_preset_is_tested_and_the_others_say_ros_1():
         assert ("ROS 2" if path.stem.removeprefix("driver_") in DRIVERS else "ROS 1") in path.read_text()
 
 
+ROBOTIQ = [name for name in DRIVERS if name.startswith("robotiq")]
+
+
+class Driven(Rig):
+    """A toy hand behind a driver and its preset. Positions are shares of the model's travel."""
+
+    def __init__(self, name):
+        self.driver = DRIVERS[name]
+        self.preset = yaml.safe_load((CONFIG / f"driver_{name}.yaml").read_text())["/**"]["ros__parameters"]
+        super().__init__([toy_gripper(*self.driver.hand)], max_particles=300, **self.preset)
+        self.count, self.travel, *_ = self.driver.hand
+        self.move(palm_for(GUESS))
+        self.grip = toy_angles(geometry.relative(self.palm, TRUE)) @ picking(self.count, 1.0)
+        self.step, self.position = self.driver.step / self.travel, 0.0
+
+    def go(self, end):
+        for share in np.arange(-0.2, 1.5, 1 / self.driver.rate).clip(0, 0.6) / 0.6:
+            self.now += 1 / self.driver.rate
+            joints = self.driver.message(self.position + share * (end - self.position) + np.zeros(self.count))
+            self.tracker.on_palm_pose(self.now, "world", self.palm)
+            self.tracker.on_joints(self.now, list(joints), list(joints.values()))
+        self.position = end
+        self.run()
+
+
 @pytest.mark.parametrize("name", DRIVERS)
 def test_a_preset_finds_a_grasp_and_an_empty_hand(name):
-    driver = DRIVERS[name]
-    preset = yaml.safe_load((CONFIG / f"driver_{name}.yaml").read_text())["/**"]["ros__parameters"]
-    assert preset["joint_resolution"] == pytest.approx(driver.step, rel=0.03)
-    rig, (count, travel, *_) = Rig([toy_gripper(*driver.hand)], max_particles=300, **preset), driver.hand
-    rig.move(palm_for(GUESS))
-    grip = toy_angles(geometry.relative(rig.palm, TRUE)) @ picking(count, 1.0)
-
-    def travel_between(start, end):
-        for share in np.arange(-0.2, 1.5, 1 / driver.rate).clip(0, 0.6) / 0.6:
-            rig.now += 1 / driver.rate
-            joints = driver.message(start + share * (end - start) + np.zeros(count))
-            rig.tracker.on_palm_pose(rig.now, "world", rig.palm)
-            rig.tracker.on_joints(rig.now, list(joints), list(joints.values()))
-        rig.run()
-
-    travel_between(0, grip)
-    assert rig.estimate.angles == pytest.approx(grip * travel, abs=driver.step / 2 + 2e-4 * travel)
+    rig = Driven(name)
+    assert rig.preset["joint_resolution"] == pytest.approx(rig.driver.step, rel=0.03)
+    rig.go(rig.grip)
+    assert rig.estimate.angles / rig.travel == pytest.approx(rig.grip, abs=rig.step / 2 + 2e-4)
     assert not rig.tracker.problems()
-    travel_between(grip, 0)
-    travel_between(0, 1)
+    rig.go(0)
+    rig.go(1)
     assert [verdict.word == "empty" for verdict in rig.all(Verdict)] == [False, True]
+
+
+def test_a_2f_140_that_opens_wider_than_its_urdf_is_just_open():
+    rig = Driven("robotiq_2f_140")
+    rig.go(-0.075 / 0.695)
+    assert (rig.told(), rig.tracker.problems()) == ([], {})
+    assert rig.tracker.joints.read(["finger_joint"], [0.0]) == (0.0,)
+
+
+@pytest.mark.parametrize("name", ROBOTIQ)
+@pytest.mark.parametrize("way", [-1, 1])
+def test_a_robotiq_keeps_its_lift_through_one_count_and_not_through_two(name, way):
+    rig = Driven(name)
+    rig.go(rig.grip)
+    rig.go(rig.grip + way * rig.step)
+    assert rig.told() == ["lift"]
+    rig.go(rig.grip + 2 * way * rig.step)
+    assert rig.told()[1] == "withdrawn"
+
+
+@pytest.mark.parametrize("name", ROBOTIQ)
+def test_fingers_that_creep_by_five_counts_are_read_again_as_the_same_grasp(name):
+    rig = Driven(name)
+    for counts in range(-5, 1):
+        rig.go(rig.grip + counts * rig.step)
+    assert (rig.told()[-1], rig.verdict.grasp) == ("lift", 1)
+    assert rig.estimate.angles / rig.travel == pytest.approx(rig.grip, abs=1.6 * rig.step)
+
+
+@pytest.mark.parametrize("name", [name for name, driver in DRIVERS.items() if driver.hand[0] == 1])
+def test_two_jaws_that_give_way_by_a_sixtieth_of_their_travel_lose_their_lift(name):
+    rig = Driven(name)
+    rig.go(rig.grip)
+    rig.go(rig.grip - 1 / 60)
+    assert rig.told()[:2] == ["lift", "withdrawn"]
