@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+from ament_index_python import PackageNotFoundError
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.substitutions import SubstitutionFailure
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.substitutions import ExecutableInPackage
 
 from launch import LaunchDescription
 
@@ -68,5 +71,13 @@ def _nodes(context) -> list[Node]:
     ]
     if given["rviz"].lower() == "true":
         view = ["-d", str(CONFIG / "grasp_models.rviz")]
-        nodes.append(Node(package="rviz2", executable="rviz2", arguments=view, parameters=clock, **shared))
+        nodes.append(Node(executable=_rviz(context), arguments=view, parameters=clock, **shared))
     return nodes
+
+
+def _rviz(context) -> str:
+    """Found before any node starts: launch does not stop those that are starting when it fails."""
+    try:
+        return ExecutableInPackage("rviz2", "rviz2").perform(context)
+    except (PackageNotFoundError, SubstitutionFailure):
+        raise FileNotFoundError("rviz:=true needs the package rviz2, which is not installed") from None

@@ -111,6 +111,13 @@ def test_a_missing_parameter_file_stops_the_launch():
         assert launch.wait() != 0 and "no such file: absent.yaml" in launch.log
 
 
+@pytest.mark.skipif(bool(shutil.which("rviz2")), reason="rviz2 is installed")
+def test_a_missing_rviz_stops_the_launch_before_any_node_starts(toy):
+    with Process([*LAUNCH, "robot.launch.py", f"model:={toy}", "rviz:=true"]) as launch:
+        assert launch.wait() != 0 and "needs the package rviz2" in launch.log
+    assert "process started" not in launch.log
+
+
 def test_the_demo_launch_lifts_the_mug(tmp_path):
     domain = f"domain_id:={os.environ['ROS_DOMAIN_ID']}"
     with Process([*LAUNCH, "demo.launch.py", "grasps:=2", domain], cwd=tmp_path) as launch:
