@@ -22,6 +22,13 @@ _DETECTION_TYPES = {
         "std_msgs/Header header, ObjectHypothesisWithPose[] results, BoundingBox3D bbox, string id"
     ),
     "vision_msgs/msg/Detection3DArray": "std_msgs/Header header, Detection3D[] detections",
+    "vision_msgs/msg/Point2D": "float64 x, float64 y",
+    "vision_msgs/msg/Pose2D": "Point2D position, float64 theta",
+    "vision_msgs/msg/BoundingBox2D": "Pose2D center, float64 size_x, float64 size_y",
+    "vision_msgs/msg/Detection2D": (
+        "std_msgs/Header header, ObjectHypothesisWithPose[] results, BoundingBox2D bbox, string id"
+    ),
+    "vision_msgs/msg/Detection2DArray": "std_msgs/Header header, Detection2D[] detections",
 }
 _DTYPES = {"byte": "uint8", "char": "uint8"}
 

@@ -17,6 +17,9 @@ POSE_ARRAY = "geometry_msgs/msg/PoseArray"
 CLOUD = "sensor_msgs/msg/PointCloud2"
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 DETECTIONS = "vision_msgs/msg/Detection3DArray"
+DETECTIONS_2D = "vision_msgs/msg/Detection2DArray"
+MARKERS = "visualization_msgs/msg/MarkerArray"
+WRENCH = "geometry_msgs/msg/WrenchStamped"
 TF = "tf2_msgs/msg/TFMessage"
 
 

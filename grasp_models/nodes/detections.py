@@ -1,4 +1,4 @@
-"""Which of several detections is the object, and which model it is of."""
+"""A detector's messages as poses: which are of the object, of which model, and how sure."""
 
 import math
 from collections.abc import Sequence
@@ -15,28 +15,42 @@ from grasp_models.nodes.settings import NodeSettings
 from grasp_models.results import Estimate
 from grasp_models.tracking.frames import FrameError, Frames
 
+# Variances in m². No camera that guides a grasp is off by 3 cm on every axis, or right to a micron.
+_VAGUE, _PERFECT = 1e-3, 1e-12
+_MEANS_UNKNOWN = 1e100  # such as 1e308
+
 
 class Detection(NamedTuple):
-    header: Any
-    pose: Array  # [7] in the header's frame
-    covariance: Array  # [36]
-    model: int | None  # the index of the model that its class names, if exactly one
+    pose: Array  # [7] in the message's frame
+    covariance: Array | None = None  # [36]
+    model: int | None = None  # the index of the model that its class names, if exactly one
 
 
-def choose_detection(
-    message: Any,
-    options: NodeSettings,
-    models: Sequence[GraspModel],
-    frames: Frames,
-    touched: Estimate | None,
-) -> Detection | None:
-    """The object in a `Detection3DArray`, or None if it is not there. Raises a `GraspModelsError`.
+def stated_covariance(values: Array) -> Array | None:
+    """A message's covariance [36], or None for what detectors write there when they have none.
 
-    Each detection counts as its best-scored hypothesis. One whose class names a model goes before any other.
+    That is zeros, a leading -1, one number everywhere, or a diagonal such as the identity whose position
+    variances are equal and beyond belief.
+    """
+    matrix = np.reshape(values, (6, 6))
+    variances, first = np.diag(matrix), matrix[0, 0]
+    if (matrix == first).all() or (first == -1 and np.count_nonzero(matrix) == 1):
+        return None
+    plain = np.array_equal(matrix, np.diag(variances)) and (variances[:3] == first).all()
+    unreal = 0 < first <= _PERFECT or _VAGUE <= first < _MEANS_UNKNOWN
+    return None if plain and unreal and variances.min() >= 0 else values
+
+
+def read_detections(
+    message: Any, options: NodeSettings, models: Sequence[GraspModel]
+) -> tuple[Any, list[Detection]]:
+    """The header and the objects of a `Detection3DArray` or `Detection2DArray`. Raises `ConfigError`.
+
+    Each detection counts as its best-scored hypothesis. Those whose class names a model go before any other.
     """
     results = [max(d.results, key=lambda r: r.hypothesis.score) for d in message.detections if len(d.results)]
     if not results:
-        return None
+        return message.header, []
     header = message.header if message.header.frame_id else message.detections[0].header
     classes = list(options.model_classes or (model.name for model in models))[: len(models)]
     wanted = [options.detection_class] if options.detection_class else classes
@@ -48,19 +62,28 @@ def choose_detection(
     def detection(result: Any) -> Detection:
         name = result.hypothesis.class_id
         index = classes.index(name) if classes.count(name) == 1 else None
-        return Detection(header, pose_of(result.pose.pose), result.pose.covariance, index)
+        return Detection(pose_of(result.pose.pose), stated_covariance(result.pose.covariance), index)
 
-    return _nearest([detection(each) for each in chosen or results], models, frames, touched)
+    found = list(map(detection, chosen or results))
+    if hasattr(message.detections[0].bbox, "size_x"):  # in an image, where the pose is often left empty
+        found = [each for each in found if each.pose[:3].any()]
+        if not found:
+            raise ConfigError("the detections are boxes in an image, with no pose in their results")
+    return header, found
 
 
-def _nearest(
-    found: Sequence[Detection], models: Sequence[GraspModel], frames: Frames, touched: Estimate | None
+def nearest(
+    found: Sequence[Detection],
+    frame: str,
+    models: Sequence[GraspModel],
+    frames: Frames,
+    touched: Estimate | None,
 ) -> Detection | None:
     """To the estimate once a grasp has counted, and before that to where the hand would close now.
 
     The hand may hide what it holds. If several parts are seen and none is there, they are others.
     """
-    poses, frame = geometry.as_poses([each.pose for each in found], "detections"), found[0].header.frame_id
+    poses = geometry.as_poses([each.pose for each in found], "detections")
     if len(found) == 1:
         return found[0]
     if not frame:

@@ -17,6 +17,13 @@ class Input(NamedTuple):
     type: str
     handle: Callable[[Any], None]
     depth: int = 1000
+    others: Mapping[str, Callable[[Any], None]] = {}  # types that the topic may have instead, with handlers
+    lasting: bool = False  # a latched message from before the node's start still counts
+
+    @property
+    def handlers(self) -> dict[str, Callable[[Any], None]]:
+        """By the message's type."""
+        return {self.type: self.handle, **self.others}
 
 
 class Service(NamedTuple):

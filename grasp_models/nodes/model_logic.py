@@ -1,6 +1,6 @@
 """What the predictor and the filter share: models, and the sources of the object's and the palm's pose."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from grasp_models import geometry
@@ -10,7 +10,7 @@ from grasp_models.io import messages
 from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
 from grasp_models.nodes.contents import ERROR, OK, STALE, WARN, poses_of
-from grasp_models.nodes.detections import choose_detection
+from grasp_models.nodes.detections import Detection, nearest, read_detections
 from grasp_models.nodes.logic import Finding, Host, Input, Logic
 from grasp_models.nodes.markers import Drawing
 from grasp_models.nodes.object_frame import FrameFollower
@@ -22,6 +22,7 @@ from grasp_models.tracking.frames import Frames, Lookup
 NO_TF = "tf2_ros is not installed"
 _MODEL_PARAMETERS = {"model", "other_models", "providers", "threads"}
 _FRAME_STALE_AFTER = 2.0  # s
+_MOST_PARTS = 1000
 
 
 class ModelLogic(Logic):
@@ -41,9 +42,15 @@ class ModelLogic(Logic):
         self._follower = FrameFollower(host.tf.newest) if host.tf else None
         self.object_heard = False
         self.inputs = {
-            "object_pose": Input(messages.POSE_STAMPED, self._on_object_pose),
+            "object_pose": Input(
+                messages.POSE_STAMPED,
+                self._on_object_pose,
+                others={messages.POSE_ARRAY: self._on_object_poses},
+            ),
             "palm_pose": Input(messages.POSE_STAMPED, lambda message: self.on_palm(*self.placed(message))),
-            "detections": Input(messages.DETECTIONS, self._on_detections),
+            "detections": Input(
+                messages.DETECTIONS, self._on_detections, others={messages.DETECTIONS_2D: self._on_detections}
+            ),
             **own_inputs,
             "~/candidates": Input(messages.POSE_ARRAY, self._on_candidates, depth=10),  # the player's cue
         }
@@ -57,6 +64,11 @@ class ModelLogic(Logic):
     ) -> None:
         """`model` is the index of the model whose mesh the pose is of, if a detection's class says so."""
         raise NotImplementedError
+
+    def on_objects(self, stamp: float, frame: str, found: Sequence[Detection]) -> None:
+        """All the parts that a detector sees at once: one or more."""
+        if chosen := nearest(found, frame, self.models, self.frames, self.touched()):
+            self.on_object(stamp, frame, *chosen)
 
     def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
         raise NotImplementedError
@@ -136,13 +148,19 @@ class ModelLogic(Logic):
     def _on_candidates(self, message: Any) -> None:
         self.on_candidates(self.stamps.seconds(message.header), message.header.frame_id, poses_of(message))
 
+    def _on_object_poses(self, message: Any) -> None:
+        self.object_heard = True
+        if len(poses := poses_of(message)) > _MOST_PARTS:
+            raise ConfigError(f"{len(poses):,} parts are more than the limit of {_MOST_PARTS:,}")
+        self._on_found(message.header, list(map(Detection, poses)))
+
     def _on_detections(self, message: Any) -> None:
         self.object_heard = True
-        if found := choose_detection(message, self.options, self.models, self.frames, self.touched()):
-            head = found.header
-            self.on_object(
-                self.stamps.seconds(head), head.frame_id, found.pose, found.covariance, found.model
-            )
+        self._on_found(*read_detections(message, self.options, self.models))
+
+    def _on_found(self, head: Any, found: Sequence[Detection]) -> None:
+        if found:
+            self.on_objects(self.stamps.seconds(head), head.frame_id, found)
 
 
 def _names(models: Iterable[GraspModel]) -> str:

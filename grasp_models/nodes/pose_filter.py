@@ -13,6 +13,7 @@ from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
 from grasp_models.nodes.broadcast import Broadcaster
 from grasp_models.nodes.contents import ERROR, FILTER_OUTPUTS, OK, WARN, Fields
+from grasp_models.nodes.detections import stated_covariance
 from grasp_models.nodes.filter_findings import belief_finding, hand_finding
 from grasp_models.nodes.filter_outputs import FilterOutputs
 from grasp_models.nodes.filter_services import INACTIVE, FilterServices, Requests
@@ -144,7 +145,8 @@ class PoseFilter(ModelLogic):
 
     def _on_view(self, message: Any) -> None:
         self.object_heard, head, view = True, message.header, message.pose
-        self.on_object(self.stamps.seconds(head), head.frame_id, pose_of(view.pose), view.covariance)
+        covariance = stated_covariance(view.covariance)
+        self.on_object(self.stamps.seconds(head), head.frame_id, pose_of(view.pose), covariance)
 
     def _on_place_pose(self, message: Any) -> None:
         """One that is refused also ends the one before: the part is no longer wanted there."""

@@ -10,7 +10,6 @@ import numpy as np
 from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
 from grasp_models.geometry import Array
-from grasp_models.io import messages
 from grasp_models.io.tables import MAX_ANGLE, MAX_REACH, GraspTable
 from grasp_models.metadata import HandInfo
 from grasp_models.model import GraspModel
@@ -54,9 +53,6 @@ def make_dataset(
         source = [next(filter(playback.has, ("tracked_pose", "object_pose")), "")]
         if source == [""]:
             raise playback.missing("tracked_pose", ", or give --fixture or -p object_frame:=FRAME")
-    outcomes = playback.bag.topics.get(playback.topics["grasp_outcome"])
-    if outcomes and outcomes.type == messages.BOOL:
-        playback.types["grasp_outcome"] = messages.BOOL
 
     hand = model.info.hand if model else _bare_hand(playback, settings)
     settings = settings.for_hand(hand)

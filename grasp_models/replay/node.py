@@ -63,7 +63,7 @@ class ReplayedNode:
             self.refuse("node", error)
         if name in self.inputs:
             try:
-                self.inputs[name].handle(message)
+                self.inputs[name].handlers[self._playback.types[name]](message)
             except GraspModelsError as error:
                 self.refuse(name, error)
 

@@ -26,6 +26,11 @@ INPUTS = {
     "/tf": messages.TF,
     "/tf_static": messages.TF,
 }
+_OTHER_TYPES = {
+    "object_pose": (messages.POSE_ARRAY,),
+    "detections": (messages.DETECTIONS_2D,),
+    "grasp_outcome": (messages.BOOL,),
+}
 TF_INPUTS = ("/tf", "/tf_static")
 _CAUSES_KEPT = 20
 _GC_THRESHOLD = 500_000  # messages make no cycles, and sweeping the tf history took a tenth of the time
@@ -75,6 +80,9 @@ class Playback:
             if topic not in bag.topics:
                 raise bag.error(f"no messages on {topic}")
             self.topics[names[name]] = topic
+        for name, kinds in _OTHER_TYPES.items():
+            if (found := bag.topics.get(self.topics[name])) and found.type in kinds:
+                self.types[name] = found.type
 
     def resolve(self, name: str) -> str:
         return name if name.startswith("/") else f"{self.prefix}/{name}"

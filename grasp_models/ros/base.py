@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from importlib.util import find_spec
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -12,11 +11,11 @@ from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from visualization_msgs.msg import MarkerArray
 
-from grasp_models.io.messages import DETECTIONS, header
+from grasp_models.io.messages import header
 from grasp_models.nodes.contents import ERROR, OK, WARN, status
 from grasp_models.nodes.logic import TICK, Finding, Logic
 from grasp_models.nodes.settings import FIELDS
-from grasp_models.ros.convert import build
+from grasp_models.ros.convert import build, is_installed
 from grasp_models.ros.diagnostics import InputMonitor, Journal
 from grasp_models.ros.host import LiveHost, advertise
 from grasp_models.ros.inputs import Subscriber
@@ -26,7 +25,7 @@ from grasp_models.ros.services import Services
 from grasp_models.tracking.frames import TIME_JUMP
 
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
-_REDRAW = 0.2  # s
+_REDRAW, _ADAPT = 0.2, 0.1  # s
 
 
 class ManagedNode(LifecycleNode):
@@ -56,8 +55,9 @@ class ManagedNode(LifecycleNode):
         self._inputs = [
             Subscriber(self, name, each, self.journal.refuse)
             for name, each in logic.inputs.items()
-            if each.type != DETECTIONS or find_spec("vision_msgs")
+            if is_installed(each.type)
         ]
+        self.create_timer(_ADAPT, self._adapt_inputs, clock=self._steady)
         self._served = Services(self, logic.services, host)
         self._diagnostics = advertise(self, DiagnosticArray, "/diagnostics")
         self.create_timer(1.0, lambda: self.attempt(self._publish_diagnostics), clock=self._steady)
@@ -128,6 +128,10 @@ class ManagedNode(LifecycleNode):
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
         self.on_deactivate(state)
         return self.on_cleanup(state)
+
+    def _adapt_inputs(self) -> None:
+        for source in self._inputs:
+            self.attempt(source.adapt)
 
     def _publish_diagnostics(self) -> None:
         name = self.get_fully_qualified_name().lstrip("/")

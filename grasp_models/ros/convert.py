@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,11 @@ def message_class(name: str) -> Any:
     """The class of a type such as `std_msgs/msg/Float64` or `std_srvs/srv/Trigger`."""
     package, *middle, kind = name.split("/")
     return getattr(import_module(f"{package}.{middle[0] if middle else 'msg'}"), kind)
+
+
+def is_installed(name: str) -> bool:
+    """Whether the package of such a type is."""
+    return find_spec(name.split("/")[0]) is not None
 
 
 def type_name(kind: Any) -> str:

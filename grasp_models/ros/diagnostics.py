@@ -10,7 +10,6 @@ from rclpy.node import Node
 from grasp_models.errors import GraspModelsError
 from grasp_models.nodes.contents import ERROR, OK, STALE, WARN
 from grasp_models.nodes.logic import Finding
-from grasp_models.ros.convert import type_name
 from grasp_models.ros.inputs import Subscriber
 
 _SHOWN = 10.0  # s that a refusal stays in the diagnostics, and before the log repeats a line
@@ -95,21 +94,21 @@ class InputMonitor:
         return Finding(source.name, OK, "receiving", values)
 
     def _silence(self, source: Subscriber) -> str:
-        wanted = type_name(source.kind)
+        wanted = source.types
         sent = {each.topic_type for each in self._node.get_publishers_info_by_topic(source.topic)}
         if source.mismatch:
             cause = source.mismatch
-        elif wanted in sent:
+        elif sent.intersection(wanted):
             cause = "its publisher has sent nothing"
         elif sent:
-            cause = f"it is published as {min(sent)}, but {wanted} is needed"
+            cause = f"it is published as {min(sent)}, but {' or '.join(wanted)} is needed"
         else:
             cause = f"it has no publisher{_hint(self._others(wanted))}"
         return f"silent: nothing on {source.topic}; {cause}"
 
-    def _others(self, wanted: str) -> list[str]:
-        """Published topics of that type, but for the outputs of nodes like this one."""
-        topics = [name for name, kinds in self._node.get_topic_names_and_types() if wanted in kinds]
+    def _others(self, wanted: Sequence[str]) -> list[str]:
+        """Published topics of those types, but for the outputs of nodes like this one."""
+        topics = [name for name, kinds in self._node.get_topic_names_and_types() if set(kinds) & set(wanted)]
         return [
             name
             for name in topics

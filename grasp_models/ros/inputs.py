@@ -3,27 +3,31 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
-from rclpy.qos import QoSPolicyKind, QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.serialization import deserialize_message
 
 from grasp_models.io.messages import POSE_ARRAY
 from grasp_models.nodes.logic import Input
-from grasp_models.ros.convert import decode_pose_array, message_class
+from grasp_models.ros.convert import decode_pose_array, is_installed, message_class
 
 QOS_OVERRIDES = QoSOverridingOptions(
     [QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY]
 )
-_TWINS_KEPT = 100
+_REPEATS_KEPT = 100
 
 
 class Subscriber:
-    """Reliable, so that a pose sent once arrives. DDS will not match that with a best-effort publisher, so
-    when one appears a best-effort subscription is added, and a message that comes through both counts once.
+    """Reliable, so that a pose sent once arrives. `adapt` fits it to the publishers that there are.
+
+    DDS will not match it with a best-effort publisher, or give it an earlier latched message. So further
+    subscriptions are added, and a message that comes through several counts once. A node can have only one
+    type on a topic, so for another of the input's types the subscriptions are replaced.
 
     What the input's handler raises goes to `refuse(name, error)`.
     """
@@ -31,47 +35,78 @@ class Subscriber:
     def __init__(
         self, node: Node, name: str, source: Input, refuse: Callable[[str, Exception], object]
     ) -> None:
-        self.kind, self.name, self.topic = message_class(source.type), name, node.resolve_topic_name(name)
+        self.name, self.topic = name, node.resolve_topic_name(name)
+        self.types = list(filter(is_installed, source.handlers))
         self.enabled = False
         self.received = 0
         self.last = 0.0  # monotonic time of the last message
         self.busy = 0.0  # seconds in the callback, in all
         self.mismatch = ""
-        self._node, self._handle, self._refuse = node, source.handle, refuse
-        self._decode = decode_pose_array if source.type == POSE_ARRAY else self._deserialize
-        self._unpaired: tuple[deque[int], deque[int]] | None = None  # hashes, by the way they came
-        self._subscription = node.create_subscription(
-            self.kind,
-            name,
-            self._receive,
-            QoSProfile(depth=source.depth),
+        self._node, self._source, self._refuse = node, source, refuse
+        self._subscriptions: dict[str, Any] = {}  # by their way: first, best-effort or latched
+        self._expected: dict[str, deque[int]] = {}  # hashes of the messages that another way has brought
+        self._use(source.type)
+        self._subscribe("first", QoSProfile(depth=source.depth))
+
+    def adapt(self) -> None:
+        """Call it several times a second."""
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        offers = [each.qos_profile for each in publishers if each.topic_type == self._type]
+        if not offers and (others := {each.topic_type for each in publishers}.intersection(self.types)):
+            for subscription in self._subscriptions.values():
+                self._node.destroy_subscription(subscription)
+            self._subscriptions, self._expected = {}, {}
+            self._use(min(others))
+            return  # the executor lets go of them only after this call
+        depth = self._source.depth
+        if not self._subscriptions:
+            self._subscribe("first", QoSProfile(depth=depth))
+        asked, self.mismatch = self._subscriptions["first"].qos_profile, ""
+        for offer in offers:
+            latched, wants_latched = (
+                q.durability == DurabilityPolicy.TRANSIENT_LOCAL for q in (offer, asked)
+            )
+            if wants_latched and not latched:
+                self.mismatch = "a publisher's durability does not match: see qos_overrides"
+            elif offer.reliability == ReliabilityPolicy.BEST_EFFORT != asked.reliability:
+                self._subscribe("best-effort", QoSProfile(depth=asked.depth, reliability=offer.reliability))
+            elif self._source.lasting and latched and not wants_latched:
+                self._subscribe("latched", QoSProfile(depth=asked.depth, durability=offer.durability))
+
+    def _use(self, kind: str) -> None:
+        self._type, self._class, self._handle = kind, message_class(kind), self._source.handlers[kind]
+
+    def _subscribe(self, way: str, qos: QoSProfile) -> None:
+        if way in self._subscriptions:
+            return
+        self._subscriptions[way] = self._node.create_subscription(
+            self._class,
+            self.name,
+            partial(self._receive, way),
+            qos,
             raw=True,
-            event_callbacks=SubscriptionEventCallbacks(incompatible_qos=self._on_incompatible),
-            qos_overriding_options=QOS_OVERRIDES,
+            # Under the events executor, destroying one that has event callbacks can crash rclpy.
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+            qos_overriding_options=QOS_OVERRIDES if way == "first" else None,
         )
+        self._expected[way] = deque(maxlen=_REPEATS_KEPT)
+        if way != "first":
+            self._node.get_logger().info(f"{self.topic} has a {way} publisher: subscribed to it too")
 
-    def _deserialize(self, data: bytes) -> Any:
-        return deserialize_message(data, self.kind)
+    def _decode(self, data: bytes) -> Any:
+        return decode_pose_array(data) if self._type == POSE_ARRAY else deserialize_message(data, self._class)
 
-    def _on_incompatible(self, event: Any) -> None:
-        if (policy := QoSPolicyKind(int(event.last_policy_kind))) != QoSPolicyKind.RELIABILITY:
-            self.mismatch = f"a publisher's {policy.name.lower()} does not match: see qos_overrides"
-        elif self._unpaired is None:
-            self._unpaired = (deque(maxlen=_TWINS_KEPT), deque(maxlen=_TWINS_KEPT))
-            qos = QoSProfile(
-                depth=self._subscription.qos_profile.depth, reliability=ReliabilityPolicy.BEST_EFFORT
-            )
-            self._node.create_subscription(
-                self.kind, self.name, lambda data: self._receive(data, 1), qos, raw=True
-            )
-            self._node.get_logger().info(f"{self.topic} has a best-effort publisher: subscribed to it too")
+    def _is_repeat(self, way: str, key: int) -> bool:
+        if key in self._expected[way]:
+            self._expected[way].remove(key)
+            return True
+        for other in self._expected.keys() - {way}:
+            self._expected[other].append(key)
+        return False
 
-    def _receive(self, data: Any, way: int = 0) -> None:
-        if self._unpaired is not None:
-            if (key := hash(data)) in (twins := self._unpaired[1 - way]):
-                twins.remove(key)
-                return
-            self._unpaired[way].append(key)
+    def _receive(self, way: str, data: Any) -> None:
+        if len(self._expected) > 1 and self._is_repeat(way, hash(data)):
+            return
         self.received += 1
         self.last = time.monotonic()
         if self.enabled:

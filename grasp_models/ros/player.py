@@ -32,6 +32,7 @@ _NODES = ("grasp_predictor", "pose_filter")
 _NOT_PLAYED = ("/clock", "/diagnostics", "/rosout", "/parameter_events")
 _CLOCK_PERIOD = NANOSECONDS // 50
 _PATIENCE = 60.0  # s
+_LOOKS = 6  # in a row, since a node that changes a topic's type is briefly without its subscription
 _BULKY = ("Image", "PointCloud2")
 
 
@@ -83,8 +84,8 @@ def _wait_for_nodes(node: Node, publishers: dict[str, Any]) -> None:
             for each in publishers.values()
         )
 
-    deadline = time.monotonic() + _PATIENCE
-    while not listening():
+    deadline, ready = time.monotonic() + _PATIENCE, 0
+    while (ready := ready + 1 if listening() else 0) < _LOOKS:
         if time.monotonic() > deadline:
             raise TimeoutError(f"{' and '.join(_NODES)} did not both start listening in {_PATIENCE:g} s")
         time.sleep(0.05)

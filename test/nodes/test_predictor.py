@@ -151,6 +151,14 @@ def test_a_best_effort_publisher_is_heard_and_a_reliable_one_still_once(served):
     assert served.joints.count(first) == 1
 
 
+def test_a_detectors_pose_array_is_heard_in_place_of_single_poses(peer, toy):
+    peer.start(PREDICTOR, model=toy)
+    answers = peer.listen(JointState, f"{NODE}/joint_states")
+    poses = [pose_fields(each) for each in (geometry.perturb(POSE, np.eye(6)[0] * 0.2), POSE)]
+    peer.send(PoseArray, "object_pose", {"header": header(5, "palm"), "poses": poses})
+    assert peer.until(lambda: stamped(answers, 5)).position == pytest.approx(toy_angles(POSE), abs=1e-5)
+
+
 def test_signs_and_offsets_give_the_robots_own_positions(served):
     assert served.peer.set(
         NODE, joint_names=list("abc"), joint_signs=[-1, 1, 1], joint_offsets=[0, 0, -1]
