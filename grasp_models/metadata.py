@@ -15,7 +15,7 @@ from grasp_models.region import Region
 from grasp_models.symmetry import describe_symmetry, round_axes
 
 METADATA_KEY = "grasp_models"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FINGERS = ("finger_1", "finger_2", "finger_3")
 ERROR_LABELS = {
     "finger_mse": "finger MSE (rad²)",
@@ -121,12 +121,30 @@ class ObjectInfo:
     # Poses [7] in the object's frame that leave it unchanged, the identity left out.
     symmetries: list[list[float]] = field(default_factory=list)
     mass: float = 0.0  # kg; 0: not given
+    hull: list[list[float]] = field(default_factory=list)  # the corners of its true convex hull, for touches
+    centre: list[float] = field(default_factory=list)  # [3] of its mass; empty: not known
+    # Poses [7] that nearly leave it unchanged, so that a detector may confuse them and a squeeze can tell.
+    near_twins: list[list[float]] = field(default_factory=list)
     toothed: bool = False  # its symmetries are spaced like a round part's, but are those of its teeth
 
     @property
     def round_axes(self) -> Array:
         """[A, 2, 3]: a point and a direction of each axis about which any turn leaves it unchanged."""
         return round_axes(self.symmetries, self.toothed)
+
+    @property
+    def corners(self) -> Array:
+        """[V, 3] of its hull, or else of the coarse mesh."""
+        return np.reshape(self.hull or self.shape.vertices, (-1, 3))
+
+
+@dataclass(frozen=True)
+class Squeeze:
+    """A grasp of a loose part about which its motion was learned."""
+
+    pose: list[float]  # [7] object in palm
+    contact: list[float] = field(default_factory=list)  # [3] the middle of its contacts, in the palm
+    twist: float = 0.0  # N m about that point, that the grip bears on slippery fingers; 0: not known
 
 
 @dataclass(frozen=True)
@@ -141,6 +159,16 @@ class MotionInfo:
     reading_std: float = 0.0
     rows: int = 0  # grasps under physics
     errors: dict[str, float] = field(default_factory=dict)  # held out; see `MOTION_LABELS`
+    squeezes: list[Squeeze] = field(default_factory=list)
+    # The grasps that locate the part best, in their order, as object-in-palm poses [7].
+    sequence: list[list[float]] = field(default_factory=list)
+    share: float = 0.0  # of dropped parts that come to rest on this face or an equivalent one
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any], grasps: list[list[float]]) -> "MotionInfo":
+        """Version 2 has no squeezes, only the model's `grasps`."""
+        squeezes = fields.get("squeezes") or [{"pose": pose} for pose in grasps]
+        return cls(**{**fields, "squeezes": [Squeeze(**each) for each in squeezes]})
 
 
 @dataclass(frozen=True)
@@ -198,7 +226,17 @@ class ModelInfo:
     # The best grasps that `build` found, as object-in-palm poses [7], the best first.
     grasps: list[list[float]] = field(default_factory=list)
     accuracy: list[Accuracy] = field(default_factory=list)  # empty unless `build` made the model
+    # What it was built for: the camera's error on each axis, and the least gap between hand and table.
+    camera_mm: float = 8.0
+    camera_deg: float = 5.0
+    clearance_mm: float = 5.0
+    other_faces: list[MotionInfo] = field(default_factory=list)  # on which the part may rest too
     format_version: int = FORMAT_VERSION
+
+    @property
+    def faces(self) -> list[MotionInfo]:
+        """The motion on each resting face; none for a fixed-part model."""
+        return [self.motion, *self.other_faces] if self.motion else []
 
     def __str__(self) -> str:
         hand, symmetry = self.hand, describe_symmetry(self.object.symmetries, self.object.toothed)
@@ -260,11 +298,13 @@ class ModelInfo:
             links = [
                 LinkInfo(**{**link, "shape": Shape(**link["shape"])}) for link in fields["hand"]["links"]
             ]
+            grasps = fields.get("grasps", [])
             parts = {
                 "regions": [Region.from_dict(region) for region in fields["regions"]],
                 "hand": HandInfo(**{**fields["hand"], "links": links}),
                 "object": ObjectInfo(**{**fields["object"], "shape": Shape(**fields["object"]["shape"])}),
-                "motion": MotionInfo(**fields["motion"]) if fields.get("motion") else None,
+                "motion": MotionInfo.from_fields(fields["motion"], grasps) if fields.get("motion") else None,
+                "other_faces": [MotionInfo.from_fields(each, []) for each in fields.get("other_faces", ())],
                 "accuracy": [Accuracy(**row) for row in fields.get("accuracy", ())],
                 "readings": Readings(**fields["readings"]),
                 "stability": StabilitySpread(**fields["stability"]),

@@ -69,7 +69,10 @@ class GraspModel:
             if METADATA_KEY not in metadata or inputs != ["pose"] or not outputs.issuperset(OUTPUTS):
                 raise ModelError("an ONNX file, but not a grasp model: make one with `grasp-models train`")
             self.info = ModelInfo.from_json(metadata[METADATA_KEY])
-            self._graphs = MotionGraphs(_unpack(metadata), threads, providers) if self.info.motion else None
+            self._graphs = [
+                MotionGraphs(_unpack(metadata, face), threads, providers)
+                for face in range(len(self.info.faces))
+            ]
         except ModelError as error:
             raise ModelError(f"{label}: {error}") from None
         self._one_pose = _OnePose(self._session, len(self.info.hand.joint_names))
@@ -94,7 +97,7 @@ class GraspModel:
         poses = np.asarray(check_poses(object_in_palm) if check else object_in_palm, np.float32)
         return run_in_chunks(self._session, names, "pose", poses.reshape(-1, 7), self._chunk)
 
-    def grip(self, before: ArrayLike, noise: ArrayLike, mass: ArrayLike) -> Array:
+    def grip(self, before: ArrayLike, noise: ArrayLike, mass: ArrayLike, face: int = 0) -> Array:
         """A draw of where a loose part is once the fingers stall: object in palm, [N, 7].
 
         Args:
@@ -103,28 +106,32 @@ class GraspModel:
             noise: Standard normal [N, 7]. The first six give a Gaussian's deviation, and the last chooses
                 the mixture component. Zeros give the typical outcome.
             mass: In kg, one for all or [N]. It is clipped to `info.motion.mass_range`.
+            face: On which it rests, as an index of `info.faces`.
         """
-        return self._motion.run("grip", mass, before, noise)
+        return self._motion(face).run("grip", mass, before, noise)
 
-    def release(self, before: ArrayLike, gripped: ArrayLike, noise: ArrayLike, mass: ArrayLike) -> Array:
+    def release(
+        self, before: ArrayLike, gripped: ArrayLike, noise: ArrayLike, mass: ArrayLike, face: int = 0
+    ) -> Array:
         """A draw of where the part comes to rest after the hand opens: [N, 7], in the same palm frame.
 
         `gripped` [N, 7] is where the closing took it from `before`. The rest is as for `grip`.
         """
-        return self._motion.run("release", mass, before, gripped, noise)
+        return self._motion(face).run("release", mass, before, gripped, noise)
 
-    def hold_probability(self, before: ArrayLike, gripped: ArrayLike, mass: ArrayLike) -> Array:
+    def hold_probability(
+        self, before: ArrayLike, gripped: ArrayLike, mass: ArrayLike, face: int = 0
+    ) -> Array:
         """The probability [N] that a part which went from `before` to `gripped` stays in the lifted hand.
 
         It allows for unknown frictions, for the hand's effort varying, and for `mass` being 20% off.
         """
-        return self._motion.run("hold", mass, before, gripped)[:, 0]
+        return self._motion(face).run("hold", mass, before, gripped)[:, 0]
 
-    @property
-    def _motion(self) -> "MotionGraphs":
-        if self._graphs is None:
+    def _motion(self, face: int) -> "MotionGraphs":
+        if not self._graphs:
             raise ModelError(f"{self.name} is a model of a fixed part: build it with --support-plane")
-        return self._graphs
+        return self._graphs[face]
 
 
 class _OnePose(threading.local):
@@ -169,14 +176,18 @@ class MotionGraphs:
         return np.concatenate(chunks, dtype=float) if chunks else np.empty((0, 1 if graph == "hold" else 7))
 
 
-def pack_graphs(graphs: Mapping[str, bytes]) -> dict[str, str]:
+def pack_graphs(graphs: Mapping[str, bytes], face: int = 0) -> dict[str, str]:
     """The metadata entries that hold the ONNX models of `MOTION_GRAPHS`."""
-    return {f"{METADATA_KEY}.{name}": base64.b64encode(content).decode() for name, content in graphs.items()}
+    return {_key(name, face): base64.b64encode(content).decode() for name, content in graphs.items()}
 
 
-def _unpack(metadata: Mapping[str, str]) -> dict[str, bytes]:
+def _key(graph: str, face: int) -> str:
+    return f"{METADATA_KEY}.{graph}.{face}" if face else f"{METADATA_KEY}.{graph}"
+
+
+def _unpack(metadata: Mapping[str, str], face: int) -> dict[str, bytes]:
     try:
-        return {name: base64.b64decode(metadata[f"{METADATA_KEY}.{name}"]) for name in MOTION_GRAPHS}
+        return {name: base64.b64decode(metadata[_key(name, face)]) for name in MOTION_GRAPHS}
     except (KeyError, ValueError):
         raise ModelError("its metadata is damaged (a motion graph is missing or unreadable)") from None
 

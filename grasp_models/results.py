@@ -1,14 +1,18 @@
 """What the tracker hands back. Stamps are seconds; poses are in the fixed frame."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
+from grasp_models.twins import Twins
 
-Word = Literal["lift", "regrasp", "lost", "empty", "unknown"]
+Word = Literal["lift", "regrasp", "touch", "lost", "empty", "unknown"]
+Cause = Literal["guess", "grasp", "view", "touch", "measurement", "carry"]
 
 
 class Misfit(NamedTuple):
@@ -21,10 +25,12 @@ class Misfit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Where the object is: after a first `guess`, a `grasp` or a camera's `view`, or in a `carry`."""
+    """Where the object is: after a first `guess`, a `grasp`, a camera's `view`, a `touch` or any other
+    `measurement`, or in a `carry`.
+    """
 
     stamp: float
-    cause: Literal["guess", "grasp", "view", "carry"]
+    cause: Cause
     grasp: int  # of the episode, from 1; 0 for a guess
     model: GraspModel  # of the likeliest object
     pose: Array  # [7] the heaviest mode
@@ -37,6 +43,11 @@ class Estimate:
     angles: Array | None = None  # [F] of that grasp, as the model counts them
     note: str = ""  # how the part contradicts the table, if it does
     misfit: Callable[[], Misfit] | None = None  # for the check over successive parts; computed when called
+    place_palm: Array | None = None  # [7] puts the held part in the taught place, within the tolerance
+
+    def __post_init__(self) -> None:
+        if self.palm is None:  # only a part that is known to be held can be placed
+            object.__setattr__(self, "place_palm", None)
 
     @property
     def in_hand(self) -> tuple[Array, Array] | None:
@@ -47,12 +58,15 @@ class Estimate:
         return geometry.compose(back, self.pose), geometry.turn_covariance(self.covariance, back[3:])
 
     def palm_to_place(self, place: Array) -> Array | None:
-        """The palm pose [7] that puts the held object at `place` [7], in that pose's frame."""
+        """The palm pose [7] that puts the held object at `place` [7] of the fixed frame; None unless held.
+
+        Of the poses that do so for a symmetric part, it is the one that turns the hand least.
+        """
         if self.palm is None:
             return None
-        return geometry.compose(
-            geometry.as_poses(place, "place_pose"), geometry.relative(self.pose, self.palm)
-        )
+        place = geometry.as_poses(place, "place_pose")
+        alike = Twins.of(self.model.info.object).nearest(place, self.pose)
+        return geometry.compose(alike, geometry.relative(self.pose, self.palm))
 
 
 @dataclass(frozen=True)
@@ -91,8 +105,24 @@ class Plan:
 
     stamp: float
     palms: Array  # [M, 7]
-    scores: Array  # [M]: the chance to hold, or the share of the pose's variance that the grasp removes
+    scores: Array  # [M]: the chance of a good placement less the costs, or the share of the variance removed
     reason: str = ""
+    # [M]: the closing angle with which to approach each grasp. For a touch, the hand stays as it is.
+    openings: Array = field(default_factory=lambda: np.empty(0))
+    # [M, 3]: for a touch, the direction in which to move from the palm; zeros for a grasp.
+    directions: Array = field(default_factory=lambda: np.empty((0, 3)))
+    # [M] m: for a touch, the farthest to move; 0 for a grasp.
+    travels: Array = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True)
+class Taught:
+    """The reply to `Tracker.teach_place`."""
+
+    stamp: float
+    accepted: bool
+    parts: int  # that the place now rests on
+    message: str
 
 
 @dataclass(frozen=True)
@@ -102,4 +132,4 @@ class Answer:
     verdict: Verdict
 
 
-Result = Estimate | Verdict | Withdrawal | Plan | Answer
+Result = Estimate | Verdict | Withdrawal | Plan | Answer | Taught

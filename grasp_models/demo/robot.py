@@ -46,7 +46,7 @@ class SimulatedRobot:
         self.watch: Callable[[], object] = lambda: None  # called whenever the cell has changed
         self.cell.watch = lambda: self.watch()
         self._rng, hand = np.random.default_rng(seed), self.simulator.hand
-        self._settings = Settings().for_hand(hand.info)
+        self._settings = Settings(prior_mm=8, prior_deg=5).for_hand(hand.info)
         ways = self._rng.normal(size=(2, 3))  # errors of typical size, both along the table and across it
         ways[:, :2] *= np.sqrt(2) / np.linalg.norm(ways[:, :2], axis=1, keepdims=True)
         ways[:, 2] = np.sign(ways[:, 2])

@@ -5,8 +5,9 @@ from grasp_models.lazy import lazy_names
 _HOMES = {
     "Tracker": "tracking.tracker",
     "Settings": "settings",
+    "Measurement": "filter.evidence.measurement",
     "FrameError": "tracking.frames",
-    **dict.fromkeys(["Answer", "Estimate", "Plan", "Verdict", "Withdrawal"], "results"),
+    **dict.fromkeys(["Answer", "Estimate", "Plan", "Taught", "Verdict", "Withdrawal"], "results"),
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_names("grasp_models", _HOMES)

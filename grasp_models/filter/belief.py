@@ -12,18 +12,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from grasp_models.filter.errors import ConstantErrors
-from grasp_models.filter.hypothesis import Grasp, Hypothesis, View
+from grasp_models.filter.evidence.base import Located
+from grasp_models.filter.hypothesis import Hypothesis
 from grasp_models.filter.motion.choice import motion_models
-from grasp_models.filter.motion.nudge import Shove, region_std
+from grasp_models.filter.motion.nudge import region_std
 from grasp_models.filter.particle_filter import ParticleFilter
+from grasp_models.filter.particles import resample
 from grasp_models.filter.prior import Guess, lever, placed_alike
-from grasp_models.filter.table import placements
+from grasp_models.filter.table import stances
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings, per_axis
 
 # Each hypothesis costs a filter, so these say which are worth one.
-_LEAST_PLACEMENT = 0.05  # probability
+_LEAST_STANCE = 0.05  # probability
 _LEAST_MOVED = 2e-3  # odds, at their most favourable
 _NEGLIGIBLE = 5e-4  # odds against the heaviest
 _MOST_PER_OBJECT = 4
@@ -53,7 +55,7 @@ class Belief:
         """A guess that names its model is of that object. One that does not is of the first, or of any."""
         belief = cls(models, errors, ())
         objects = range(len(models)) if guess.model is None else [guess.model]
-        return belief._of(list(belief._new(guess, objects, _LEAST_PLACEMENT, settings, rng)))
+        return belief._of(list(belief._new(guess, objects, _LEAST_STANCE, settings, rng)))
 
     @property
     def weights(self) -> Array:
@@ -68,62 +70,70 @@ class Belief:
     @property
     def off_table(self) -> float:
         """The probability that the part stands higher or lower than the table."""
-        return float(self.weights @ [each.off_table for each in self.hypotheses])
+        return float(self.weights @ [each.stance.off_table for each in self.hypotheses])
 
     def likeliest(self) -> list[Hypothesis]:
         """The hypotheses of the likeliest object. The others' poses are those of other meshes."""
         index = self.objects.argmax()
         return [each for each in self.hypotheses if each.object == index]
 
-    def grasped(self, grasp: Grasp, settings: Settings, rng: np.random.Generator) -> "Belief":
-        stayed, moved = [each.grasped(grasp, settings, rng) for each in self.hypotheses], []
+    def update(self, found: Sequence[Located], settings: Settings, rng: np.random.Generator) -> "Belief":
+        """After evidence of one pose of the part: a grasp and all that followed in the hand, or any other."""
+        stayed, moved = [each.update(found, settings, rng) for each in self.hypotheses], []
         log_prior = np.log(settings.moved_probability)
-        if log_prior + stayed[0].log_unexplained - _total(stayed) > np.log(_LEAST_MOVED):
+        if len(found) == 1 and log_prior + stayed[0].log_unexplained - _total(stayed) > np.log(_LEAST_MOVED):
             moved = _scaled(self._moved(settings, rng), log_prior)
-            moved = [each.grasped(grasp, settings, rng) for each in moved]
+            moved = [each.update(found, settings, rng) for each in moved]
         everything = _scaled(stayed + moved, -_total(stayed + moved))
         lost = sum(np.exp(each.log_weight) * (1.0 if each.probation else each.faulty) for each in everything)
         if moved:
             stayed += _scaled(moved, min(0.0, _total(stayed) - _total(moved) + np.log(_FIRST_ODDS)))
         return replace(self._of(stayed), lost=float(lost))
 
-    def seen(self, view: View, settings: Settings, rng: np.random.Generator) -> "Belief":
-        """After a view of the likeliest object at rest."""
-        return self._of([each.seen(view, settings, rng) for each in self.likeliest()])
+    def sample(self, count: int, rng: np.random.Generator, *, held: bool) -> tuple[Array, Array]:
+        """Poses [N, 7] of the likeliest hypothesis' body and their constant errors [E, N], in random order."""
+        best, *_ = rivals = self.likeliest()
+        weights = [np.full(len(h.filter.poses), np.exp(h.log_weight) / len(h.filter.poses)) for h in rivals]
+        chosen = rng.permutation(resample(np.concatenate(weights), count, rng))
+        poses = np.concatenate([each.poses(best.body, held=held) for each in rivals])
+        return poses[chosen], np.concatenate([each.filter.errors for each in rivals], axis=1)[:, chosen]
 
     def _moved(self, settings: Settings, rng: np.random.Generator) -> list[Hypothesis]:
         """Any object, near the heaviest hypothesis: as far as half of its belief stays within the region."""
         best = self.hypotheses[0]
-        now, search = best.filter.checkpoints[-1], np.diag((0.75 * region_std(best.part.model.info)) ** 2)
-        pose = best.part.reported(now.pose)
+        now, search = best.filter.checkpoints[-1], np.diag((0.75 * region_std(best.body.model.info)) ** 2)
+        pose = best.body.reported(now.pose)
         carry = lever(pose[:3] - now.pose[:3])
         guess = Guess(pose, carry @ (now.covariance + search) @ carry.T, "touch", best.object)
         # A reading that surprises is as likely to come from a wrong table as from a right one.
         either = replace(settings, off_table_probability=0.5 * bool(settings.off_table_probability))
         found = list(self._new(guess, range(len(self.models)), 0.0, either, rng))
         # A part that is being shoved may be anywhere already.
-        shoved = {each.object for each in self.hypotheses if isinstance(each.motion, Shove)}
-        found = [each for each in found if not (isinstance(each.motion, Shove) and each.object in shoved)]
+        shoved = {each.object for each in self.hypotheses if each.motion.scatters}
+        found = [each for each in found if not (each.motion.scatters and each.object in shoved)]
         return [replace(each, probation=_CONFIRMING_GRASPS) for each in _scaled(found, -_total(found))]
 
     def _new(
         self, guess: Guess, objects: Sequence[int], least: float, settings: Settings, rng: np.random.Generator
     ) -> Iterator[Hypothesis]:
-        """One for each of the objects, each placement that has the `least` probability, and each motion."""
+        """One for each of the objects, each stance that has the `least` probability, and each motion."""
         palm_std = per_axis(settings.palm_mm, settings.palm_deg)
         for index in objects:
             own = placed_alike(guess, self.models[guess.model or 0], self.models[index])
-            found = placements(own, self.models[index], settings)
-            for part, pose, covariance, log_weight, off_table, fault in found:
-                if np.exp(log_weight) >= least:
+            for stance in stances(own, self.models[index], self.errors, settings):
+                if np.exp(stance.log_weight) >= least:
                     start = ParticleFilter.start(
-                        pose, covariance, self.errors, palm_std, settings.max_particles, rng
+                        stance.pose,
+                        stance.covariance,
+                        self.errors,
+                        palm_std,
+                        settings.max_particles,
+                        rng,
+                        stance.slopes,
                     )
-                    motions = motion_models(part, settings)
-                    share = log_weight - np.log(len(motions))
-                    yield from (
-                        Hypothesis(part, index, each, start, share, off_table, fault) for each in motions
-                    )
+                    motions = motion_models(stance.body, settings)
+                    share = stance.log_weight - np.log(len(motions))
+                    yield from (Hypothesis(stance, index, each, start, share) for each in motions)
 
     def _of(self, hypotheses: list[Hypothesis]) -> "Belief":
         """The belief of the heaviest of these."""

@@ -35,7 +35,7 @@ class State(NamedTuple):
     before: Array
     gripped: Array
     palm: Palm  # with each particle's error
-    errors: Array  # [7 + F, N]
+    errors: Array  # [E, N]
     release_noise: Array
 
     def resting(self, motion: MotionModel) -> Array:
@@ -48,13 +48,17 @@ class Gaussian:
 
     pose: Array
     mean: Array  # [6 + U, 1]
-    factor: Array  # lower triangular
+    factor: Array  # [6 + U, 6 + U]
 
     @classmethod
-    def about(cls, pose: Array, covariance: Array, errors: ConstantErrors) -> "Gaussian":
-        """A pose's covariance [6, 6], and the errors at their prior."""
+    def about(
+        cls, pose: Array, covariance: Array, errors: ConstantErrors, slopes: Array | float = 0.0
+    ) -> "Gaussian":
+        """A pose's covariance [6, 6], the errors at their prior, and the pose's `slopes` [6, U] by their u."""
         factor = np.eye(6 + errors.size)
-        factor[:6, :6] = np.linalg.cholesky(covariance + _JITTER * np.eye(6))
+        factor[:6, 6:] = slopes
+        own = covariance - factor[:6, 6:] @ factor[:6, 6:].T
+        factor[:6, :6] = np.linalg.cholesky(own + _JITTER * np.eye(6))
         return cls(pose, np.zeros((len(factor), 1)), factor)
 
     @classmethod

@@ -46,6 +46,6 @@ def misfit_of(hypothesis: Hypothesis) -> Misfit:
     variance = (_DEGREES_OF_FREEDOM * variance + values[:, 0] ** 2) / (_DEGREES_OF_FREEDOM + 1)
     at_zero = values[:, 0] - by_noise @ z[free, 0] - by_errors @ (errors - history.errors.mean[:, 0])
     # Each grasp's own slope by size is rough, and its roughness would pass for proof that the size is right.
-    by_errors[:, SIZE] = np.tile(typical_size_slopes(hypothesis.part.model), len(found))[touched[:, 0] > 0]
+    by_errors[:, SIZE] = np.tile(typical_size_slopes(hypothesis.body.model), len(found))[touched[:, 0] > 0]
     weighted = np.linalg.solve(np.diag(variance) + by_noise @ by_noise.T, by_errors).T
-    return Misfit(weighted @ by_errors, -weighted @ at_zero, history.errors.factor @ history.errors.factor.T)
+    return Misfit(weighted @ by_errors, -weighted @ at_zero, history.errors.covariance)

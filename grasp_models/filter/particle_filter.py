@@ -7,12 +7,13 @@ import numpy as np
 from grasp_models.filter.errors import ConstantErrors
 from grasp_models.filter.history import Gaussian, History, State, Step, expectations
 from grasp_models.filter.particles import Particles, resample
-from grasp_models.filter.sampler import anneal
+from grasp_models.filter.sampler import anneal, reweighted
 from grasp_models.geometry import Array
 
 # Draws of a new step for each particle. They cost one step, where a move costs them all; and from a Gaussian
 # start they are independent, and find the minor modes that a camera's wide prior leaves.
-_CHILDREN, _FIRST_CHILDREN, _FEWEST_DRAWS = 3, 6, 1800
+_CHILDREN, _FIRST_CHILDREN = 3, 6
+FEWEST_PARTICLES = 300  # that are distinct, below which regressions on them have too few
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class ParticleFilter:
         palm_std: Array,
         count: int,
         rng: np.random.Generator,
+        slopes: Array | float = 0.0,
     ) -> "ParticleFilter":
         """A filter at its prior.
 
@@ -44,14 +46,15 @@ class ParticleFilter:
             errors: The prior of the constant errors.
             palm_std: Of the error [6] that the palm has anew at each step, m and rad.
             count: Of the particles.
+            slopes: [6, U] of the pose by the errors' u, as when it rests on a table whose height is off.
         """
-        prior = Gaussian.about(pose, covariance, errors)
+        prior = Gaussian.about(pose, covariance, errors, slopes)
         history = History(prior, errors, np.diag(palm_std)[:, palm_std > 0])
         return cls(history, *prior.at(rng.standard_normal((6 + errors.size, count))), (prior,))
 
     @property
     def errors(self) -> Array:
-        """[7 + F, N]."""
+        """[E, N]."""
         return self.history.errors.at(self.u)
 
     def update(
@@ -64,7 +67,10 @@ class ParticleFilter:
         earlier = self._remembering(memory - 1)
         history = earlier.history.extended(step)
         particles = earlier._propagate(history, count, rng)
-        particles, log_evidence = anneal(history, particles, count, rng)  # reweight, resample, move
+        # The moves would pull the particles towards the Gaussian that stands for the forgotten steps, which
+        # has no room for a rare jam beside a sharp peak. Where enough particles fit, they are left alone.
+        enough = reweighted(history, particles, count, FEWEST_PARTICLES, rng) if memory == 1 else None
+        particles, log_evidence = enough or anneal(history, particles, count, rng)
         *_, state = history.states(particles.z)
         poses, u = state.resting(step.motion), history.start.at(particles.z[: history.edges[0]])[1]
         checkpoints = (*earlier.checkpoints, Gaussian.fit(poses, u))
@@ -86,8 +92,15 @@ class ParticleFilter:
     def _propagate(self, history: History, count: int, rng: np.random.Generator) -> Particles:
         """Draws of the history with its new last step, before that step's measurements."""
         if self.particles is None:
-            draws = max(count * (_FIRST_CHILDREN if history.start.is_prior else _CHILDREN), _FEWEST_DRAWS)
-            return Particles.at(history, rng.standard_normal((history.edges[-1], draws)))
+            children = _FIRST_CHILDREN if history.start.is_prior else _CHILDREN
+            z = rng.standard_normal(
+                (history.edges[-1], max(count * children, _FIRST_CHILDREN * FEWEST_PARTICLES))
+            )
+            if not history.start.is_prior:
+                z[: history.edges[0]] = history.start.whiten(self.poses, self.u)[
+                    :, np.arange(z.shape[1]) % len(self.poses)
+                ]
+            return Particles.at(history, z)
         step = history.steps[-1]
         parents = resample(
             np.ones(len(self.poses)), count * (_CHILDREN if step.motion.grip_noise else 1), rng

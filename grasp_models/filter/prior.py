@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from grasp_models import geometry
 from grasp_models.errors import PoseError
-from grasp_models.filter.part import pivot_of, symmetries
+from grasp_models.filter.body import pivot_of, symmetries
 from grasp_models.geometry import Array, turn_covariance
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings, per_axis

@@ -33,6 +33,16 @@ class _Effort(NamedTuple):
 _BETWEEN_STAGES, _AT_THE_END = _Effort(0.3, 2), _Effort(0.7, 3)
 
 
+def reweighted(
+    history: History, particles: Particles, count: int, fewest: int, rng: np.random.Generator
+) -> tuple[Particles, float] | None:
+    """As `anneal` by resampling alone, or None if fewer than `fewest` particles would be effective."""
+    _, weights, log_mean = _reweight(history, particles, np.zeros(len(particles)), len(_BLURS) - 1, count)
+    if weights @ weights > 1 / fewest:
+        return None
+    return particles.take(rng.permutation(resample(weights, count, rng))), log_mean
+
+
 def anneal(
     history: History, particles: Particles, count: int, rng: np.random.Generator
 ) -> tuple[Particles, float]:

@@ -1,11 +1,8 @@
-"""What grasps would do, over the belief: their risk, their hold, and how well the pose would then be known.
+"""What actions would do, by running the filter's own motion and sensor models on a few hundred particles.
 
-For each palm, the gripped pose and the readings are regressed on the state, which is the pose and the
-constant errors. The regression's misfit and the model's own error count as noise, so that a plan is not drawn
-to poses where the model is poor. A Kalman update of that linear model gives the covariance after the grasp.
-
-A loose part sometimes goes another way altogether, as when a finger lands on top of it. The readings then say
-so. Such outcomes are counted and left out of the regression, whose variance they would otherwise swamp.
+The readings are not known yet, so the belief after them is forecast as an ensemble Kalman filter would: each
+particle keeps only the part of its deviation that its own readings do not explain. Actions can then follow one
+another. Particles whose readings stand out, as after a jam, are counted and dropped: the filter will know them.
 """
 
 from dataclasses import dataclass, replace
@@ -15,156 +12,223 @@ from typing import NamedTuple
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.filter.belief import Belief
-from grasp_models.filter.errors import BIAS, MOUNT, SIZE, ConstantErrors
+from grasp_models.filter.body import COLLISION, INSIDE, Body, fingers
+from grasp_models.filter.errors import BIAS, MOUNT
+from grasp_models.filter.evidence.touch import touch_gaps, touch_std
 from grasp_models.filter.history import State
-from grasp_models.filter.motion.learned import LearnedMotion
+from grasp_models.filter.motion.holding import Load
 from grasp_models.filter.motion.model import MotionModel
 from grasp_models.filter.palm import Palm
-from grasp_models.filter.part import COLLISION, INSIDE, Part, fingers
-from grasp_models.filter.particles import resample
-from grasp_models.filter.prior import lever
-from grasp_models.filter.sensors.fingers import reading_variance
+from grasp_models.filter.sensors.fingers import draw_readings, predict_readings, reading_variance
 from grasp_models.filter.sensors.size import typical_size_slopes
 from grasp_models.geometry import Array
-from grasp_models.planning.holding import Load
+from grasp_models.robust import fit_lines, middle
 from grasp_models.settings import Settings, per_axis
 
-_PARTICLES = 512
-_UNHELD = 0.1  # the weight of an outcome that does not hold, beside 1 for one that does
-# How far an unusual reading is from the median: in median deviations, and at least in shares of the travel.
-_ASTRAY = 6.0, 0.05
+_ASTRAY = 6.0  # median deviations, or four standard ones, from which a reading stands out
 
 
-class Forecast(NamedTuple):
-    """Of M grasps. The state has S numbers, and [next state, readings] = `lines` @ state + noise."""
+class Grip(NamedTuple):
+    """The part in the closed hand."""
 
-    collision: Array  # [M] probabilities, as are the next three
-    risk: Array  # of a collision, or of leaving the trained regions
-    holds: Array
-    typical: Array  # that the grasp goes as the lines say
-    lines: Array  # [M, S + F, S]
-    noise: Array  # [M, S + F, S + F]
-
-    def after(self, covariance: Array) -> Array:
-        """The state's covariance [M, S, S] after each grasp, from that [S, S] before it."""
-        size = len(covariance)
-        joint = self.lines @ covariance @ self.lines.swapaxes(1, 2) + self.noise
-        cross = joint[:, size:, :size]
-        return joint[:, :size, :size] - cross.swapaxes(1, 2) @ np.linalg.solve(joint[:, size:, size:], cross)
+    palm: Array  # [7]
+    poses: Array  # [N, 7]
+    holds: Array  # [N] the chance that each stays in the lifted hand
+    angle: float  # the mean closing angle
+    lifted: bool = False  # it has left the table, and is not put back
 
 
-def given_errors(covariance: Array) -> Array:
-    """The state's covariance [..., S, S] if the constant errors were known."""
-    known, cross = np.zeros_like(covariance), covariance[..., 6:, :6]
-    explained = cross.swapaxes(-1, -2) @ np.linalg.solve(covariance[..., 6:, 6:], cross)
-    known[..., :6, :6] = covariance[..., :6, :6] - explained
-    return known
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Particles of the body in the fixed frame, in random order."""
+
+    resting: Array  # [N, 7] once the hand is open
+    errors: Array  # [E, N]
+    weights: Array  # [N] 1, or 0 for a dropped particle
+    grip: Grip | None = None
+    actions: int = 0  # forecast so far
+
+    @cached_property
+    def centre(self) -> Array:
+        """[7] of the bulk of the resting poses."""
+        return centre_of(self.resting, self.weights)
+
+    def first(self, count: int) -> "Ensemble":
+        """Fewer particles, for a first look."""
+        grip = self.grip and self.grip._replace(poses=self.grip.poses[:count], holds=self.grip.holds[:count])
+        return Ensemble(
+            self.resting[:count], self.errors[:, :count], self.weights[:count], grip, self.actions
+        )
 
 
-def _typical(readings: Array, holds: Array, travel: float) -> Array:
-    """[M, 1, N]: 1 for each particle whose readings [M, F, N] are all among the usual ones of that grasp.
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Of M actions on one ensemble. Its particles are those after each action's readings."""
 
-    Outcomes that hold, by `holds` [M, N], set what is usual if there are any: they are what a grasp is for.
-    """
-    weights = np.broadcast_to(holds[:, None] + _UNHELD, readings.shape)
+    before: Ensemble
+    palms: Array  # [M, 7] that hold the part
+    about: Array  # [M, 7] the middle of the held poses
+    poses: Array  # [M, N, 7] held
+    errors: Array  # [M, E, N]
+    weights: Array  # [M, N]
+    holds: Array  # [M, N]
+    readings: Array  # [M, N, F]
+    angles: Array  # [M] of the closed hand
+    state: State | None = None  # of a grasp, as are the rest
+    arrival: Array | None = None  # [M, N] the angle at which a finger first meets the part; 0: on arrival
+    collision: Array | None = None  # [M, N] the chance that even the open hand meets it
+    outside: Array | None = None  # [M] the chance of leaving the trained regions
 
-    def median(values: Array) -> Array:
-        order = values.argsort(axis=2)
-        total = np.take_along_axis(weights, order, 2).cumsum(axis=2)
-        middle = (total >= total[..., -1:] / 2).argmax(axis=2, keepdims=True)
-        return np.take_along_axis(values, np.take_along_axis(order, middle, 2), 2)
-
-    gaps = np.abs(readings - median(readings))
-    excess = (gaps / np.maximum(_ASTRAY[0] * median(gaps), _ASTRAY[1] * travel)).max(axis=1, keepdims=True)
-    return (excess <= np.maximum(excess.min(axis=2, keepdims=True), 1)).astype(float)
+    @property
+    def typical(self) -> Array:
+        """The share [M] of the particles that went as planned."""
+        return self.weights.sum(axis=1) / self.before.weights.sum()
 
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
-    """The belief about the part at rest, in the fixed frame. Its particles are in random order."""
-
-    part: Part
+    body: Body
     motion: MotionModel
-    errors: ConstantErrors
     load: Load
     settings: Settings
-    pose: Array  # [7] of the filter's frame
-    states: Array  # [6 + U, N] deviations from it, and the constant errors' u
-    noise: Array  # [G, N] of the motion
+    seed: int
 
-    @classmethod
-    def of(
-        cls, belief: Belief, carried: Array, load: Load, settings: Settings, rng: np.random.Generator
-    ) -> "Forecaster":
-        """`carried` [7] maps the belief's frame to the fixed one."""
-        best, *_ = rivals = belief.likeliest()
-        rivals = [each for each in rivals if np.array_equal(each.part.twin, best.part.twin)]
-        weights = [np.full(len(h.filter.poses), np.exp(h.log_weight) / len(h.filter.poses)) for h in rivals]
-        chosen = rng.permutation(resample(np.concatenate(weights), _PARTICLES, rng))
-        poses = geometry.compose(carried, np.concatenate([each.filter.poses for each in rivals])[chosen])
-        u = np.concatenate([each.filter.u for each in rivals], axis=1)[:, chosen]
-        pose, motion = geometry.compose(carried, best.filter.checkpoints[-1].pose), best.motion.foreseen()
-        states = np.concatenate([geometry.deviation(poses, pose).T, u])
-        noise = rng.standard_normal((motion.grip_noise, _PARTICLES))
-        return cls(best.part, motion, belief.errors, load, settings, pose, states, noise)
-
-    @cached_property
-    def covariance(self) -> Array:
-        """Of the state, [S, S]."""
-        return np.cov(self.states)
-
-    def narrowed(self, rng: np.random.Generator) -> "Forecaster":
-        """The same as if the pose were known to about a millimetre, where the lines fit as they then will."""
-        scale = np.r_[per_axis(1, 1), np.ones(self.errors.size)]
-        return replace(self, states=scale[:, None] * rng.standard_normal(self.states.shape))
-
-    def of_origin(self, covariance: Array) -> Array:
-        """The covariance [..., 6, 6] of the mesh's frame, from the state's [..., S, S]."""
-        carry = lever(self.part.reported(self.pose)[:3] - self.pose[:3])
-        return carry @ covariance[..., :6, :6] @ carry.T
-
-    def at_mean(self, palms: Array) -> tuple[Array, Array]:
-        """The risk and the hold [M] of palms [M, 7], if the part is where it is expected."""
-        states = self.states.mean(axis=1, keepdims=True)
-        states[:6] = 0
-        _, risk, holds, *_ = self._close(palms, states, np.zeros((len(self.noise), 1)))
-        return risk, holds[:, 0]
-
-    def forecast(self, palms: Array, count: int) -> Forecast:
-        """Of palms [M, 7], on `count` particles: well over S."""
-        states, info, size = self.states[:, :count], self.part.model.info, len(self.states)
-        collision, risk, holds, state, predicted = self._close(palms, states, self.noise[:, :count])
-        angle, std, miss = fingers(predicted).swapaxes(1, 2)
-        angle = (
-            angle + state.errors[BIAS] + typical_size_slopes(self.part.model)[:, None] * state.errors[SIZE]
+    def squeeze(self, now: Ensemble, palms: Array) -> Forecast:
+        """Of grasps at palms [M, 7]."""
+        info, settings, count = self.body.model.info, self.settings, len(now.weights)
+        sizes = [6, self.motion.grip_noise, self.motion.release_noise, len(info.hand.joint_names)]
+        jitter, grip, release, sensing = np.split(self._normal(now, sum(sizes)), np.cumsum(sizes[:-1]))
+        error = now.errors[MOUNT] + per_axis(settings.palm_mm, settings.palm_deg)[:, None] * jitter
+        palm = Palm.at(palms).with_error(error)
+        gripped = np.broadcast_to(self.motion.grip(now.resting, palm, grip), (len(palms), count, 7))
+        state, slopes = (
+            State(now.resting, gripped, palm, now.errors, release),
+            typical_size_slopes(self.body.model),
         )
-        outcomes = np.empty((len(palms), 6 + angle.shape[1], count))
-        outcomes[:, :6] = geometry.deviation(state.gripped, self.pose).swapaxes(-1, -2)
-        outcomes[:, 6:] = (1 - miss) * angle + miss * info.hand.closed_angle
-        design = np.concatenate([states, np.ones((1, count))])
-        if isinstance(self.motion, LearnedMotion):
-            kept = _typical(outcomes[:, 6:], holds, info.hand.closed_angle)
-            weighted = design * kept
-            gram = weighted @ design.T + 1e-12 * np.eye(len(design))
-            fitted = np.linalg.solve(gram, weighted @ outcomes.swapaxes(1, 2)).swapaxes(1, 2)
-        else:
-            kept, fitted = np.ones((len(palms), 1, count)), outcomes @ np.linalg.pinv(design)
-        misfit, counts = (outcomes - fitted @ design) * kept, kept.sum(axis=2, keepdims=True)
-        rows, total = np.r_[:6, size : size + angle.shape[1]], size + angle.shape[1]
-        lines, noise = np.tile(np.eye(total, size), (len(palms), 1, 1)), np.zeros((len(palms), total, total))
-        lines[:, rows] = fitted[..., :size]
-        noise[:, rows[:, None], rows] = misfit @ misfit.swapaxes(1, 2) / np.maximum(counts - len(design), 1)
-        model_variance = (std**2 * kept / counts).sum(axis=2)
-        noise[:, rows[6:], rows[6:]] += reading_variance(info, self.settings, self.motion) + model_variance
-        return Forecast(collision, risk, holds.mean(axis=1), counts.ravel() / count, lines, noise)
+        predicted = predict_readings(self.body, palm.to_palm(gripped), now.errors, slopes)
+        arriving = (
+            predicted
+            if self.motion.stays_clear
+            else predict_readings(self.body, palm.to_palm(now.resting), now.errors, slopes)
+        )
+        holds = arriving[INSIDE] * self.load.probability(self.body.model, self.motion, state, predicted)
+        variance = reading_variance(info, settings, self.motion)
+        readings = draw_readings(predicted, variance, info.hand.closed_angle, sensing.T)
+        weights = _typical(readings, now.weights * (arriving[COLLISION] < 0.5), now.weights)
+        angle, _, miss = fingers(arriving)
+        arrival = np.where(miss < 0.5, angle, info.hand.closed_angle).min(axis=0) * (
+            arriving[COLLISION] < 0.5
+        )
+        angles = np.median(readings.mean(axis=2), axis=1) - now.errors[BIAS].mean()
+        found = _informed(now, palms, gripped, weights, holds, readings, angles)
+        outside = 1 - np.average(arriving[INSIDE] * predicted[INSIDE], axis=1, weights=now.weights)
+        return replace(found, state=state, arrival=arrival, collision=arriving[COLLISION], outside=outside)
 
-    def _close(self, palms: Array, states: Array, noise: Array) -> tuple[Array, Array, Array, State, Array]:
-        before, errors = geometry.perturb(self.pose, states[:6].T), self.errors.at(states[6:])
-        palm = Palm.at(palms).with_error(errors[MOUNT])
-        state = State(before, self.motion.grip(before, palm, noise), palm, errors, noise[:0])
-        predicted = self.part.predict(palm.to_palm(state.gripped))
-        arriving = predicted if self.motion.stays_clear else self.part.predict(palm.to_palm(before))
-        safe = arriving[INSIDE] * (1 - arriving[COLLISION]) * predicted[INSIDE]
-        holds = safe * self.load.probability(self.part.model, self.motion, state, predicted)
-        return arriving[COLLISION].mean(axis=1), 1 - safe.mean(axis=1), holds, state, predicted
+    def shortfalls(self, now: Ensemble, palms: Array) -> Array:
+        """How far [M] grasps are from sound if the part is just where it is expected: a cheap first sieve."""
+        palm, pose = Palm.at(palms), now.centre[None]
+        gripped = self.motion.grip(pose, palm, np.zeros((self.motion.grip_noise, 1)))
+        arriving, predicted = self.body.predict(palm.to_palm(pose)), self.body.predict(palm.to_palm(gripped))
+        state = State(pose, gripped, palm, now.errors[:, :1], np.zeros((0, 1)))
+        safe = (arriving[INSIDE] * (1 - arriving[COLLISION]))[:, 0]
+        holds = self.load.probability(self.body.model, self.motion, state, predicted)[:, 0]
+        needed = self.settings.lift_probability
+        return np.maximum(needed - safe * (holds if self.settings.plan_goal == "hold" else 1), 0)
+
+    def touch(self, now: Ensemble, palms: Array, planes: np.ndarray) -> Forecast:
+        """Of touches with the hand turned as at palms [M, 7], each of its index [M] in `Settings.planes`."""
+        assert (grip := now.grip)
+        readings = self.gaps(now, palms, planes) + touch_std(self.settings) * self._normal(now, 1)
+        weights, held = (
+            _typical(readings[..., None], now.weights + 0 * readings, now.weights),
+            np.ones((len(palms), 1)),
+        )
+        poses = np.broadcast_to(grip.poses, (len(palms), *grip.poses.shape))
+        return _informed(
+            now,
+            held * grip.palm,
+            poses,
+            weights,
+            held * grip.holds,
+            readings[..., None],
+            held[:, 0] * grip.angle,
+        )
+
+    def gaps(self, now: Ensemble, palms: Array, planes: np.ndarray) -> Array:
+        """From the held part to those planes, [M, N]."""
+        assert (grip := now.grip)
+        in_palm = geometry.relative(grip.palm, self.body.reported(grip.poses))
+        model, known = self.body.model, self.settings.planes
+        return np.array(
+            [
+                touch_gaps(model, geometry.compose(palm, in_palm), now.errors, known, plane)
+                for palm, plane in zip(palms, planes, strict=True)
+            ]
+        )
+
+    def after(self, forecast: Forecast, index: int) -> Ensemble:
+        """The ensemble once that one of the actions is done."""
+        weights, state, resting = forecast.weights[index], forecast.state, forecast.poses[index]
+        grip = Grip(
+            forecast.palms[index],
+            resting,
+            forecast.holds[index],
+            float(forecast.angles[index]),
+            state is None,
+        )
+        if state is not None and self.motion.release_noise:
+            palm = Palm.at(grip.palm).with_error(state.palm.error)
+            resting = self.motion.release(state.before, state.gripped[index], palm, state.release_noise)
+            resting = _unexplained(
+                resting[None], resting[None, weights.argmax()], forecast.readings[[index]], weights[None]
+            )[1][0]
+        return Ensemble(resting, forecast.errors[index], weights, grip, forecast.before.actions + 1)
+
+    def _normal(self, now: Ensemble, rows: int) -> Array:
+        """[rows, N]. Rival actions meet the same noise, so that few particles tell them apart."""
+        return np.random.default_rng([self.seed, now.actions]).standard_normal((len(now.weights), rows)).T
+
+
+def centre_of(poses: Array, weights: Array) -> Array:
+    """[7] of the bulk of poses [N, 7]."""
+    about = poses[weights.argmax()]
+    return geometry.perturb(about, middle(geometry.deviation(poses, about), weights)[0])
+
+
+def _typical(readings: Array, weights: Array, otherwise: Array) -> Array:
+    """The weights [M, N], with 0 where any of the readings [M, N, F] stands out."""
+    gaps = np.abs(readings - np.median(readings, axis=1, keepdims=True))
+    kept = weights * (gaps <= _ASTRAY * np.median(gaps, axis=1, keepdims=True)).all(axis=2)
+    return np.where(kept.sum(axis=1, keepdims=True) > 2 * readings.shape[2], kept, otherwise)
+
+
+def _unexplained(poses: Array, about: Array, readings: Array, weights: Array) -> tuple[Array, Array]:
+    """The middle [M, 7] of poses [M, N, 7], and those with only what the readings leave unknown of them."""
+    _, centres, residuals = fit_lines(readings, geometry.deviation(poses, about[:, None]), weights)
+    about = geometry.perturb(about, centres[:, 0])
+    return about, geometry.perturb(about[:, None], residuals)
+
+
+def _informed(
+    now: Ensemble, palms: Array, poses: Array, weights: Array, holds: Array, readings: Array, angles: Array
+) -> Forecast:
+    about, poses = _unexplained(
+        poses, poses[np.arange(len(poses)), weights.argmax(axis=1)], readings, weights
+    )
+    shares = (weights / weights.sum(axis=1, keepdims=True))[:, None]
+    gaps = readings - shares @ readings
+    weighted = gaps.swapaxes(1, 2) * shares
+    slopes = np.linalg.solve(
+        weighted @ gaps, weighted @ (now.errors - now.errors.mean(axis=1, keepdims=True)).T
+    )
+    return Forecast(
+        now,
+        palms,
+        about,
+        poses,
+        now.errors - (gaps @ slopes).swapaxes(1, 2),
+        weights,
+        holds,
+        readings,
+        angles,
+    )

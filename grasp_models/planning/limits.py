@@ -1,77 +1,173 @@
-"""Whether further grasps can bring the pose within its tolerance, and if not, along what axis and why.
+"""What the hand must keep to: the arm's reach, the planes and the obstacles. The planner takes any list."""
 
-The forecast of many grasps is run ahead, each time with the one that teaches most. It is linear about a pose
-that is nearly known, and so errs towards hope: the loop is not ended too soon.
-"""
-
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from grasp_models import geometry
 from grasp_models.geometry import Array
-from grasp_models.planning.forecast import Forecast, given_errors
-from grasp_models.planning.planner import NoPlan, Planner
+from grasp_models.model import GraspModel
+from grasp_models.planning.hand_shape import STEPS, corners, step_angles, surface
+from grasp_models.results import Estimate
+from grasp_models.settings import Settings
 
-_CANDIDATES = 100
+_APPROACH = 0.1  # m from straight above, over which the hand is kept clear of obstacles
+_NO_RISK = 4.5  # standard deviations
+_ROUNDING = 1e-6  # m
 
 
-def why_out_of_reach(
-    planner: Planner, grasps: int, last: Array | None, offered: Array | None, rng: np.random.Generator
-) -> str:
-    """Why the tolerance cannot be met within `max_grasps`, of which that many are made; or ''."""
-    settings, tolerance, belief = planner.settings, planner.tolerance, planner.forecaster
-    left = max(settings.max_grasps - grasps, 0)
-    roaming = replace(  # each grasp may go a move further than the last
-        settings,
-        plan_goal="learn",
-        max_move_mm=min(settings.max_move_mm * max(left // 2, 1), 10_000),
-        max_move_deg=min(settings.max_move_deg * max(left // 2, 1), 180),
+class Boxes(NamedTuple):
+    """In the fixed frame."""
+
+    poses: Array  # [M, 7] of their middles
+    sizes: Array  # [M, 3] m
+
+
+class Scene(NamedTuple):
+    """What the user has said of the cell."""
+
+    offered: Array | None = None  # [M, 7] palms that the arm can reach; None: any
+    obstacles: Boxes | None = None
+
+
+class Limit(ABC):
+    reason: str  # completes "no candidate ..."
+
+    @abstractmethod
+    def risks(self, palms: Array, last: Array | None, *, closing: bool) -> Array:
+        """The chance [M, STEPS] of breaking it, at palms [M, 7] and each of `step_angles`.
+
+        `last` is the palm before, if any. A `closing` hand is sent there to grasp; any other holds a part.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class Reach(Limit):
+    settings: Settings
+    reason = "is within max_move_mm and max_move_deg of the last grasp"
+
+    def risks(self, palms: Array, last: Array | None, *, closing: bool) -> Array:
+        far = (
+            np.zeros(len(palms)) if last is None or not closing else ~within_move(palms, last, self.settings)
+        )
+        return np.repeat(far[:, None], STEPS, axis=1).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Plane(Limit):
+    """A grasp may start fully open, and may miss, so its whole travel stays `clearance` metres clear."""
+
+    model: GraspModel
+    plane: Array  # [4]
+    clearance: float
+    reason: str = "keeps the hand clear of support_plane"
+
+    def heights(self, palms: Array) -> Array:
+        """Of the hand's lowest point, [M, STEPS]."""
+        points, ups = corners(self.model), self.plane[:3] @ geometry.to_matrix(palms[:, 3:])
+        lowest = np.stack([np.einsum("mi,pi->mp", ups, each).min(axis=1) for each in points], axis=1)
+        return lowest + (palms[:, :3] @ self.plane[:3] - self.plane[3])[:, None]
+
+    def risks(self, palms: Array, last: Array | None, *, closing: bool) -> Array:
+        heights = self.heights(palms)
+        if closing:
+            return np.repeat(
+                heights.min(axis=1, keepdims=True) < self.clearance - _ROUNDING, STEPS, 1
+            ).astype(float)
+        return (heights < 0).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Obstacles(Limit):
+    model: GraspModel
+    boxes: Boxes
+    settings: Settings
+    reason = "keeps the hand clear of the obstacles"
+
+    def risks(self, palms: Array, last: Array | None, *, closing: bool) -> Array:
+        from scipy.special import ndtr  # slow to import
+
+        settings, points, halves = self.settings, surface(self.model), self.boxes.sizes / 2
+        up = np.array([0, 0, 1.0]) if settings.plane is None else settings.plane[:3]
+        turns, middles = geometry.to_matrix(self.boxes.poses[:, 3:]), self.boxes.poses[:, :3]
+        # A turn of a box moves its faces by its size at their ends, and not at all in their middles.
+        stds = (
+            np.hypot(
+                np.hypot(settings.obstacle_mm, settings.mount_mm) / 1000,
+                np.radians(settings.obstacle_deg) * halves.max(axis=1) / 2,
+            )
+            + _ROUNDING
+        )
+        reaches = np.einsum("kij,kj->ki", np.abs(turns), halves) + _NO_RISK * stds[:, None]
+        top = (middles @ up + reaches @ np.abs(up)).max()
+        clear = np.ones((len(palms), STEPS))
+        for row, palm in zip(clear, palms, strict=True):
+            turn = geometry.to_matrix(palm[3:])
+            low = np.minimum(points[0] @ (up @ turn), points[-1] @ (up @ turn)) + palm[:3] @ up < top
+            if not low.any():
+                continue
+            placed = points[:, low] @ turn.T + palm[:3]
+            least, most = placed.min(axis=(0, 1)), placed.max(axis=(0, 1))
+            least, most = np.minimum(least, least + _APPROACH * up), np.maximum(most, most + _APPROACH * up)
+            for index in np.flatnonzero(
+                ((middles + reaches > least) & (middles - reaches < most)).all(axis=1)
+            ):
+                offsets = placed - middles[index]
+                offsets += np.clip(-offsets @ up, 0, _APPROACH)[..., None] * up  # where it passes the box
+                beyond = np.abs(offsets @ turns[index]) - halves[index]
+                outside = np.maximum(beyond, 0)
+                gaps = np.sqrt(np.einsum("spi,spi->sp", outside, outside).min(axis=1))
+                row *= ndtr(gaps / stds[index]) * (gaps > 0)
+        return 1 - clear
+
+
+def limits_of(model: GraspModel, scene: Scene, settings: Settings) -> list[Limit]:
+    """The cheapest to check first."""
+    names = ["support_plane"] * bool(settings.support_plane) + ["touch_planes"] * len(settings.touch_planes)
+    found: list[Limit] = [Reach(settings)]
+    for plane, name in zip(settings.planes, names, strict=False):
+        found.append(
+            Plane(model, plane, settings.support_clearance_mm / 1000, f"keeps the hand clear of {name}")
+        )
+    if scene.obstacles and len(scene.obstacles.poses):
+        found.append(Obstacles(model, scene.obstacles, settings))
+    return found
+
+
+def holding_risks(limits: Sequence[Limit], model: GraspModel, palms: Array, angles: Array) -> Array:
+    """The chance [M] that the hand breaks a limit at palms [M, 7], holding a part at closing angles [M]."""
+    risks = 1 - np.prod([1 - limit.risks(palms, None, closing=False) for limit in limits], axis=0)
+    return np.array(
+        [np.interp(angle, step_angles(model), row) for angle, row in zip(angles, risks, strict=True)]
     )
-    shortlist = Planner(belief, tolerance, roaming).shortlist
-    try:
-        palms = shortlist(last, offered, rng)[:_CANDIDATES]
-        if last is None:  # a symmetric part's other sides are candidates only from the second grasp on
-            palms = np.concatenate([palms, shortlist(palms[0], offered, rng)[:_CANDIDATES]])
-    except NoPlan:
-        return ""  # which the plan itself says
-    forecast = belief.narrowed(rng).forecast(palms, 2 * len(belief.states) + 16)
-    best = _sharpest(planner, forecast, belief.covariance, left)
-    if left and tolerance.probability(best) >= settings.lift_probability:
+
+
+def within_move(palms: Array, last: Array, settings: Settings) -> np.ndarray:
+    metres, radians = geometry.distance(palms, last)
+    return (metres <= settings.max_move_mm / 1000 + 1e-9) & (
+        radians <= np.radians(settings.max_move_deg) + 1e-9
+    )
+
+
+def why_not_placed(estimate: Estimate, palm: Array, settings: Settings) -> str:
+    """Why the held part of `estimate` must not be taken to this palm [7] of the fixed frame, or ''."""
+    if (plane := settings.plane) is None or estimate.palm is None or estimate.angles is None:
         return ""
-    variances, axes = np.linalg.eigh(tolerance.blocks(best))
-    turn = int(np.argmax(variances[:, -1] / tolerance.limits**2))
-    axis, std = axes[turn, :, -1], np.sqrt(variances[turn, -1])
-    axis = axis * np.sign(axis[np.abs(axis).argmax()])
-    direction = (
-        f"({', '.join(f'{each + 0:.1f}' for each in axis.round(1))}), near {'xyz'[np.abs(axis).argmax()]}"
+    model = estimate.model
+    hand = np.interp(
+        estimate.angles.mean(), step_angles(model), Plane(model, plane, 0).heights(palm[None])[0]
     )
-    error = f"{np.degrees(std):.2g} deg about" if turn else f"{1000 * std:.2g} mm along"
-    return (
-        f"the tolerance of {tolerance} cannot be reached in {settings.max_grasps} grasps: "
-        f"a deviation of {error} {direction} of {settings.fixed_frame} stays, "
-        f"because {_cause(planner, forecast, left)}"
+    pose = geometry.compose(palm, geometry.relative(estimate.palm, estimate.pose))
+    points = np.concatenate([geometry.transform(pose, model.info.object.corners), pose[None, :3]])
+    part = (points[: max(len(points) - 1, 1)] @ plane[:3]).min() - plane[3]
+    # A part that is put on the table itself may seem to be in it by the table's and the mesh's errors.
+    slack = _NO_RISK * settings.support_mm / 1000 + (
+        0 if model.info.object.hull else model.info.object.radius / 50
     )
-
-
-def _cause(planner: Planner, forecast: Forecast, left: int) -> str:
-    belief, known = planner.forecaster, given_errors(planner.forecaster.covariance)
-    if belief.errors.size and (
-        planner.tolerance.probability(_sharpest(planner, forecast, known, left))
-        >= planner.settings.lift_probability
-    ):
-        return "of the robot's own errors (mount_mm, mount_deg, joint_bias, size_error): calibrate it"
-    if belief.motion.grip_noise:
-        return "each grasp moves the part more than the fingers feel: fix it, or add a sharper camera"
-    return (
-        "this hand feels too little of the part's shape that way: allow larger moves, or add a sharper camera"
-    )
-
-
-def _sharpest(planner: Planner, forecast: Forecast, covariance: Array, grasps: int) -> Array:
-    """The pose's covariance [6, 6] at its best over that many greedy grasps."""
-    of_origin, lack = planner.forecaster.of_origin, planner.tolerance.lack
-    passed = [covariance]
-    for _ in range(grasps):
-        after = forecast.after(passed[-1])
-        passed.append(after[lack(of_origin(after)).argmin()])
-    return min(map(of_origin, passed[bool(grasps) :]), key=lambda each: float(lack(each)))
+    for name, height in (("hand", hand), ("part", part + slack)):
+        if height < 0:
+            return f"the place would put the {name} {-1000 * min(height, height - slack * (name == 'part')):.0f} mm below support_plane"
+    return ""

@@ -12,7 +12,7 @@ from grasp_models.results import Estimate
 def summary(belief: Belief, held: bool, rng: np.random.Generator) -> Estimate:
     """Of the likeliest object, in the last grasp or at rest after it. It has no stamp, cause or grasp yet."""
     best, *_ = rivals = belief.likeliest()
-    part, clouds = best.part, [(each.poses(best.part, held=held), np.exp(each.log_weight)) for each in rivals]
+    part, clouds = best.body, [(each.poses(best.body, held=held), np.exp(each.log_weight)) for each in rivals]
     if len({each.filter for each in rivals}) == 1 and best.filter.particles is None:  # the prior, exactly
         prior = best.filter.history.start
         pose, mass, covariance, particles = prior.pose, belief.objects.max(), prior.covariance, clouds[0][0]

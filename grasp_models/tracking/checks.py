@@ -35,7 +35,7 @@ def settings_for(models: Sequence[GraspModel], settings: Settings) -> Settings:
         if abs(other.closed_angle - hand.closed_angle) > MODEL_ERROR * hand.closed_angle:
             raise ConfigError(f"{different}, closed at {hand.closed_angle:.3g} and {other.closed_angle:.3g}")
     check_motion(models, settings)
-    return settings.for_hand(hand)
+    return settings.for_model(models[0].info)
 
 
 def stamp(seconds: float) -> float:

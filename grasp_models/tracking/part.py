@@ -15,9 +15,12 @@ from typing import NamedTuple
 
 from grasp_models import geometry
 from grasp_models.calibration.errors import CalibratedErrors
+from grasp_models.filter.evidence import Grasp, View
 from grasp_models.filter.prior import Guess
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
+from grasp_models.placing.cell import Cell
+from grasp_models.planning.limits import Scene
 from grasp_models.results import Estimate, Result, Verdict, Withdrawal
 from grasp_models.settings import Settings
 from grasp_models.tracking.camera import JUMP, FirstGuesses, Views, distance, same_class
@@ -49,6 +52,7 @@ class Part:
         calibrated: Callable[[], CalibratedErrors | None],
     ) -> None:
         self.models, self.settings, self._calibrated = list(models), settings, calibrated
+        self.cell = Cell(models, settings)
         self.offered: Array | None = None  # the user's candidate palms
         self._clear()
 
@@ -98,7 +102,9 @@ class Part:
             seen = "the object move" if same_class(episode, guess) else "another part"
             jobs = self.forget(stamp, f"the camera saw {seen}")
         self._displaced, self._seen_since = displaced, stamp
-        return jobs + self._start(stamp, Episode(self.models, guess, self._calibrated()))
+        return jobs + self._start(
+            stamp, Episode(self.models, guess, self.cell, calibrated=self._calibrated())
+        )
 
     def view(self, stamp: float, guess: Guess, palm: Array | None = None) -> list[Job]:
         """Evidence, if it has its own covariance. `palm` is the one at `stamp`, if the part rides on it."""
@@ -114,7 +120,7 @@ class Part:
             return []
         if hold:  # the estimate is of the part where the belief has it
             stamp = hold.looked if palm is not None and hold.left_behind(palm) else max(stamp, hold.looked)
-        seen = episode.see(stamp, guess, self.settings, held=bool(hold))
+        seen = episode.update(stamp, View(guess), self.settings, held=bool(hold))
         return [_if_any(seen if hold else _not_held(seen), chain(*self.plan(stamp)))]
 
     # The fingers
@@ -146,8 +152,8 @@ class Part:
         self._views = Views(self.models)
         if rest.fault:
             return [*jobs, [Verdict(stamp, self.grasps, "unknown", rest.fault)]]
-        update = self.episode.grasp(
-            stamp, self.grasps, palm, rest.angles, self.settings, slipped=hold.slipped
+        update = self.episode.update(
+            stamp, Grasp(palm, rest.angles, self.grasps, hold.slipped), self.settings
         )
         return [*jobs, chain(_not_held(update) if empty else update, *self.plan(stamp))]
 
@@ -204,7 +210,7 @@ class Part:
     def plan(self, stamp: float) -> list[Job]:
         if self.episode is None or (self.hold and self.hold.pose_withdrawn):
             return []
-        return [self.episode.plan(stamp, self.offered, self.settings)]
+        return [self.episode.plan(stamp, Scene(self.offered), self.settings)]
 
     def forget(self, stamp: float, reason: str) -> list[Job]:
         withdrawal = Withdrawal(stamp, self.grasps, reason, forgotten=True)

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grasp_models.errors import GraspModelsError
+from grasp_models.filter.motion.holding import load_of
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
-from grasp_models.planning.holding import load_of
 from grasp_models.results import Result, Verdict
 from grasp_models.settings import Settings
 from grasp_models.tracking import checks

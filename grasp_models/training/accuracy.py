@@ -13,11 +13,11 @@ from grasp_models.estimation import Estimate, Plan, Settings, Tracker, Verdict
 from grasp_models.geometry import Array
 from grasp_models.metadata import Accuracy
 from grasp_models.model import GraspModel
-from grasp_models.planning.tolerance import Tolerance
 from grasp_models.progress import progress_bar
 from grasp_models.settings import per_axis
 from grasp_models.simulation import PhysicsSimulator, Simulator
 from grasp_models.training.motion.sampling import MASS_ERROR, UPRIGHT
+from grasp_models.twins import Twins
 
 GRASPS = 3
 _EPISODES = (2, 48)  # of each case: at the least, and at effort 1 or more
@@ -97,9 +97,7 @@ def _episodes(content: bytes, robot: _Robot, case: str, errors: Array, seed: lis
     cell: dict[str, Any] = {"motion": "fixed"}
     if robot.physics:
         cell = {"support_plane": (0.0, 0.0, 1.0, 0.0), "on_table": True, "object_mass": robot.mass}
-    settings = Settings(joint_resolution=step, joint_noise=step / 2, **cell, **chosen).for_hand(
-        model.info.hand
-    )
+    settings = Settings(joint_resolution=step, joint_noise=step / 2, **cell, **chosen).for_model(model.info)
     episodes = []
     for drawn in errors:
         rows = list(_episode(model, robot, settings, drawn[:6], drawn[6:] * imperfect, rng))
@@ -120,7 +118,7 @@ def _episode(
     mass, step = robot.mass * rng.uniform(1 - MASS_ERROR, 1 + MASS_ERROR), settings.joint_resolution
 
     def row(estimate: Array, true: Array, lift: bool) -> Array:
-        gap = Tolerance.of(model, true, settings).visible @ geometry.deviation(estimate, true)
+        gap = geometry.deviation(Twins.of(model.info.object).nearest(estimate, true), true)
         return np.append(gap.reshape(2, 3) @ geometry.to_matrix(true[3:]), lift)
 
     tracker.on_object_pose(0.0, frame, guess := geometry.compose(seen, geometry.invert(pivot)))

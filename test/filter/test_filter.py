@@ -11,9 +11,9 @@ from support.tracker_rig import AIMS, GUESS, TRUE, Rig, millimetres, shifted
 from grasp_models import GraspModel, geometry
 from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.estimation import Settings
+from grasp_models.filter.body import Body
 from grasp_models.filter.motion.model import FIXED
 from grasp_models.filter.palm import Palm
-from grasp_models.filter.part import Part
 from grasp_models.filter.prior import Guess
 from grasp_models.filter.sensors.fingers import FingerSensor
 from grasp_models.filter.sensors.size import size_slopes
@@ -110,7 +110,7 @@ def test_outside_the_region_a_reading_is_scored_by_how_common_it_was_in_training
     def log_likelihood(angle):
         palm, poses = Palm.at(palm_for(UPRIGHT, [0.2, 0, 0, 0, 0, 0])), UPRIGHT[None]
         sensor = FingerSensor(
-            Part(toy_model(), geometry.IDENTITY), np.full(3, angle), palm.to_palm(poses), FIXED, Settings()
+            Body(toy_model(), geometry.IDENTITY), np.full(3, angle), palm.to_palm(poses), FIXED, Settings()
         )
         return sensor.log_likelihood(sensor.expect(poses, palm, np.zeros((10, 1))), 0.0).item()
 
@@ -152,7 +152,7 @@ def test_the_density_of_the_readings_integrates_to_one():
     settings, total, step = Settings(size_error=0), 0.0, 0.004
     for angle in np.arange(step / 2, CLOSED, step):
         sensor = FingerSensor(
-            Part(model, geometry.IDENTITY), np.array([angle]), palm.to_palm(poses), FIXED, settings
+            Body(model, geometry.IDENTITY), np.array([angle]), palm.to_palm(poses), FIXED, settings
         )
         total += step * np.exp(
             sensor.log_likelihood(sensor.expect(poses, palm, np.zeros((8, 1))), 0.0).item()
@@ -194,7 +194,7 @@ def test_size_slopes_are_those_of_a_scaled_mesh():
     small, large = (Simulator(hand, load_object("mug1", each)).run(poses).angles for each in (0.99, 1.01))
     expected = np.nanmedian(large - small, axis=0) / 0.02
     assert expected.max() < -0.1
-    assert size_slopes(Part(model, geometry.IDENTITY), poses) == pytest.approx(expected, rel=0.3)
+    assert size_slopes(Body(model, geometry.IDENTITY), poses) == pytest.approx(expected, rel=0.3)
 
 
 def test_the_seed_alone_decides_the_result():

@@ -11,9 +11,9 @@ from support.tracker_rig import Rig, millimetres, shifted
 from grasp_models import GraspModel, geometry
 from grasp_models.errors import ConfigError
 from grasp_models.estimation import Plan, Settings, Tracker
+from grasp_models.filter.body import Body
 from grasp_models.filter.motion.choice import motion_models
 from grasp_models.filter.palm import Palm
-from grasp_models.filter.part import Part
 from grasp_models.settings import per_axis
 
 RESTING = shifted(geometry.IDENTITY, 0.5, z=0.1 + 0.04)
@@ -31,7 +31,7 @@ def grasp(rig, gripped, aim=RESTING):
 def pushes(model, palm, **settings):
     """The standard deviations [6] of the first motion model's push."""
     motion, rng = (
-        motion_models(Part(model, geometry.IDENTITY), Settings(**settings))[0],
+        motion_models(Body(model, geometry.IDENTITY), Settings(**settings))[0],
         np.random.default_rng(0),
     )
     poses = motion.grip(

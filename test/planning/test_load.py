@@ -8,7 +8,7 @@ from support.toy_motion import FINGER, loose_model, with_info
 from support.tracker_rig import GUESS, Rig, millimetres
 
 from grasp_models.estimation import Plan
-from grasp_models.planning.holding import least_grip_force
+from grasp_models.filter.motion.holding import least_grip_force
 
 LEARNED = {"nudge_mm": -1, "nudge_deg": -1}
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from grasp_models.planning.reach import clear_of_support, nearby_palms
 from support.toy_model import REGION, palm_for
 from support.toy_motion import GRIP_STD, loose_model
 from support.tracker_rig import AIMS, GUESS, TRUE, Rig, shifted
@@ -8,10 +9,9 @@ from grasp_models import geometry
 from grasp_models.estimation import Plan, Settings
 from grasp_models.filter.belief import Belief
 from grasp_models.filter.errors import ConstantErrors
+from grasp_models.filter.motion.holding import load_of
 from grasp_models.filter.prior import Guess
 from grasp_models.planning.forecast import Forecaster
-from grasp_models.planning.holding import load_of
-from grasp_models.planning.reach import clear_of_support, nearby_palms
 from grasp_models.settings import per_axis
 
 UNBOUNDED = {"max_move_mm": 1000, "max_move_deg": 180}

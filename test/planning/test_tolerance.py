@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from grasp_models.planning.tolerance import Tolerance
 from scipy.stats import chi2
 from support.toy_model import toy_angles, toy_model, toy_model_bytes
 from support.toy_motion import with_info
@@ -10,7 +11,6 @@ from support.tracker_rig import GUESS, TRUE, Rig, millimetres, shifted
 from grasp_models import geometry
 from grasp_models.estimation import Plan, Settings
 from grasp_models.metadata import ObjectInfo
-from grasp_models.planning.tolerance import Tolerance
 from grasp_models.settings import per_axis
 from grasp_models.symmetry import parse_symmetries
 

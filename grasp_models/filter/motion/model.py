@@ -2,6 +2,7 @@
 
 from grasp_models.filter.palm import Palm
 from grasp_models.geometry import Array
+from grasp_models.metadata import MotionInfo
 
 
 class MotionModel:
@@ -20,6 +21,10 @@ class MotionModel:
     stays_clear = True
     particle_share = 0.0  # of `max_particles`, where the motion and not the belief before it sets the need
     reading_std = 0.0  # that a part moved this way adds to each reading's error
+    scatters = False  # a grasp may leave the part anywhere in the region
+    # What was learned of the face that the part rests on, with the grasps that this motion is known for.
+    # Without it, the motion is the same for any grasp.
+    face: MotionInfo | None = None
 
     def grip(self, poses: Array, palm: Palm, noise: Array) -> Array:
         """Where the part is when the fingers have closed."""

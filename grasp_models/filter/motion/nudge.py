@@ -31,7 +31,7 @@ class Shove(MotionModel):
     `tipping` [6] in the other directions. `freedom` [6, 6] projects onto the ways that it can move at all.
     """
 
-    memory, stays_clear = 1, False
+    memory, stays_clear, scatters = 1, False, True
     particle_share = 1 / 5  # its belief is always wide, and only the moments reach the next grasp
 
     def __init__(self, info: ModelInfo, tipping: Array, freedom: Array) -> None:

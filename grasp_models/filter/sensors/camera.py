@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from grasp_models import geometry
+from grasp_models.filter.body import Body, symmetries
 from grasp_models.filter.palm import Palm
-from grasp_models.filter.part import Part, symmetries
 from grasp_models.filter.prior import Guess, nearest_twin, news, sharper
 from grasp_models.filter.sensors.model import SensorModel
 from grasp_models.geometry import Array
@@ -38,22 +38,22 @@ class Cameras:
 class CameraSensor(SensorModel):
     """`rows` [M, 6] turn the part's deviation from the pose that was seen into standard deviations."""
 
-    def __init__(self, part: Part, seen: Array, rows: Array) -> None:
-        self._part, self._seen, self._rows = part, seen, rows
+    def __init__(self, body: Body, seen: Array, rows: Array) -> None:
+        self._body, self._seen, self._rows = body, seen, rows
 
     @classmethod
-    def of(cls, part: Part, view: Guess, belief: Guess, *, independent: bool) -> "CameraSensor | None":
+    def of(cls, body: Body, view: Guess, belief: Guess, *, independent: bool) -> "CameraSensor | None":
         """What a view adds to a belief, or None if nothing.
 
         A camera repeats its bias in every frame. Unless it is `independent` of all that the belief holds, a
         view counts only along the directions in which it is sharper, and only so as to make the belief as
         sharp as itself there.
         """
-        seen = nearest_twin(view.pose, belief.pose, symmetries(part.model))
+        seen = nearest_twin(view.pose, belief.pose, symmetries(body.model))
         rows, ratios = news(view.covariance, belief.covariance, every=independent)
         if not len(rows):
             return None
-        return cls(part, seen, rows if independent else rows * np.sqrt(1 - 1 / ratios)[:, None])
+        return cls(body, seen, rows if independent else rows * np.sqrt(1 - 1 / ratios)[:, None])
 
     def expect(self, poses: Array, palm: Palm, errors: Array) -> Array:
-        return self._rows @ geometry.deviation(self._part.reported(poses), self._seen).T
+        return self._rows @ geometry.deviation(self._body.reported(poses), self._seen).T

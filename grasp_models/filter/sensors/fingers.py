@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from grasp_models.filter.body import COLLISION, INSIDE, TRUST, Body, fingers
 from grasp_models.filter.errors import BIAS, SIZE
 from grasp_models.filter.motion.model import MotionModel
 from grasp_models.filter.palm import Palm
-from grasp_models.filter.part import COLLISION, INSIDE, TRUST, Part, fingers
 from grasp_models.filter.sensors.model import Residuals, SensorModel
 from grasp_models.filter.sensors.size import size_slopes
 from grasp_models.geometry import Array
@@ -52,6 +52,19 @@ def stop_variance(settings: Settings) -> float:
     return settings.reading_std**2 + settings.joint_resolution**2 + settings.joint_bias**2
 
 
+def predict_readings(body: Body, in_palm: Array, errors: Array, size_slopes: Array) -> Array:
+    """`Body.predict` at poses [..., N, 7], with contact angles as a robot with errors [E, N] reads them."""
+    predicted = body.predict(in_palm)
+    np.moveaxis(fingers(predicted)[0], 0, -2)[:] += errors[BIAS] + size_slopes[:, None] * errors[SIZE]
+    return predicted
+
+
+def draw_readings(predicted: Array, variance: float, closed_angle: float, normal: Array) -> Array:
+    """Readings [..., N, F] about `predict_readings`, from standard normal [N, F] and `reading_variance`."""
+    angle, std, miss = np.moveaxis(fingers(predicted), 1, -1)
+    return np.where(miss < 0.5, angle, closed_angle) + np.sqrt(variance + std**2) * normal
+
+
 class FingerSensor(SensorModel):
     """The readings `angles` [F] of one grasp.
 
@@ -59,32 +72,35 @@ class FingerSensor(SensorModel):
     """
 
     def __init__(
-        self, part: Part, angles: Array, likely: Array, motion: MotionModel, settings: Settings
+        self, body: Body, angles: Array, likely: Array, motion: MotionModel, settings: Settings
     ) -> None:
-        info, fault = part.model.info, settings.fault_probability
-        self.angles, self._part, self._closed = angles, part, info.hand.closed_angle
+        info, fault = body.model.info, settings.fault_probability
+        self.angles, self._body, self._closed = angles, body, info.hand.closed_angle
         self._readings = angles[:, None].astype(np.float32)
         self._variance, self._stop_variance = (
             reading_variance(info, settings, motion),
             stop_variance(settings),
         )
         self._faulty_grasp, self._faulty_finger = fault, fault / len(angles)
+        # One reading cannot tell a part that has jammed askew from jaws that have paused short of it.
+        self._pause = (
+            settings.pause_probability / self._closed * (len(angles) == 1 and not motion.stays_clear)
+        )
         self._collides = (1 - fault) * motion.stays_clear  # no model's word is surer than a reading
-        self.believed = bool(np.median(part.beyond(likely)) < _EXPECTED_OUTSIDE)
-        self._size_slopes = size_slopes(part, likely)[:, None]
+        self.believed = bool(np.median(body.beyond(likely)) < _EXPECTED_OUTSIDE)
+        self._size_slopes = size_slopes(body, likely)
         self._broad = self._broad_density(info).astype(np.float32)
         # The density of these readings if nothing is known of the pose.
         self.unexplained = float(self._broad.prod()) * (1 - self._collides * info.readings.collision_rate)
 
     def expect(self, poses: Array, palm: Palm, errors: Array) -> Array:
         in_palm = palm.to_palm(poses)
-        predicted = self._part.predict(in_palm)
-        angle, std, _ = fingers(predicted)
-        angle += errors[BIAS] + self._size_slopes * errors[SIZE]
+        predicted = predict_readings(self._body, in_palm, errors, self._size_slopes)
+        std = fingers(predicted)[1]
         if not self.believed:
             predicted[TRUST] = 0
         elif len(outside := np.flatnonzero(predicted[INSIDE] == 0)):
-            distance = np.minimum(self._part.beyond(in_palm[outside]), 1)
+            distance = np.minimum(self._body.beyond(in_palm[outside]), 1)
             predicted[TRUST, outside] = distance < 1
             std[:, outside] += _EXTRAPOLATION * self._closed * distance**2
         return predicted
@@ -130,7 +146,8 @@ class FingerSensor(SensorModel):
         return (1 - self._faulty_grasp) * each.prod(axis=0) * free
 
     def _unmodelled(self, expected: Array) -> Array:
-        return (1 - (1 - self._faulty_grasp) * expected[TRUST].astype(float)) * self.unexplained
+        wild = (1 - (1 - self._faulty_grasp) * expected[TRUST].astype(float)) * self.unexplained
+        return wild + self._pause * (self._readings[0] < fingers(expected)[0, 0]) if self._pause else wild
 
     def _at_stop(self, blur_variance: float) -> Array:
         return _normal(np.minimum(self._readings - self._closed, 0) ** 2, self._stop_variance + blur_variance)

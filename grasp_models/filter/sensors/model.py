@@ -26,8 +26,12 @@ class SensorModel(ABC):
     @abstractmethod
     def expect(self, poses: Array, palm: Palm, errors: Array) -> Array:
         """Whatever the other methods need, [R, N], at poses [N, 7] in the fixed frame and constant errors
-        [7 + F, N]. It is computed once for each state.
+        [E, N]. It is computed once for each state.
         """
+
+    def faulty(self, expected: Array) -> float:
+        """The chance that the measurement is a fault, given the posterior's particles."""
+        return 0.0
 
     def residuals(self, expected: Array, blur: float) -> Residuals:
         return Residuals(expected, np.full(expected.shape, 1 + blur**2), np.ones(expected.shape))

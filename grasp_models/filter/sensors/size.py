@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.filter.part import Part, fingers
+from grasp_models.filter.body import Body, fingers
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 
@@ -18,22 +18,22 @@ _STEP = 0.02  # of the part's radius, and rad: wide enough to step over a networ
 _FACING = 0.5  # cosine within which a face's normal may be a contact's
 
 
-def size_slopes(part: Part, in_palm: Array) -> Array:
+def size_slopes(body: Body, in_palm: Array) -> Array:
     """Each contact angle's change [F] per share of size: the median over a few poses [K, 7] in the palm.
 
     It is 0 for a model without the part's shape.
     """
-    info = part.model.info
+    info = body.model.info
     if not info.object.shape.faces:
         return np.zeros(len(info.hand.joint_names))
     steps = _STEP * np.repeat([info.object.radius, 1.0], 3)
     moves = geometry.perturb(geometry.IDENTITY, np.concatenate([np.diag(steps), -np.diag(steps)]))
-    angles = fingers(part.predict(geometry.compose(in_palm[:, None], moves)))[0]
+    angles = fingers(body.predict(geometry.compose(in_palm[:, None], moves)))[0]
     gradient = (angles[..., :6] - angles[..., 6:]) / (2 * steps)  # [F, K, 6] in the part's own frame
     shift, turn = gradient[..., :3].reshape(-1, 3), gradient[..., 3:].reshape(-1, 3)
     steepness = np.linalg.norm(shift, axis=1, keepdims=True) + 1e-12
     outward, on_line = -shift / steepness, np.cross(shift, turn) / steepness**2
-    points, normals, middle = _faces(part.model)
+    points, normals, middle = _faces(body.model)
     along = outward @ points.T
     off_line = (points**2).sum(axis=1) - 2 * on_line @ points.T - along**2
     # Of the faces that the line passes, the finger meets the outermost.
@@ -61,5 +61,5 @@ def _faces(model: GraspModel, count: int = 600) -> tuple[Array, Array, Array]:
 @lru_cache(maxsize=32)
 def typical_size_slopes(model: GraspModel) -> Array:
     """The same about the first region's centre, for grasps that are only being considered."""
-    part, unit = Part(model, geometry.IDENTITY), np.random.default_rng(0).uniform(-0.3, 0.3, (15, 6))
-    return size_slopes(part, part.from_mesh(model.info.regions[0].from_unit(unit)))
+    body, unit = Body(model, geometry.IDENTITY), np.random.default_rng(0).uniform(-0.3, 0.3, (15, 6))
+    return size_slopes(body, body.from_mesh(model.info.regions[0].from_unit(unit)))

@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from grasp_models import geometry
+from grasp_models.filter.body import COLLISION, INSIDE, STABILITY, STABLE, Body
 from grasp_models.filter.history import State
 from grasp_models.filter.motion.choice import uses_learned
 from grasp_models.filter.motion.learned import LearnedMotion
 from grasp_models.filter.motion.model import MotionModel
-from grasp_models.filter.part import COLLISION, INSIDE, STABILITY, STABLE, Part
 from grasp_models.geometry import Array
 from grasp_models.metadata import HandInfo, StabilitySpread
 from grasp_models.model import GraspModel
@@ -73,20 +73,31 @@ def load_of(model: GraspModel, settings: Settings) -> Load:
 
 def least_grip_force(hand: HandInfo) -> float:
     """The sum of the normal forces, N, with each motor stalled by its fastest point. 0 without an effort."""
+    levers = _levers(hand)
+    return float((hand.stall_effort / levers[levers > 0]).sum())
+
+
+@lru_cache(maxsize=64)
+def give_of(model: GraspModel, settings: Settings) -> Array:
+    """How much further [F] each finger reads under the grip's force. 0 for a hand without an effort."""
+    hand = model.info.hand
+    levers, force = _levers(hand), least_grip_force(hand)
+    metres = settings.give_mm / 1000 * (settings.grip_force or force) / force if force else 0.0
+    return np.divide(metres, levers, out=np.zeros(len(levers)), where=levers > 0)
+
+
+def _levers(hand: HandInfo) -> Array:
+    """The most metres [F] that any point of each finger moves for a unit of its closing angle."""
     count, step = len(hand.joint_names), 1e-3 * hand.closed_angle
-    if not hand.stall_effort or not hand.links:
-        return 0.0
     fastest = np.zeros(count)
-    for angle in np.linspace(0, hand.closed_angle, 5):
+    for angle in np.linspace(0, hand.closed_angle, 5) if hand.stall_effort else ():
         before, after = (hand.link_poses(np.full(count, angle + more)) for more in (0, step))
         for link, start, end in zip(hand.links, before, after, strict=True):
             if link.finger >= 0 and link.shape.vertices:
                 points = np.array(link.shape.vertices)
-                moves = np.linalg.norm(
-                    geometry.transform(end, points) - geometry.transform(start, points), axis=1
-                )
-                fastest[link.finger] = max(fastest[link.finger], moves.max() / step)
-    return float((hand.stall_effort / fastest[fastest > 0]).sum())
+                moves = geometry.transform(end, points) - geometry.transform(start, points)
+                fastest[link.finger] = max(fastest[link.finger], np.linalg.norm(moves, axis=1).max() / step)
+    return fastest
 
 
 def _share_above(spread: StabilitySpread, margin: float, stability: Array) -> Array:
@@ -102,9 +113,15 @@ def _why_unreachable(model: GraspModel, load: Load, force: float, settings: Sett
     poses, predicted = _sample(model)
     if load.mass and info.motion:
         lightest, heaviest = info.motion.mass_range
+        own = poses[
+            np.any(
+                [region.contains(poses) for region in info.regions[: len(info.motion.squeezes) or None]],
+                axis=0,
+            )
+        ]
 
         def holds(mass: float) -> bool:
-            gripped = model.grip(near := poses[:: len(poses) // 300 + 1], np.zeros((len(near), 7)), mass)
+            gripped = model.grip(near := own[:: len(own) // 300 + 1], np.zeros((len(near), 7)), mass)
             return mass <= heaviest and bool(model.hold_probability(near, gripped, mass).max() >= needed)
 
         if not holds(load.mass):
@@ -138,9 +155,9 @@ def _why_unreachable(model: GraspModel, load: Load, force: float, settings: Sett
 @lru_cache(maxsize=32)
 def _sample(model: GraspModel) -> tuple[Array, Array]:
     """Poses all over the regions, and closer about their centres, at which the open hand is clear."""
-    rng, part = np.random.default_rng(0), Part(model, geometry.IDENTITY)
+    rng, body = np.random.default_rng(0), Body(model, geometry.IDENTITY)
     unit = rng.uniform(-1, 1, (_SEARCHED, 6)) * np.minimum(rng.uniform(0, 2, (_SEARCHED, 1)), 1)
     poses = np.concatenate([region.from_unit(unit) for region in model.info.regions])
-    predicted = part.predict(part.from_mesh(poses))
+    predicted = body.predict(body.from_mesh(poses))
     clear = predicted[COLLISION] <= max(0.5, predicted[COLLISION].min())
     return poses[clear], predicted[:, clear]

@@ -33,7 +33,7 @@ def pivot_of(model: GraspModel) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Body:
     """The filter's poses are those of the pivot, where a Gaussian in position and angle is a compact cloud.
 
     `twin` is a symmetry of the part. The camera and the results name its pose one way; composed with `twin`,
@@ -42,6 +42,7 @@ class Part:
 
     model: GraspModel
     twin: Array  # [7]
+    face: int = 0  # of the model's `faces`, on which it rests
 
     @cached_property
     def frame(self) -> Array:
