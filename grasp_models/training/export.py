@@ -13,9 +13,10 @@ from grasp_models.metadata import METADATA_KEY, HandInfo, ModelInfo, ObjectInfo
 from grasp_models.model import GraspModel, pack_graphs
 from grasp_models.region import Region
 from grasp_models.training.describe import describe
-from grasp_models.training.features import Front, add_front
+from grasp_models.training.features import add_front
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs, output_widths
 from grasp_models.training.graph import GraphBuilder, to_model
+from grasp_models.training.routing import add_heads
 
 TOLERANCE = 1e-4  # of an output's range
 _CHECKED_ROWS = 2000
@@ -33,7 +34,7 @@ def export(
     info = describe(method, regions, hand, object_info, fits, examples)
     g = GraphBuilder({"pose": 7})
     front = add_front(g, info.regions, info.object.symmetries)
-    outputs = _add_routed_heads(g, front, fits) if front.region else g.include(fits[0].head, [front.features])
+    outputs = add_heads(g, front, [fit.head for fit in fits])
     inside = g.op("GreaterOrEqual", front.depth, [[0.0]])  # a bare scalar is broadcast row by row
     outputs["in_region"] = g.op("Cast", inside, to=onnx.TensorProto.FLOAT)
     for name in ("stability", "stable_probability"):
@@ -59,18 +60,6 @@ def amend(content: bytes, motion_graphs: Mapping[str, bytes] | None = None, **fi
     entries[METADATA_KEY] = replace(ModelInfo.from_json(entries[METADATA_KEY]), **fields).to_json()
     onnx.helper.set_model_props(proto, entries | pack_graphs(motion_graphs or {}))
     return proto.SerializeToString()
-
-
-def _add_routed_heads(g: GraphBuilder, front: Front, fits: Sequence[Fitted]) -> dict[str, str]:
-    """Each head sees only its own region's rows, so a second region costs no second evaluation."""
-    assert front.region
-    rows, parts = [], []
-    for index, fit in enumerate(fits):
-        rows.append(g.op("Squeeze", g.op("NonZero", g.op("Equal", front.region, index)), [0]))
-        parts.append(g.include(fit.head, [g.op("Gather", front.features, rows[-1])]))
-    order = g.op("Unsqueeze", g.op("Concat", *rows, axis=0), [1])
-    stacked = {name: g.op("Concat", *(part[name] for part in parts), axis=0) for name in HEAD_OUTPUTS}
-    return {name: g.op("ScatterND", values, order, values) for name, values in stacked.items()}
 
 
 def largest_gap(found: Sequence[Array], expected: Outputs, examples: Examples) -> tuple[float, str]:

@@ -8,9 +8,11 @@ symmetry: each is one matrix, found here by fitting it to a few poses.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from onnxruntime import InferenceSession
 
 from grasp_models import geometry
 from grasp_models.geometry import Array
@@ -22,6 +24,9 @@ from grasp_models.training.graph import GraphBuilder, to_model
 FEATURES = 15
 _SMALLEST_SCALES = np.array([0.005] * 3 + [0.05] * 3)  # m, rad: a flat region must not blow up its features
 _ROUNDING = 2e-6  # m or rad, of float32 poses
+_TESTS = 12  # of a pose against a region: both sides of six coordinates
+_FEW = 4  # choices of region and symmetry, which are sooner tested than ruled out
+_SAFE_DEPTH = 0.01  # more than rounding changes a depth by
 
 
 class Front(NamedTuple):
@@ -35,43 +40,97 @@ class Front(NamedTuple):
 def add_front(g: GraphBuilder, regions: Sequence[Region], symmetries: Sequence[Sequence[float]]) -> Front:
     """Append the nodes that read the input `pose`."""
     folds = _needed_folds(regions, symmetries)
-    lifted = _add_lift(g)
+    lifted, choices = _add_lift(g), len(regions) * len(folds)
 
-    def linear(function: Callable[[Region, Array], Array]) -> str:
+    @cache
+    def affine(function: Callable[[Region, Array], Array]) -> Array:
         def for_every_choice(poses: Array) -> Array:
-            return np.hstack([function(r, geometry.compose(poses, fold)) for r in regions for fold in folds])
+            twins = geometry.compose(poses[:, None], folds).reshape(-1, 7)
+            return np.hstack([function(region, twins).reshape(len(poses), -1) for region in regions])
 
-        return g.op("Gemm", lifted, *_as_affine(for_every_choice))
+        return _as_affine(for_every_choice)
 
     signs = np.concatenate([np.tile(_offset_signs(region), len(folds)) for region in regions])
-    if (signs > 0).all():  # one operator instead of four
-        slack, tests = linear(_slack_on_both_sides), 12
+    narrow = (signs > 0).all()
+    kept = _add_candidates(g, lifted, affine(_slack_on_both_sides)) if narrow and choices > _FEW else None
+
+    def linear(function: Callable[[Region, Array], Array]) -> str:
+        matrix = affine(function)
+        if kept is None:
+            return g.op("Gemm", lifted, matrix[:-1], matrix[-1])
+        blocks = matrix.T.reshape(choices, -1, len(matrix))
+        weights = g.op("Flatten", g.op("Gather", blocks[:, :, :-1], kept), axis=2)
+        return g.op(
+            "Gemm", lifted, weights, g.op("Flatten", g.op("Gather", blocks[:, :, -1], kept), axis=0), transB=1
+        )
+
+    if narrow:  # one operator instead of four
+        slack, tests = linear(_slack_on_both_sides), _TESTS
     else:
         slack, tests = g.op("Sub", linear(_bounds), g.op("Mul", g.op("Abs", linear(_offsets)), signs)), 6
-    choices = len(regions) * len(folds)
     if choices == 1:
         return Front(linear(_features), g.op("ReduceMin", slack, axes=[1]), None)
-    depths = g.op("ReduceMin", g.op("Reshape", slack, [0, choices, tests]), axes=[2], keepdims=0)
+
+    def by_choice(columns: str, width: int) -> str:
+        if kept is None:
+            return g.op("Reshape", columns, [0, choices, width])
+        # Not by Concat: ONNX Runtime would put -1 for the count, which fails for no poses.
+        return g.op(
+            "Reshape", columns, g.op("Add", g.op("Mul", g.op("Shape", kept), [0, 1, 0]), [0, 0, width])
+        )
+
+    depths = g.op("ReduceMin", by_choice(slack, tests), axes=[2], keepdims=0)
     best = g.op("ArgMax", depths, axis=1)
-    features = g.op(
-        "GatherND", g.op("Reshape", linear(_features), [0, choices, FEATURES]), best, batch_dims=1
-    )
-    region = g.op("Div", g.op("Squeeze", best, [1]), len(folds)) if len(regions) > 1 else None
+    features = g.op("GatherND", by_choice(linear(_features), FEATURES), best, batch_dims=1)
+    region = None
+    if len(regions) > 1:
+        owners = np.arange(choices) // len(folds)
+        region = g.op(
+            "GatherElements",
+            owners if kept is None else g.op("Gather", owners, kept),
+            g.op("Squeeze", best, [1]),
+        )
     return Front(features, g.op("ReduceMax", depths, axes=[1]), region)
+
+
+def _add_candidates(g: GraphBuilder, lifted: str, slack: Array) -> str:
+    """The choices of region and symmetry [K] in which some pose of the batch may lie deepest.
+
+    Each slack is linear in the lifted pose, so the batch's bounding box bounds it. A choice whose depth is
+    at best below another's worst never wins: leaving it out changes no output.
+    """
+    rows = g.op("Max", g.op("Shape", lifted, end=1), [1])
+    filled = g.op("Slice", g.op("Pad", lifted, [0, 0, 1, 0]), [0], rows)  # no poses have no box
+    box = g.op("Concat", g.op("ReduceMin", filled, axes=[0]), g.op("ReduceMax", filled, axes=[0]), axis=1)
+    rising, falling = slack[:-1].clip(min=0), slack[:-1].clip(max=0)
+    weights = np.block([[rising, falling], [falling, rising]])
+    limits = g.op("Gemm", box, weights, np.r_[slack[-1], slack[-1] + _SAFE_DEPTH])
+    least, most = g.ops(
+        "Split", 2, g.op("ReduceMin", g.op("Reshape", limits, [-1, _TESTS]), axes=[1], keepdims=0)
+    )
+    return g.op("Squeeze", g.op("NonZero", g.op("Not", g.op("Less", most, g.op("ReduceMax", least)))), [0])
 
 
 def locate(
     regions: Sequence[Region], symmetries: Sequence[Sequence[float]], poses: Array
 ) -> tuple[Array, np.ndarray, np.ndarray]:
     """For poses [N, 7]: the features, the index of the nearest region, and whether they are inside it."""
+    session = _locating_session(tuple(regions), tuple(map(tuple, symmetries)))
+    names = [output.name for output in session.get_outputs()]
+    features, depth, *region = run_in_chunks(session, names, "pose", poses.astype(np.float32), 4096)
+    return features, region[0][:, 0].astype(int) if region else np.zeros(len(poses), int), depth[:, 0] >= 0
+
+
+@lru_cache(maxsize=2)
+def _locating_session(
+    regions: tuple[Region, ...], symmetries: tuple[tuple[float, ...], ...]
+) -> InferenceSession:
     g = GraphBuilder({"pose": 7})
     front = add_front(g, regions, symmetries)
     outputs = {"features": (front.features, FEATURES), "depth": (front.depth, 1)}
     if front.region:
         outputs["region"] = (g.op("Cast", g.op("Unsqueeze", front.region, [1]), to=1), 1)
-    session = open_session(to_model(g.graph(outputs)).SerializeToString())
-    features, depth, *region = run_in_chunks(session, list(outputs), "pose", poses.astype(np.float32), 4096)
-    return features, region[0][:, 0].astype(int) if region else np.zeros(len(poses), int), depth[:, 0] >= 0
+    return open_session(to_model(g.graph(outputs)).SerializeToString())
 
 
 def pose_features(region: Region, poses: Array) -> Array:
@@ -112,15 +171,15 @@ def _add_lift(g: GraphBuilder) -> str:
     return g.op("Mul", turn, g.op("Gemm", "pose", place, np.repeat([0.0, 1.0, 0.0], [3, 9, 9])))  # p, 1, p
 
 
-def _as_affine(function: Callable[[Array], Array]) -> tuple[Array, Array]:
-    """Weights and bias that give `function(poses)` from the output of `_add_lift`."""
+def _as_affine(function: Callable[[Array], Array]) -> Array:
+    """Weights, and a last row of biases, that give `function(poses)` from the output of `_add_lift`."""
     poses = geometry.as_poses(np.random.default_rng(0).normal(size=(64, 7)))
     matrix = geometry.to_matrix(poses[:, 3:])
     terms = matrix * poses[:, :3, None]
     lifted = np.hstack([poses[:, :3], matrix.reshape(-1, 9), terms.reshape(-1, 9), np.ones((64, 1))])
     affine = np.linalg.lstsq(lifted, function(poses), rcond=None)[0]
     affine[np.abs(affine) < 1e-9] = 0
-    return affine[:-1], affine[-1]
+    return affine
 
 
 def _turn(region: Region, poses: Array) -> Array:

@@ -48,3 +48,18 @@ def test_a_round_or_toothed_part_is_in_its_region_however_it_is_turned_about_its
     spins = geometry.perturb(geometry.IDENTITY, rng.uniform(-np.pi, np.pi, (500, 1)) * np.eye(6)[5])
     spins[::2] = geometry.compose(spins[::2], np.array([0, 0, 0, 1.0, 0, 0, 0]))
     assert locate([region], parse_symmetries([f"z:{fold}", "x:2"]), geometry.compose(poses, spins))[2].all()
+
+
+@pytest.mark.parametrize("spread", [0.01, 1, 3])
+def test_a_pose_gets_its_deepest_region_whatever_else_is_in_the_batch(spread):
+    rng = np.random.default_rng(0)
+    widths, symmetries = np.repeat([0.012, 0.2], 3), parse_symmetries(["z:2"])
+    first = Region(geometry.as_poses([0, 0, 0.15, 1, 2, 3, 4]), widths)
+    regions = [first, *(Region(centre, widths) for centre in first.from_unit(rng.uniform(-4, 4, (8, 6))))]
+    poses = first.from_unit(spread * rng.uniform(-1, 1, (300, 6)))
+    features, nearest, inside = locate(regions, symmetries, poses)
+    assert np.array_equal(inside, np.any([region.contains(poses) for region in regions], axis=0))
+    for row in range(0, 300, 7):
+        alone = locate(regions, symmetries, poses[row : row + 1])
+        assert alone[1] == nearest[row]
+        assert alone[0][0] == pytest.approx(features[row], abs=1e-4)
