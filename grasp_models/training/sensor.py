@@ -31,7 +31,9 @@ log = logging.getLogger(__name__)
 FAIR_GRASPS = 400_000  # for each region, at effort 1
 AIMED_GRASPS = (400_000, 800_000)  # in each round
 GRIPPED_GRASPS = 400_000  # in place of the last round
-_FEWEST_FAIR = 400
+_FEWEST_FAIR = 2000  # a tenth of them measure the errors
+# Two jaws' stability takes ten times as long as their reading, and a loose part has a hold of its own.
+_TWO_JAWS_SCORED = 0.25
 _ABOUT_GRIP = (1e-4, 4e-3)  # m: the range of standard deviations about a gripped pose
 _CANDIDATES, _PICKED = 200_000, 10_000  # in one job
 
@@ -47,8 +49,13 @@ def learn_sensor(
     """The bytes of a `gated` model, with one effort for each region. `gripped` are poses [N, 7]."""
     hand, symmetries = simulator.hand.info, object_info.symmetries
     counts = [max(int(effort * FAIR_GRASPS), _FEWEST_FAIR) for effort in efforts]
-    poses = np.concatenate([sample_region(*each, seed) for each in zip(regions, counts, strict=True)])
-    fair = split_by_region(_simulate(simulator, poses, True), regions, object_info, hand.closed_angle)
+    scored_share = _TWO_JAWS_SCORED if gripped is not None and len(set(simulator.hand.jaws)) == 2 else 1.0
+    fair = split_by_region(
+        _simulate_fair(simulator, regions, counts, scored_share, seed),
+        regions,
+        object_info,
+        hand.closed_angle,
+    )
 
     def extend(examples: Examples, features: Array, poses: Array) -> Examples:
         table = GraspTable.concatenate([examples.table, _simulate(simulator, poses, False)])
@@ -61,13 +68,26 @@ def learn_sensor(
             pick = partial(_pick, Scout.fit(examples, seed), regions, symmetries, index)
             examples = extend(examples, *_aim(pick, max(int(effort * count), 1), [seed, round_number]))
         if gripped is not None and (own := locate(regions, symmetries, gripped)[1] == index).any():
-            poses = _about(gripped[own], simulator, int(effort * GRIPPED_GRASPS), seed)
+            poses = _about(gripped[own], simulator, max(int(effort * GRIPPED_GRASPS), 1), seed)
             features, nearest, inside = locate(regions, symmetries, poses)
             examples = extend(examples, *(rows[inside & (nearest == index)] for rows in (features, poses)))
         log.info("training region %d of %d", index + 1, len(regions))
         fits.append(fit_gated(examples, regions[index], seed, fair=len(fair[index].table)))
         fair[index] = examples
     return export("gated", regions, hand, object_info, fits, fair)
+
+
+def _simulate_fair(
+    simulator: Simulator, regions: Sequence[Region], counts: Sequence[int], scored_share: float, seed: int
+) -> GraspTable:
+    """Grasps that fill each region evenly. A share of them, just as even, has a stability."""
+    scored, rest = [], []
+    for region, count in zip(regions, counts, strict=True):
+        poses, first = sample_region(region, count, seed), max(int(scored_share * count), _FEWEST_FAIR)
+        scored.append(poses[:first])
+        rest.append(poses[first:])
+    batches = ((np.concatenate(scored), True), (np.concatenate(rest), False))
+    return GraspTable.concatenate([_simulate(simulator, *batch) for batch in batches if len(batch[0])])
 
 
 def _about(gripped: Array, simulator: Simulator, count: int, seed: int) -> Array:

@@ -21,17 +21,21 @@ _LEAST_HELD_OUT, _MOST_HELD_OUT = 200, 30_000  # rows
 
 
 def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | None = None) -> Fitted:
-    """With `fair`, only that many first rows are a fair sample.
+    """With `fair`, the rows were simulated for this fit, and only that many first ones are a fair sample.
 
-    A large table trains the exported networks directly. A small one trains an ensemble, which teaches them.
+    Such rows, or a large table, train the exported networks directly. A small table trains an ensemble,
+    which teaches them.
     Either way, a tenth of the rows, held out throughout, gives the exported networks' errors and intervals.
 
     A table too small to spare those rows is cross-validated and then fitted in full. Its errors and intervals
     are those of fits to fewer rows, and so err on the safe side.
     """
     valid_rows, stable_rows = int(examples.table.valid.sum()), int((examples.table.stability > 0).sum())
-    small = valid_rows < _SMALL_TABLE
-    recipe = ensemble_recipe(valid_rows, stable_rows) if small else single_recipe(valid_rows)
+    simulated = fair is not None
+    small = valid_rows < _SMALL_TABLE and not simulated
+    recipe = (
+        ensemble_recipe(valid_rows, stable_rows) if small else single_recipe(valid_rows, simulated=simulated)
+    )
     settings = {"members": recipe.angle.members, "steps": recipe.angle.schedule.steps, "width": _WIDTH}
 
     def fit(held_out: np.ndarray | None) -> Ensemble:

@@ -13,6 +13,7 @@ from grasp_models.training.gated.networks import GATE, MIXTURE, STABILITY, STUDE
 from grasp_models.training.gated.soap import Schedule
 
 _FEW_ROWS = 4000
+_FEWEST_STEPS, _FULL_RUN = 500, 4000
 
 
 @dataclass(frozen=True)
@@ -52,18 +53,19 @@ def ensemble_recipe(rows: int, stable_rows: int) -> Recipe:
     return Recipe(components=2, angle=angle, miss=(gate, sweep), collision=gate, stability=stability)
 
 
-def single_recipe(rows: int, effort: float = 1.0) -> Recipe:
-    """`effort` multiplies the number of steps."""
-    steps = int(effort * np.clip(rows / 40, 4000, 40_000))
+def single_recipe(rows: int, effort: float = 1.0, *, simulated: bool = False) -> Recipe:
+    """`effort` multiplies the steps. `simulated` rows follow the time given, so the steps follow them."""
+    steps = int(effort * np.clip(rows / 40, _FEWEST_STEPS if simulated else _FULL_RUN, 40_000))
+    rate = 0.006 * float(np.clip(_FULL_RUN / steps, 1, 5))  # a short run must hurry
     plenty = min(1.0, rows / 400_000)  # at 1, no network can overfit its rows
     focus, decay, prior = 0.5 * plenty, 0.02 - 0.015 * plenty, 1.5 * (1 - plenty) / rows
-    gate = Design(GATE, (32, 32, 32), Schedule(steps, 0.005, decay=0.02, prior=0.1 / rows), batch=512)
+    gate = Design(GATE, (32, 32, 32), Schedule(steps, rate / 1.2, decay=0.02, prior=0.1 / rows), batch=512)
     return Recipe(
         components=3,
-        angle=Design(MIXTURE, (48, 32, 32, 32), Schedule(steps, 0.006, decay), batch=512, focus=focus),
+        angle=Design(MIXTURE, (48, 32, 32, 32), Schedule(steps, rate, decay), batch=512, focus=focus),
         miss=(replace(gate, focus=1.4 * focus),),
         collision=replace(gate, schedule=gate.schedule._replace(steps=steps // 2), focus=focus),
-        stability=Design(STABILITY, (48, 32, 32, 32), Schedule(steps, 0.006, decay, prior), batch=512),
+        stability=Design(STABILITY, (48, 32, 32, 32), Schedule(steps, rate, decay, prior), batch=512),
     )
 
 

@@ -25,7 +25,8 @@ class Scout:
 
     @classmethod
     def fit(cls, examples: Examples, seed: int) -> "Scout":
-        labels, recipe = measured_labels(examples), single_recipe(int(examples.table.valid.sum()), _EFFORT)
+        labels = measured_labels(examples)
+        recipe = single_recipe(int(examples.table.valid.sum()), _EFFORT, simulated=True)
         labels.stability[:] = np.nan
         recipe = replace(recipe, stability=replace(recipe.stability, hidden=(1,)))
         ensemble = fit_ensemble(labels, recipe, seed)
