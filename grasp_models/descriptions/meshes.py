@@ -1,16 +1,22 @@
 """Mesh and CAD files in, and coarse copies for drawing out."""
 
 import importlib.util
+import logging
 import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import trimesh
 
+from grasp_models.descriptions.bodies import Bodies, is_sheet, split_bodies
 from grasp_models.descriptions.formats.parts import MAX_FILE_BYTES, Part, check_triangles
 from grasp_models.errors import ConfigError
 from grasp_models.io.files import PathArg
 from grasp_models.metadata import Shape
+
+log = logging.getLogger(__name__)
 
 _READERS = {
     ".obj": "obj",
@@ -46,7 +52,7 @@ def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
             for part in reader.read(file):
                 check_triangles(count := count + len(part.faces))
                 meshes += [_used(part)] if len(part.faces) else []
-    except (ModuleNotFoundError, OSError):
+    except (ModuleNotFoundError, OSError, MemoryError):
         raise
     except Exception as error:  # damage can show as a fault of any kind
         cause = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
@@ -57,6 +63,24 @@ def read_meshes(path: PathArg) -> list[trimesh.Trimesh]:
     if not all(np.isfinite(mesh.vertices).all() for mesh in meshes):
         raise ConfigError(f"{path}: a vertex is not finite (NaN or infinity)")
     return meshes
+
+
+def bodies_of_file(path: PathArg, parts: Sequence[trimesh.Trimesh]) -> Bodies:
+    """Of its `parts`, in metres. Sheets beside the solids of a CAD file are datum faces, and are left out."""
+    closed, rest = split_bodies(parts)
+    if closed and len(rest.faces) and Path(path).suffix.lower() in CAD_FORMATS and is_sheet(rest):
+        log.warning("%s: left out %.0f mm² of faces that bound no solid", path, 1e6 * rest.area)
+        return Bodies(closed, trimesh.Trimesh())
+    return Bodies(closed, rest)
+
+
+@contextmanager
+def fitting_in_memory(path: PathArg) -> Iterator[None]:
+    """Names the mesh if memory runs out."""
+    try:
+        yield
+    except MemoryError:
+        raise ConfigError(f"{path}: the mesh does not fit in memory; decimate it") from None
 
 
 def _used(part: Part) -> trimesh.Trimesh:

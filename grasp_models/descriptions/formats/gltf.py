@@ -13,7 +13,8 @@ from grasp_models.descriptions.formats.parts import Part
 from grasp_models.geometry import Array
 
 _INSTANCING = "EXT_mesh_gpu_instancing"
-_READ = (DRACO, _INSTANCING, "KHR_mesh_quantization")
+_VISIBILITY = "KHR_node_visibility"
+_READ = (DRACO, _INSTANCING, _VISIBILITY, "KHR_mesh_quantization")
 # The second words of extensions.
 _LOOKS = ("materials", "texture", "lights", "technique", "techniques", "xmp")
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6  # the lower modes are points and lines
@@ -33,6 +34,8 @@ def bodies(data: GltfData) -> Iterator[list[Part]]:
     while waiting:
         index, above = waiting.pop()
         node = data.item("nodes", index)
+        if node.get("extensions", {}).get(_VISIBILITY, {}).get("visible") is False:
+            continue
         matrix = above @ _matrix(node)
         waiting += [(child, matrix) for child in reversed(node.get("children", ()))]
         places = _instances(data, node)

@@ -1,4 +1,4 @@
-"""STEP, in metres, meshed by Open CASCADE. Each part of an assembly is a part."""
+"""STEP, in metres, meshed by Open CASCADE. Each part of an assembly is a part, unless it is hidden."""
 
 import importlib.util
 import re
@@ -13,6 +13,7 @@ import trimesh
 from grasp_models.descriptions.formats import gltf
 from grasp_models.descriptions.formats.gltf_data import GltfData
 from grasp_models.descriptions.formats.parts import Part
+from grasp_models.descriptions.formats.step_entities import StepEntities
 
 CHORD_MM = 0.02  # how far a triangle may lie from a curved face: a fifth of the gap at which fingers stop
 MAX_SECONDS = 300
@@ -23,8 +24,11 @@ _STRING_OR_COMMENT = re.compile(rb"'[^']*'|/\*.*?\*/", re.DOTALL)
 
 
 def read(path: Path) -> Iterator[Part]:
-    faces = _count_faces(path.read_bytes())
+    entities = StepEntities(_checked(path.read_bytes()))
+    faces = entities.count_faces()
     with tempfile.TemporaryDirectory() as folder:
+        if entities.hidden:
+            (path := Path(folder, "shown.step")).write_bytes(entities.shown())
         _convert(path, meshed := Path(folder, "part.glb"))
         data = GltfData(meshed)
     # The library leaves out a face that it cannot build or mesh. It writes one primitive for each other one.
@@ -37,8 +41,8 @@ def read(path: Path) -> Iterator[Part]:
         )
 
 
-def _count_faces(content: bytes) -> int:
-    """Also refuses the faults that the library passes over."""
+def _checked(content: bytes) -> bytes:
+    """The text as `StepEntities` takes it. Refuses the faults that the library passes over."""
     if b"ISO-10303-21" not in content[:1000]:
         raise ValueError("it does not start with ISO-10303-21")
     if b"END-ISO-10303-21" not in content:
@@ -47,14 +51,19 @@ def _count_faces(content: bytes) -> int:
         rb"=\s*(?:DOCUMENT_FILE|EXTERNAL_SOURCE)\s*\(\s*(?:IDENTIFIER\()?'[^']*\.ste?p'", content, re.I
     ):
         raise ValueError("it is an assembly whose parts are in other files; export it as one file")
-    text = _STRING_OR_COMMENT.sub(b"''", content)
+    text = _STRING_OR_COMMENT.sub(_plain, content)
     if not re.search(rb"\bLENGTH_UNIT\s*\(", text):
         raise ValueError("it states no unit of length; export it again")
     if lost := set(re.findall(rb"#\d+", text)) - set(re.findall(rb"(#\d+)\s*=", text)):
         raise ValueError(f"it names the entity {min(lost).decode()}, which it does not hold")
-    if re.search(rb"CARTESIAN_POINT\s*\(\s*''\s*,\s*\((?:[^,)]*,){3}", text):
+    if re.search(rb"CARTESIAN_POINT\s*\((?:\s*'[^']*')+\s*,\s*\((?:[^,)]*,){3}", text):
         raise ValueError("a point has more than three coordinates: decimal commas?")
-    return len(re.findall(rb"\b(?:ADVANCED_FACE|FACE_SURFACE)\s*\(", text))
+    return text
+
+
+def _plain(found: re.Match[bytes]) -> bytes:
+    """Nothing for a comment. A string keeps its words, in small letters that cannot pass for syntax."""
+    return re.sub(rb"[^a-z0-9 '_.]", b" ", found[0].lower()) if found[0].startswith(b"'") else b""
 
 
 def _convert(path: Path, meshed: Path) -> None:
