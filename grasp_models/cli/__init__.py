@@ -77,6 +77,8 @@ def _run(argv: list[str]) -> int:
     except ModuleNotFoundError as error:
         extras = COMMANDS[args.command].extras or "all"
         return _fail(args.command, f'needs {error.name}: in the source folder, run pip install ".[{extras}]"')
+    except MemoryError:
+        return _fail(args.command, "out of memory: decimate a large mesh, or ask for fewer rows or --jobs")
     except KeyboardInterrupt:
         return _fail(args.command, "interrupted", 130)
     finally:
