@@ -29,7 +29,7 @@ def generate_launch_description() -> LaunchDescription:
             *map(UnsetEnvironmentVariable, ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")),
             IncludeLaunchDescription(
                 str(Path(__file__).parent / "robot.launch.py"),
-                launch_arguments={"use_sim_time": "true"}.items(),
+                launch_arguments={"use_sim_time": "true", "replaying": "true"}.items(),
             ),
             Node(
                 package="grasp_models",

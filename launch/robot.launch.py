@@ -35,6 +35,7 @@ def generate_launch_description() -> LaunchDescription:
             ),
             declare("namespace", default_value="", description="Of both nodes and their topics"),
             declare("use_sim_time", default_value="false", description="Follow /clock", **FLAG),
+            declare("replaying", default_value="false", description="The inputs come from a bag", **FLAG),
             declare("rviz", default_value="false", description="Also start RViz", **FLAG),
             declare("log_level", default_value="info", description="debug, info, warn or error"),
             *(
@@ -54,6 +55,7 @@ def _nodes(context) -> list[Node]:
         raise FileNotFoundError(f"params_file: no such file: {missing[0]}")
     clock = [{"use_sim_time": True}] if given["use_sim_time"].lower() == "true" else []
     model = [{"model": ParameterValue(given["model"], value_type=str)}] if given["model"] else []
+    bag = [{"replaying": True}] if given["replaying"].lower() == "true" else []
     # With a namespace, even an empty one, launch_ros files these under the node's full name, which wins.
     shared = {"namespace": given["namespace"], "output": "screen"}
     nodes = [
@@ -61,7 +63,7 @@ def _nodes(context) -> list[Node]:
             package="grasp_models",
             executable=name,
             name=name,
-            parameters=[*map(str, files), *clock, *model],
+            parameters=[*map(str, files), *clock, *model, *bag],
             remappings=[(topic, given[topic]) for topic in INPUTS if given[topic] != topic],
             ros_arguments=["--log-level", given["log_level"]],
             on_exit=Shutdown(),

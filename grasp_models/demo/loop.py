@@ -13,8 +13,9 @@ from grasp_models.demo.blind import UP
 from grasp_models.demo.picture import Step
 from grasp_models.demo.robot import SimulatedRobot
 from grasp_models.geometry import Array
-from grasp_models.ros.client import FilterClient, Outcome
+from grasp_models.ros.client import FilterClient
 from grasp_models.ros.convert import cloud_values
+from grasp_models.ros.outcome import Outcome
 
 _MORE_TRIES = 6
 _PATIENCE = 60.0  # s

@@ -20,7 +20,7 @@ class Broadcaster:
     def send(self, child: str, settings: Settings) -> None:
         if (estimate := self._outputs.estimate) is None:
             return
-        frames, stamps = self._outputs.frames, self._host.stamps
+        frames, stamps = self._outputs.tracker.frames, self._host.stamps
         stamp, pose = stamps.now(), estimate.pose
         if (held := self._outputs.held) and (in_hand := held.in_hand):
             try:

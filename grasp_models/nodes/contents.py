@@ -14,6 +14,9 @@ Fields = dict[str, Any]
 OK, WARN, ERROR, STALE = range(4)  # a DiagnosticStatus' levels
 POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 COVARIANCE = tuple(f"cov_{index}" for index in range(36))
+DIRECTION = ("direction_x", "direction_y", "direction_z")
+PLAN = (*POSE, "score", "opening", *DIRECTION, "travel")
+TEACH = "teach this part: jog it into its place, and call teach_place"  # why it has no `place_palm`
 _FLOAT32 = 7  # a PointField's datatype
 
 
@@ -36,7 +39,11 @@ FILTER_OUTPUTS = {
     "verdict": Output(messages.DIAGNOSTICS, latched=True),
     "next_grasp": Output(messages.POSE_STAMPED),
     "next_grasps": Output(messages.POSE_ARRAY, latched=True),
+    "next_opening": Output(messages.JOINT_STATE),
+    "plan": Output(messages.CLOUD, latched=True),
     "particles": Output(messages.CLOUD),
+    "place_answer": Output(messages.DIAGNOSTICS),
+    "calls": Output(messages.DIAGNOSTICS),
 }
 
 

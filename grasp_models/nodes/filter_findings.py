@@ -38,3 +38,8 @@ def belief_finding(outputs: FilterOutputs, no_guess: str, **values: Any) -> Find
     state = f"grasp {last.grasp}: {last.word}: {last.reason}" if last else "first guess; no grasp yet"
     level = ERROR if last and last.word in ("lost", "unknown") else WARN if notes else OK
     return Finding("belief", level, "; ".join([state, *notes]), values)
+
+
+def place_finding(outputs: FilterOutputs) -> Finding:
+    palm, reason, fault = outputs.placement()
+    return Finding("place", ERROR if fault else OK, reason if palm is None else "place_palm is published")

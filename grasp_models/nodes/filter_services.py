@@ -7,7 +7,7 @@ from typing import NamedTuple
 from grasp_models.nodes.contents import Fields
 from grasp_models.nodes.filter_outputs import FilterOutputs
 from grasp_models.nodes.logic import Logic, Service
-from grasp_models.nodes.replies import outcome_reply, update_reply
+from grasp_models.nodes.replies import outcome_reply, readings_reply, update_reply
 from grasp_models.results import Verdict
 
 Respond = Callable[[Fields], None]
@@ -37,6 +37,7 @@ class FilterServices:
             "~/update": Service(_TRIGGER, partial(self._await_verdict, update_reply), waits=True),
             "~/outcome": Service(_SELF_TEST, partial(self._await_verdict, self._outcome), waits=True),
             "~/current_outcome": Service(_SELF_TEST, self._current_outcome),
+            "~/readings": Service(_SELF_TEST, self._readings),
             "~/reset": Service(_TRIGGER, self._reset),
         }
 
@@ -62,6 +63,9 @@ class FilterServices:
             self._requests.finish()
         reason = (self._outputs.withdrawn or "no grasp yet") if self._node.active else INACTIVE
         self._send(self._outcome, respond, self._outputs.verdict or self._unknown(reason))
+
+    def _readings(self, respond: Respond) -> None:
+        respond(readings_reply(self._outputs) if self._node.active else {"id": INACTIVE, "passed": False})
 
     def _reset(self, respond: Respond) -> None:
         if active := self._node.active:

@@ -12,19 +12,22 @@ from grasp_models.io import messages
 from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
 from grasp_models.nodes.broadcast import Broadcaster
-from grasp_models.nodes.contents import ERROR, FILTER_OUTPUTS, OK, WARN, Fields
+from grasp_models.nodes.calls import announce_call, recorded_calls
+from grasp_models.nodes.contents import ERROR, FILTER_OUTPUTS, OK, WARN, Fields, status
 from grasp_models.nodes.detections import stated_covariance
-from grasp_models.nodes.filter_findings import belief_finding, hand_finding
+from grasp_models.nodes.filter_findings import belief_finding, hand_finding, place_finding
+from grasp_models.nodes.filter_markers import draw_filter
 from grasp_models.nodes.filter_outputs import FilterOutputs
 from grasp_models.nodes.filter_services import INACTIVE, FilterServices, Requests
 from grasp_models.nodes.logic import Finding, Host, Input
 from grasp_models.nodes.model_logic import ModelLogic
+from grasp_models.nodes.placement import Placer
+from grasp_models.nodes.replies import place_status
 from grasp_models.nodes.settings import FIELDS
 from grasp_models.nodes.worker import Worker
 from grasp_models.results import Answer, Estimate, Result, Verdict
 from grasp_models.settings import Settings
 from grasp_models.tracking.frames import TIME_JUMP
-from grasp_models.tracking.inbox import Inbox
 from grasp_models.tracking.tracker import Tracker
 
 
@@ -41,14 +44,16 @@ class PoseFilter(ModelLogic):
             "joint_states": Input(messages.JOINT_STATE, self._on_joints, depth=2500),
             "object_pose_with_covariance": Input(messages.POSE_WITH_COVARIANCE, self._on_view),
             "place_pose": Input(messages.POSE_STAMPED, self._on_place_pose),
+            "~/place_query": Input(messages.POSE_STAMPED, self._on_place_query),
+            "~/calls": Input(messages.DIAGNOSTICS, self._on_recorded_calls),
         }
         super().__init__(host, own_inputs)
-        self._outputs = FilterOutputs(host)
+        self._placer = Placer(self.lookup, host.refuse)
+        self._outputs = FilterOutputs(host, self._placer)
         self._services = FilterServices(
-            self, self._outputs, Requests(self._request_update, self._finish, self._reset)
+            self, self._outputs, Requests(self._request_update, self._finish, self._request_reset)
         )
         self.on_result: Callable[[Result], None] = lambda _: None
-        self._places = Inbox(self.settings.transform_timeout)
         self._broadcaster, self._verdicts = Broadcaster(host, self._outputs), 0
         self._open_at = self._latency = 0.0
 
@@ -56,17 +61,19 @@ class PoseFilter(ModelLogic):
         if not self.host.publishes:
             settings = replace(settings, plan_goal="off")
         if self.models:
-            old = self.settings
+            old = self.tracker.settings
             if renamed := (settings.fixed_frame, settings.palm_frame) != (old.fixed_frame, old.palm_frame):
                 self._worker.finish()  # while its results can still be named by the old frames
-            self._feed(self.tracker.configure, models, settings)
-            if renamed:
+            self.tracker.configure(models, settings)
+            self._placer.settings = self.tracker.settings
+            self._worker.wake()
+            if renamed or settings.place_file != old.place_file:
                 self._forget_place()
         else:
             self.tracker = Tracker(models, settings, self.lookup)
             self._worker = Worker(self.tracker, self._deliver, self.host.defer)
-        self.frames = self._outputs.frames = self.tracker.frames
-        self._outputs.models, self._places.timeout = models, settings.transform_timeout
+            self._outputs.tracker, self._placer.settings = self.tracker, self.tracker.settings
+        self.frames = self._placer.frames = self.tracker.frames
 
     def unload(self) -> None:
         self._worker.close()
@@ -75,7 +82,8 @@ class PoseFilter(ModelLogic):
 
     def pause(self) -> None:
         """Whatever happens while the node is inactive goes unseen, so nothing that it knew stays true."""
-        self._reset(inputs_too=True)
+        self.tracker.restart(self._reset_stamp())
+        self._finish()
         self._forget_place()
         self._services.give_up(INACTIVE)
 
@@ -98,12 +106,15 @@ class PoseFilter(ModelLogic):
     def retry(self) -> None:
         if self.tracker.waiting:
             self._feed(self.tracker.tick, self.host.steady(), self.stamps.clock())
-        if self._places:
-            self._places.retry(self.host.steady())
+        if self._placer.waiting:
+            self._placer.retry(self.host.steady())
+            self._follow_place()
 
     def tick(self) -> None:
         super().tick()
         self._feed(self.tracker.tick, self.host.steady(), self.stamps.clock())
+        if self._placer.may_move:
+            self._follow_place()
         if self.options.broadcast_frame:
             self._broadcaster.send(self.options.broadcast_frame, self.settings)
 
@@ -113,7 +124,7 @@ class PoseFilter(ModelLogic):
         return self._outputs.held or replace(estimate, palm=None)
 
     def draw(self) -> tuple[str, Iterable[Fields]]:
-        return self.frames.fixed_frame, self._outputs.draw(self.drawings)
+        return self.frames.fixed_frame, draw_filter(self._outputs, self.drawings)
 
     def findings(self) -> Iterator[Finding]:
         problems = self.tracker.problems()
@@ -128,6 +139,7 @@ class PoseFilter(ModelLogic):
         yield from self.frame_findings(about("palm", "object_pose", "candidates"))
         timing = {"verdicts": self._verdicts, "latency_ms": 1000 * self._latency}
         yield belief_finding(self._outputs, no_guess, **timing)
+        yield place_finding(self._outputs)
         yield Finding("load", ERROR if load else OK, load or "no fault")
         yield Finding("consistency", WARN if problems else OK, "; ".join(problems.values()) or "no fault")
 
@@ -149,23 +161,36 @@ class PoseFilter(ModelLogic):
         self.on_object(self.stamps.seconds(head), head.frame_id, pose_of(view.pose), covariance)
 
     def _on_place_pose(self, message: Any) -> None:
-        """One that is refused also ends the one before: the part is no longer wanted there."""
         stamp, frame, pose = self.placed(message)
+        self._placer.aim(stamp, frame, pose)
+        self._outputs.send_place_palm(stamp or self.stamps.now())
+        self.redraw = True
 
-        def take() -> None:
-            place = self.frames.in_fixed(stamp or math.inf, frame, geometry.as_poses(pose, "place_pose"))
-            self._outputs.set_place(stamp or self.stamps.now(), place)
+    def _on_place_query(self, message: Any) -> None:
+        """It is answered with its own stamp, and leaves the filter's place as it is."""
+        stamp, frame, pose = self.placed(message)
+        self._finish()
+        try:
+            place = self.frames.in_fixed(
+                math.inf, frame or self.frames.fixed_frame, geometry.as_poses(pose, "place")
+            )
+            answer = place_status(self._outputs, place)
+        except GraspModelsError as error:
+            answer = status("place_palm", ERROR, str(error), {})
+        self.host.publish("~/place_answer", {"header": self._outputs.header(stamp), "status": [answer]})
+
+    def _on_recorded_calls(self, message: Any) -> None:
+        for name, stamp in recorded_calls(self.host, message) if self.options.replaying else ():
+            if name == "reset":
+                self._reset(stamp)
+
+    def _follow_place(self) -> None:
+        if self._outputs.send_place_palm(self.stamps.now(), only_changed=True):
             self.redraw = True
 
-        def refuse(cause: str) -> None:
-            self._outputs.set_place(stamp, None)
-            self.host.refuse("place_pose", GraspModelsError(cause))
-
-        self._places.add(take, refuse)
-
     def _forget_place(self) -> None:
-        self._places.clear()
-        self._outputs.set_place(0.0, None)
+        self._placer.forget()
+        self._outputs.send_place_palm(0.0)
 
     def _request_update(self) -> None:
         self._feed(self.tracker.request_update, self.stamps.now())
@@ -173,11 +198,19 @@ class PoseFilter(ModelLogic):
     def _finish(self) -> None:
         self._worker.finish()
 
-    def _reset(self, *, inputs_too: bool = False) -> None:
+    def _request_reset(self) -> None:
+        announce_call(self.host, "reset", stamp := self._reset_stamp())
+        self._reset(stamp)
+
+    def _reset_stamp(self) -> float:
         """Before any data, its clock is unknown, and a reset on the node's might shut the camera out."""
-        forget = self.tracker.restart if inputs_too else self.tracker.reset
-        forget(self.stamps.now() if self.stamps.followed else 0.0)
+        return self.stamps.now() if self.stamps.followed else 0.0
+
+    def _reset(self, stamp: float) -> None:
+        self.tracker.reset(stamp)
         self._finish()
+        if self.settings.place_file:
+            self._forget_place()
 
     def _deliver(self, result: Result | Exception) -> None:
         try:

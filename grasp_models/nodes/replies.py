@@ -1,11 +1,10 @@
-"""The filter's replies: a sentence for `~/update`, and named numbers for `~/outcome`."""
+"""The filter's replies: a sentence for `~/update`, and named numbers for `~/outcome` and `~/readings`."""
 
 from grasp_models.geometry import Array
-from grasp_models.nodes.contents import COVARIANCE, OK, POSE, STALE, WARN, Fields, status
-from grasp_models.nodes.filter_outputs import FilterOutputs
+from grasp_models.nodes.contents import COVARIANCE, OK, PLAN, POSE, STALE, WARN, Fields, status
+from grasp_models.nodes.filter_outputs import FilterOutputs, plan_rows
+from grasp_models.nodes.placement import NOT_HELD
 from grasp_models.results import Verdict
-
-_NOT_HELD = "no part is held"
 
 
 def update_reply(verdict: Verdict, stamp_ns: int) -> Fields:
@@ -21,34 +20,64 @@ def outcome_reply(verdict: Verdict, stamp_ns: int, outputs: FilterOutputs) -> Fi
     """
     stands = verdict is outputs.verdict
     measured, held = (outputs.measured, outputs.held) if stands else (None, None)
-    plan, in_hand = outputs.plan, held.in_hand if held else None
+    in_hand = held.in_hand if held else None
     first = outputs.verdict_status(verdict)
     first["values"].append({"key": "stamp_ns", "value": str(stamp_ns)})
-
-    def present(name: str, pose: Array, covariance: Array | None = None) -> Fields:
-        numbers = dict(zip(POSE, pose.tolist(), strict=True))
-        if covariance is not None:
-            numbers.update(zip(COVARIANCE, covariance.ravel().tolist(), strict=True))
-        frame = outputs.frames.palm_frame if name == "pose_in_hand" else outputs.frames.fixed_frame
-        return status(name, OK, "", {"frame_id": frame, **{key: repr(n) for key, n in numbers.items()}})
-
-    def absent(name: str, reason: str, level: int = WARN) -> Fields:
-        return status(name, level, reason, {})
-
-    if plan and len(plan.palms):
-        next_grasp = present("next_grasp", plan.palms[0])
-    elif outputs.estimate:
-        next_grasp = absent("next_grasp", plan.reason if plan else "none was planned; see plan_goal")
-    else:
-        next_grasp = absent("next_grasp", "there is no estimate of the part", STALE)
-    place_palm = outputs.place_palm if held else None
     statuses = [
         first,
-        present("pose", measured.pose, measured.covariance) if measured else absent("pose", "none measured"),
-        next_grasp,
-        present("pose_in_hand", *in_hand) if in_hand else absent("pose_in_hand", _NOT_HELD),
-        absent("place_palm", "no place_pose" if held else _NOT_HELD)
-        if place_palm is None
-        else present("place_palm", place_palm),
+        _pose("pose", outputs.tracker.frames.fixed_frame, measured.pose, measured.covariance)
+        if measured
+        else status("pose", WARN, "none measured", {}),
+        _next_action(outputs),
+        _pose("pose_in_hand", outputs.tracker.frames.palm_frame, *in_hand)
+        if in_hand
+        else status("pose_in_hand", WARN, NOT_HELD, {}),
+        place_status(outputs) if held else status("place_palm", WARN, NOT_HELD, {}),
     ]
     return {"id": verdict.word, "passed": verdict.word == "lift", "status": statuses}
+
+
+def readings_reply(outputs: FilterOutputs) -> Fields:
+    """A `SelfTest` response with a status for each measured joint, unless their readings are at fault."""
+    tracker, verdict = outputs.tracker, outputs.verdict
+    detector, joints = tracker.detector, tracker.joints
+    if (fault := tracker.problems().get("joints")) or detector.angles is None:
+        return {"id": fault or "no joint reading yet", "passed": False}
+    shared = {"closed_angle": tracker.models[0].info.hand.closed_angle, "noise": detector.thresholds.noise}
+    statuses = [
+        status(name, OK, "", {"angle": angle, "sign": sign, "offset": offset, **shared})
+        for name, angle, sign, offset in zip(
+            joints.names, detector.angles, joints.signs, joints.offsets, strict=True
+        )
+    ]
+    gripping = detector.closed and not (verdict and verdict.word == "empty")
+    return {"id": "gripping" if gripping else "free", "passed": True, "status": statuses}
+
+
+def place_status(outputs: FilterOutputs, place: Array | None = None) -> Fields:
+    if (placement := outputs.placement(place)).palm is None:
+        return status("place_palm", WARN, placement.reason, {})
+    return _pose("place_palm", outputs.tracker.frames.fixed_frame, placement.palm)
+
+
+def _next_action(outputs: FilterOutputs) -> Fields:
+    if not outputs.estimate:
+        return status("next_grasp", STALE, "there is no estimate of the part", {})
+    if not (plan := outputs.plan) or not len(plan.palms):
+        return status("next_grasp", WARN, plan.reason if plan else "none was planned; see plan_goal", {})
+    numbers = dict(zip(PLAN, plan_rows(plan)[0].tolist(), strict=True))
+    if not numbers["travel"]:
+        joints = outputs.opening_positions(numbers["opening"])
+        numbers |= {f"position_of_{name}": position for name, position in joints.items()}
+    return _exact("next_grasp", outputs.tracker.frames.fixed_frame, numbers)
+
+
+def _pose(name: str, frame: str, pose: Array, covariance: Array | None = None) -> Fields:
+    numbers = dict(zip(POSE, pose.tolist(), strict=True))
+    if covariance is not None:
+        numbers.update(zip(COVARIANCE, covariance.ravel().tolist(), strict=True))
+    return _exact(name, frame, numbers)
+
+
+def _exact(name: str, frame: str, numbers: dict[str, float]) -> Fields:
+    return status(name, OK, "", {"frame_id": frame, **{key: repr(n) for key, n in numbers.items()}})

@@ -25,6 +25,7 @@ class NodeSettings:
         (), "The `class_id` of `model` and of each of `other_models`; empty: their names", items=str
     )
     broadcast_frame: str = setting("", "The tf frame to publish the estimate as; empty: none")
+    replaying: bool = setting(False, "Obey a bag's `~/calls`, and teach only a copy of `place_file`")
     autostart: bool = setting(True, "Configure and activate at start, without a lifecycle manager")
 
     def __post_init__(self) -> None:

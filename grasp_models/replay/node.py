@@ -40,7 +40,7 @@ class ReplayedNode:
         self._ticked, self._diagnosed = -math.inf, math.inf
         self._said = Tally()
         self.logic = logic = kind(self)
-        values = {item.name: parameters.get(item.name) for item in kind.parameters}
+        values = {item.name: parameters.get(item.name) for item in kind.parameters} | {"replaying": True}
         logic.load(values, values)
         logic.active = True
         self.inputs = {self._named(name): each for name, each in logic.inputs.items()}

@@ -4,12 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
 from diagnostic_msgs.srv import SelfTest
+from geometry_msgs.msg import PoseStamped
 from numpy.typing import ArrayLike
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.node import Node
@@ -21,34 +21,20 @@ from std_srvs.srv import Trigger
 from grasp_models import geometry
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
-from grasp_models.nodes.contents import COVARIANCE, POSE
+from grasp_models.io.messages import header, pose_fields, stamp_ns
+from grasp_models.ros.convert import build
 from grasp_models.ros.executor import EventsExecutor
+from grasp_models.ros.outcome import FingerReadings, Outcome, numbers_of, values_of
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # for the latched topics
-_ASK_AGAIN, _POLL = 3.0, 0.05  # s
+_ASK_AGAIN, _QUERY_AGAIN, _POLL = 3.0, 0.25, 0.05  # s
 _SERVICES: dict[str, Any] = {
     "outcome": SelfTest,
     "current_outcome": SelfTest,
+    "readings": SelfTest,
     "reset": Trigger,
     "set_parameters_atomically": SetParametersAtomically,
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """What the filter made of one grasp. A pose is x, y, z in metres, then qx, qy, qz, qw."""
-
-    verdict: str  # lift, regrasp, lost, empty or unknown
-    reason: str
-    grasp: int = 0
-    probability: float = 0.0  # that the grasp holds
-    pose: Array | None = None  # [7] of the object in the fixed frame; None if the grasp was no measurement
-    covariance: Array | None = None  # [6, 6]
-    next_grasp: Array | None = None  # [7] of the palm in the fixed frame; None if the planner has none
-    tolerance_probability: float = 0.0  # that the pose is within `tolerance_mm` and `tolerance_deg`
-    pose_in_hand: Array | None = None  # [7] of the object in the palm's frame; None unless it is held
-    object: str = ""  # the name of the likeliest model
-    no_grasp_reason: str = ""  # why `next_grasp` is None
 
 
 @contextmanager
@@ -86,6 +72,10 @@ class FilterClient:
         self._replied = threading.Event()
         self._known = False  # the filter has discovered this client
         self._clients = {each: node.create_client(kind, f"{name}/{each}") for each, kind in _SERVICES.items()}
+        self._queries = node.create_publisher(PoseStamped, f"{name}/place_query", 10)
+        self._asked = 0  # the stamp of the last query
+        self._answer: Any = None
+        node.create_subscription(DiagnosticArray, f"{name}/place_answer", self._on_answer, 10)
 
     def reset(self) -> None:
         """Start on a new part. This also waits for the filter to be up."""
@@ -108,25 +98,47 @@ class FilterClient:
             if time.monotonic() > deadline:
                 raise self._late("first guess")
             time.sleep(_POLL)
-        return _outcome(reply).next_grasp
+        return Outcome.of(reply).next_grasp
 
     def update(self) -> Outcome:
         """Call it once the hand has been told to close: it waits for the fingers to settle."""
         if not self._known:
             self.current()
-        return _outcome(self._call("outcome"))
+        return Outcome.of(self._call("outcome"))
 
     def current(self) -> Outcome:
         """What stands now, without waiting for a grasp. A withdrawn verdict is `unknown`, with the reason."""
-        return _outcome(self._call("current_outcome"))
+        return Outcome.of(self._call("current_outcome"))
+
+    def readings(self) -> FingerReadings:
+        """Where the fingers are now."""
+        return FingerReadings.of(self._call("readings"))
 
     def palm_to_place(self, place: ArrayLike) -> Array | None:
-        """The palm pose [7] that puts the held part at `place` [7], in that pose's frame.
+        """The palm pose [7] that puts the held part at `place` [7] of the fixed frame.
 
-        It is None unless the part is held now.
+        It is None unless the part is held now and can be put there; `ask_place` says why.
         """
-        target, in_hand = geometry.as_poses(place, "place"), self.current().pose_in_hand
-        return None if in_hand is None else geometry.compose(target, geometry.invert(in_hand))
+        return self.ask_place(place)[0]
+
+    def ask_place(self, place: ArrayLike) -> tuple[Array | None, str]:
+        """As `palm_to_place`, with the reason for None. The filter's own place stays as it is."""
+        stamp, self._answer = time.time_ns(), None
+        query = build(
+            PoseStamped, {"header": header(stamp), "pose": pose_fields(geometry.as_poses(place, "place"))}
+        )
+        self._asked, deadline = stamp, time.monotonic() + self._timeout
+        while (answer := self._answer) is None:
+            if time.monotonic() > deadline:
+                raise self._late("answer to place_query")
+            self._queries.publish(query)  # again, if discovery has lost it or its answer
+            self._comes(lambda: self._answer, _QUERY_AGAIN)
+        return numbers_of(values_of(answer)), answer.message
+
+    def _on_answer(self, message: DiagnosticArray) -> None:
+        if stamp_ns(message.header) == self._asked:
+            self._answer = message.status[0]
+            self._replied.set()
 
     def _call(self, service: str, **request: Any) -> Any:
         """Fast DDS drops the reply to a client not yet discovered, so a quick request is repeated."""
@@ -156,25 +168,3 @@ class FilterClient:
 
     def _late(self, what: str) -> TimeoutError:
         return TimeoutError(f"no {what} from {self._name} in {self._timeout:g} s; see /diagnostics")
-
-
-def _outcome(reply: Any) -> Outcome:
-    verdict, pose, next_grasp, in_hand, _ = ({v.key: v.value for v in each.values} for each in reply.status)
-
-    def numbers(values: dict[str, str], keys: tuple[str, ...] = POSE) -> Array | None:
-        return np.array([float(values[key]) for key in keys]) if values else None
-
-    covariance = numbers(pose, COVARIANCE)
-    return Outcome(
-        verdict["verdict"],
-        verdict["reason"],
-        int(verdict["grasp"]),
-        float(verdict["probability"]),
-        numbers(pose),
-        None if covariance is None else covariance.reshape(6, 6),
-        numbers(next_grasp),
-        float(verdict["tolerance_probability"]),
-        numbers(in_hand),
-        verdict.get("object", ""),
-        reply.status[2].message,
-    )

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from grasp_models.io.bags import BagReader
 
 _NODES = ("grasp_predictor", "pose_filter")
+_PRIVATE_INPUTS = ("candidates", "calls", "place_query")
 _NOT_PLAYED = ("/clock", "/diagnostics", "/rosout", "/parameter_events")
 _CLOCK_PERIOD = NANOSECONDS // 50
 _PATIENCE = 60.0  # s
@@ -59,7 +60,7 @@ def _publishers(node: Node, bag: "BagReader") -> dict[str, Any]:
     publishers = {}
     for name, topic in bag.topics.items():
         path = PurePosixPath(name)
-        if (path.parent.name in _NODES and path.name != "candidates") or name in _NOT_PLAYED:
+        if (path.parent.name in _NODES and path.name not in _PRIVATE_INPUTS) or name in _NOT_PLAYED:
             continue
         depth = 2 if topic.type.endswith(_BULKY) else 1000
         qos = QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)

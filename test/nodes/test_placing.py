@@ -100,6 +100,16 @@ def test_a_place_that_is_refused_ends_the_one_before(rig, frame, pose, cause):
     assert not rig.outcome()[1]["place_palm"]
 
 
+def test_the_old_place_is_not_served_while_a_new_one_waits_for_its_transform(rig):
+    assert rig.peer.set(NODE, transform_timeout=60).successful
+    rig.peer.send_pose("place_pose", rig.tick(), "world", NEST)
+    rig.grasp(PALM, ANGLES)
+    rig.peer.send_pose("place_pose", rig.tick(), "tray", NEST)
+    rig.peer.diagnosis(NODE, "place", "waits for the transform of 'tray'")
+    assert not rig.outcome()[1]["place_palm"] and not rig.latched(PoseStamped, "place_palm")
+    assert rig.peer.set(NODE, transform_timeout=0.5).successful
+
+
 def test_one_reply_has_the_verdict_the_pose_and_the_next_grasp_of_the_topics(rig):
     plans = rig.peer.listen(PoseArray, f"{NODE}/next_grasps", LATCHED)
     rig.peer.send_pose("place_pose", rig.tick(), "world", NEST)
