@@ -18,9 +18,10 @@ import numpy as np
 from benchmarks.peers import CACHE
 from benchmarks.timing import SHARED, print_table
 from grasp_models import geometry
+from grasp_models.descriptions import cutting
 from grasp_models.geometry import Array
 from grasp_models.simulation import PhysicsSimulator, SupportPlane, load_hand, load_object
-from grasp_models.simulation.physics import cutting, motors, world
+from grasp_models.simulation.physics import motors, world
 
 SCENES = [  # hand, part, kg, and the part in the palm
     ("barrett_physics", "objects/mug", 0.118, [0, 0, 0.175, 1, 0, 0, 0]),

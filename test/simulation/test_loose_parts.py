@@ -8,6 +8,8 @@ import trimesh
 from scipy.spatial import ConvexHull
 
 from grasp_models import geometry
+from grasp_models.descriptions import cutting
+from grasp_models.descriptions.decomposition import convex_pieces
 from grasp_models.errors import ConfigError
 from grasp_models.simulation import (
     GraspObject,
@@ -17,8 +19,7 @@ from grasp_models.simulation import (
     resting_planes,
     search_grasps,
 )
-from grasp_models.simulation.physics import cutting, search
-from grasp_models.simulation.physics.decomposition import convex_pieces
+from grasp_models.simulation.physics import search
 from grasp_models.simulation.physics.resting import settle
 
 BOX = trimesh.creation.box([0.06, 0.04, 0.03])

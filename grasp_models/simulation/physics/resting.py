@@ -8,10 +8,10 @@ import numpy as np
 import trimesh
 
 from grasp_models import geometry
+from grasp_models.descriptions.cutting import solid_angles
 from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
-from grasp_models.simulation.physics.cutting import solid_angles
 from grasp_models.simulation.support import SupportPlane
 
 SAME_FACE = np.radians(10)  # between a direction that a user gives and the face that is meant

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grasp_models import geometry
+from grasp_models.descriptions.decomposition import convex_pieces
 from grasp_models.descriptions.hands.hand import Hand
 from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.geometry import Array
@@ -20,7 +21,6 @@ from grasp_models.simulation.physics.conditions import (
     draw_conditions,
     measured_ratio,
 )
-from grasp_models.simulation.physics.decomposition import convex_pieces
 from grasp_models.simulation.physics.grasps import PhysicsGrasps
 from grasp_models.simulation.physics.mjcf import scene_xml
 from grasp_models.simulation.physics.resting import settle, table_in_object

@@ -10,10 +10,10 @@ from zipfile import BadZipFile
 import numpy as np
 import trimesh
 
+from grasp_models.descriptions import cutting
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.files import write_atomically
-from grasp_models.simulation.physics import cutting
 
 
 def convex_pieces(mesh: trimesh.Trimesh) -> list[Array]:
