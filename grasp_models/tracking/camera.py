@@ -2,24 +2,30 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from grasp_models.filter.prior import Guess
+from grasp_models.filter.prior import CONTRADICTION, Guess
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
-from grasp_models.results import Result
 from grasp_models.settings import Settings
+from grasp_models.tracking.constants import KEPT, LASTING
 from grasp_models.tracking.episode import Episode
-from grasp_models.tracking.jobs import Job
 
-JUMP = 4.0  # standard deviations: noise in three axes passes this once in a thousand frames
-_SHIFT = 1.0  # standard deviations: a smaller move changes no plan
-_PERIOD = 0.5  # s between poses that are only somewhat new: about what a plan takes on a slow computer
 _SHARPER, _MUCH_SHARPER = 0.9, 0.5  # of a variance. Few halvings fit between a coarse and a sharp view
-_CAMERAS = 32  # remembered at once
-_OVERTAKING = 100  # poses that may arrive ahead of the joint readings of their time
+
+T = TypeVar("T")
+
+
+def entry(cameras: dict[str, T], name: str, make: Callable[[], T]) -> T:
+    """What is kept of a camera. The oldest make room, in case every image names a new frame."""
+    if name not in cameras:
+        if len(cameras) >= KEPT:
+            del cameras[next(iter(cameras))]
+        cameras[name] = make()
+    return cameras[name]
 
 
 def same_class(episode: Episode, guess: Guess) -> bool:
@@ -46,53 +52,30 @@ class Repeats:
 
     def is_news(self, stamp: float, guess: Guess, settings: Settings) -> bool:
         moved = distance(self._last, guess, 0, settings) if self._last else math.inf
-        variances, due = np.diag(guess.covariance), stamp - self._stamp >= _PERIOD
-        jumped = moved > JUMP and (self._every_jump or not self._jumped)
+        variances, due = np.diag(guess.covariance), stamp - self._stamp >= LASTING
+        jumped = moved > CONTRADICTION and (self._every_jump or not self._jumped)
         sharper = (variances < self._sharpest * (_SHARPER if due else _MUCH_SHARPER)).any()
-        if not (jumped or sharper or (due and moved > _SHIFT)):
+        if not (jumped or sharper or (due and moved > 1)):  # a move within the error changes no plan
             return False
-        self._jumped = moved > JUMP and self._last is not None
+        self._jumped = moved > CONTRADICTION and self._last is not None
         self._last, self._stamp = Episode(self._models, guess), stamp
         self._sharpest = (
-            variances if moved > JUMP and self._every_jump else np.minimum(self._sharpest, variances)
+            variances if moved > CONTRADICTION and self._every_jump else np.minimum(self._sharpest, variances)
         )
         return True
-
-
-class Views:
-    """`Repeats` for each camera, while the part stays as it is."""
-
-    def __init__(self, models: Sequence[GraspModel]) -> None:
-        self._models = models
-        self._cameras: dict[str, Repeats] = {}
-
-    def is_news(self, stamp: float, guess: Guess, settings: Settings) -> bool:
-        if guess.camera not in self._cameras:
-            if len(self._cameras) >= _CAMERAS:
-                del self._cameras[next(iter(self._cameras))]
-            self._cameras[guess.camera] = Repeats(self._models)
-        return self._cameras[guess.camera].is_news(stamp, guess, settings)
 
 
 class FirstGuesses:
     """The episodes that the camera's poses would start, until a grasp chooses one."""
 
     def __init__(self, models: Sequence[GraspModel]) -> None:
-        self._episodes: deque[tuple[float, Episode]] = deque(maxlen=_OVERTAKING)
+        self._episodes: deque[tuple[float, Episode]] = deque(maxlen=KEPT)
         self._repeats = Repeats(models, every_jump=True)
-        self._announced: Episode | None = None
 
     def add(self, stamp: float, episode: Episode, settings: Settings) -> bool:
         """Whether it is worth an estimate and a plan."""
         self._episodes.append((stamp, episode))
-        if news := self._repeats.is_news(stamp, episode.guess, settings):
-            self._announced = episode
-        return news
-
-    def unless_replaced(self, episode: Episode, plan: Job) -> Iterator[Result]:
-        """The worker's one look back: a camera that flickers between places must not queue up plans."""
-        if self._announced is episode:
-            yield from plan
+        return self._repeats.is_news(stamp, episode.guess, settings)
 
     def take(self, closing_since: float) -> Episode | None:
         """That of the last pose before the fingers closed in, whatever the order of arrival."""

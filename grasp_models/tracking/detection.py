@@ -1,7 +1,7 @@
 """When a grasp counts, judged from finger positions alone.
 
-Drivers send no velocity, or a wrong one. A grasp is a rest of every finger that follows a closing motion, at
-a mean angle that the object allows. It counts once, and its reading stands until any finger moves.
+Drivers send no velocity, or a wrong one. A grasp is a rest of every finger that follows a closing that was
+seen, at a mean angle that the object allows. It counts once, and its reading stands until a finger moves.
 """
 
 import math
@@ -10,13 +10,11 @@ from statistics import fmean, median
 from typing import Literal, NamedTuple
 
 from grasp_models.settings import Settings
-from grasp_models.tracking.travel import Angles, Thresholds, closing_threshold, mean_angle
+from grasp_models.tracking.constants import PATIENCE, STREAM_KEPT
+from grasp_models.tracking.scatter import FEWEST
+from grasp_models.tracking.travel import Angles, Thresholds, mean_angle
 
-__all__ = ["FingerEvent", "GraspDetector", "StallDetector", "closing_threshold"]
-
-_MAX_SAMPLES = 4096  # of one rest; a faster driver is thinned
 _TREND_SIGMAS = 3  # between the two halves of a rest: a false alarm only delays the grasp
-_STALL_TIME = 2.0  # s: longer than an arm waits between a pre-grasp opening and the closing
 
 
 class FingerEvent(NamedTuple):
@@ -48,13 +46,15 @@ class GraspDetector:
         self.closed_above = settings.closed_above or closed_above
         self.thresholds, self._settings, self._unit = Thresholds.of(settings, travel), settings, unit
 
-    def restart(self) -> None:
-        self.angles: Angles | None = None  # the latest
+    def restart(self, angles: Angles | None = None) -> None:
+        """Forget any grasp. The next must close from `angles`, or from the next reading."""
+        self.angles = angles  # the latest
         self.reading: Angles | None = None  # of the grasp that has counted, until the fingers open
         self.steady = False  # that reading still describes the fingers
         self.closing_since: float | None = None  # when the fingers came within reach of the object
-        self._level = -math.inf  # mean angle: the most closed rest of a grasp, else the most open since
-        self._rest: deque[tuple[float, Angles]] = deque(maxlen=_MAX_SAMPLES)
+        self._widest = mean_angle(angles) if angles else math.inf  # mean angle before this closing
+        self._tightest = -math.inf  # and at its most closed rest
+        self._rest: deque[tuple[float, Angles]] = deque(maxlen=STREAM_KEPT)
 
     @property
     def closed(self) -> bool:
@@ -64,16 +64,15 @@ class GraspDetector:
     def feed(self, stamp: float, angles: Angles) -> FingerEvent | None:
         previous, self.angles, mean = self.angles or angles, angles, mean_angle(angles)
         if self.reading is None:
-            self._level = min(self._level, mean)
-            if mean < max(self.closed_above, self._level + self.thresholds.release / 2):
+            self._widest = min(self._widest, mean)
+            if mean < max(self.closed_above, self._widest + self.thresholds.release / 2):
                 self.closing_since = None
                 self._rest.clear()
                 return None
             if self.closing_since is None:
                 self.closing_since = stamp
         elif self._lets_go(angles, self.reading):
-            self.restart()
-            self.angles, self._level = angles, mean
+            self.restart(angles)
             return FingerEvent("opened", stamp, angles)
         elif self.steady:
             # The mean of two readings: a jump shows at once, and one noisy reading in hours does not.
@@ -83,7 +82,7 @@ class GraspDetector:
         if (reading := self._settled(stamp, angles)) is None:
             return None
         event = FingerEvent("revised" if self.closed else "closed", stamp, reading)
-        self.reading, self.steady, self._level = reading, True, max(self._level, mean_angle(reading))
+        self.reading, self.steady, self._tightest = reading, True, max(self._tightest, mean_angle(reading))
         self._rest.clear()
         return event
 
@@ -104,11 +103,12 @@ class GraspDetector:
                 f"the fingers are at a mean of {mean:.{digits}f} {self._unit},"
                 f" short of closed_above, {self.closed_above:.{digits}f}"
             )
-        return "the fingers have not closed since they last opened"
+        return "the fingers have not been seen to close, or only to a planned opening"
 
     def _lets_go(self, angles: Angles, reading: Angles) -> bool:
         """One finger that a shifting object pushes back is a slip, however far it goes."""
-        if (mean := mean_angle(angles)) >= self._level - self.thresholds.release:
+        reopened = self._widest + self.thresholds.noise / 2  # back where this closing began
+        if (mean := mean_angle(angles)) >= max(self._tightest - self.thresholds.release, reopened):
             return False
         gaps = (abs(before) - abs(now) for before, now in zip(reading, angles, strict=True))
         return mean < self.closed_above or min(gaps) > self.thresholds.noise
@@ -118,9 +118,9 @@ class GraspDetector:
         rest, settings, noise = self._rest, self._settings, self.thresholds.noise
         while rest and any(abs(a - b) > noise for a, b in zip(angles, rest[0][1], strict=True)):
             rest.popleft()
-        if not rest or stamp > rest[-1][0] + settings.settle_time / (_MAX_SAMPLES / 2):
+        if not rest or stamp > rest[-1][0] + settings.settle_time / (STREAM_KEPT / 2):
             rest.append((stamp, angles))
-        if len(rest) < 3 or stamp - rest[0][0] < settings.settle_time:
+        if len(rest) < FEWEST or stamp - rest[0][0] < settings.settle_time:
             return None
         fingers, half = list(zip(*(sample for _, sample in rest), strict=True)), len(rest) // 2
         allowed = settings.joint_resolution / 4 + _TREND_SIGMAS * settings.reading_std / half**0.5
@@ -151,10 +151,10 @@ class StallDetector:
             abs(a - b) > self._uneven / 2 for a, b in zip(angles, rest, strict=True)
         ):
             stopped = mean_angle(angles) > mean_angle(rest) and max(angles) - min(angles) > self._uneven
-            self._rest, self._due = angles, stamp + _STALL_TIME if stopped else math.inf
+            self._rest, self._due = angles, stamp + PATIENCE if stopped else math.inf
         self.stalled = stamp >= self._due
         return self.stalled != was
 
     def postpone(self, stamp: float) -> None:
         """Give the fingers the full time again, from `stamp`."""
-        self.stalled, self._due = False, max(self._due, stamp + _STALL_TIME)
+        self.stalled, self._due = False, max(self._due, stamp + PATIENCE)

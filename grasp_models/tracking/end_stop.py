@@ -12,11 +12,11 @@ import numpy as np
 
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
+from grasp_models.tracking.constants import KEPT
+from grasp_models.tracking.scatter import FEWEST
 from grasp_models.tracking.travel import deepest_grasp, unit
 
-_REPEATS = 3  # two alike may be chance
 _NEAR = 0.75  # of the travel: a URDF's limit is seldom further off, and contacts are common below it
-_KEPT = 100  # closings
 
 
 class EndStop:
@@ -25,7 +25,7 @@ class EndStop:
     def __init__(self, models: Sequence[GraspModel], noise: float) -> None:
         self.problem = ""
         self._hand, self._deepest, self._noise = models[0].info.hand, deepest_grasp(models), noise
-        self._rests: deque[Array] = deque(maxlen=_KEPT)  # those near the closed angle
+        self._rests: deque[Array] = deque(maxlen=KEPT)  # those near the closed angle
         self._kept_last = False
 
     def add(self, angles: Array, *, replaces: bool) -> None:
@@ -44,7 +44,7 @@ class EndStop:
         empty = np.count_nonzero(pile.min(axis=1) > self._deepest)
         varied = 1 + np.count_nonzero(np.diff(np.sort(pile.min(axis=1))) > self._noise)
         self.problem = ""
-        if top < closed - self._noise and max(empty, varied) >= _REPEATS:
+        if top < closed - self._noise and max(empty, varied) >= FEWEST:
             self.problem = (
                 f"readings pile up at {stop:.3g} {unit(self._hand)}, short of the model's closed angle,"
                 f" {closed:.3g}: if that is where the empty hand stops, make it the hand file's closed_angle"

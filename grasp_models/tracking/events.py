@@ -18,8 +18,17 @@ class Rest(NamedTuple):
     angles: Array  # [F], calibrated
     change: Change
     closing_since: float  # when they came within reach of the part
+    grip: "Grip"
     empty: bool
     fault: str
+
+
+class Grip(NamedTuple):
+    """When the fingers closed on the part: the stamps of three readings, in order."""
+
+    loose: float  # the last at which they cannot have held it
+    tight: float  # the next one
+    stopped: float  # the first at their final angles
 
 
 class Doubt(NamedTuple):

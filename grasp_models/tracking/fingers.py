@@ -1,18 +1,21 @@
 """Joint messages in, events out: everything that the tracker knows of the hand's fingers."""
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.calibration.file import CalibrationFile
+from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.planning.verdict import is_empty
 from grasp_models.settings import Settings
+from grasp_models.tracking.constants import STREAM_KEPT
 from grasp_models.tracking.detection import FingerEvent, GraspDetector, StallDetector
 from grasp_models.tracking.end_stop import EndStop
-from grasp_models.tracking.events import OPENED, Change, Doubt, Event, Release, Rest, Stall
+from grasp_models.tracking.events import OPENED, Change, Doubt, Event, Grip, Release, Rest, Stall
 from grasp_models.tracking.joints import JointReader
 from grasp_models.tracking.pulse import Pulse
 from grasp_models.tracking.travel import Angles, closing_threshold, unit
@@ -21,24 +24,23 @@ _MOVING = "the fingers are closing or opening"
 
 
 class Fingers:
-    """`earlier` is what this replaces: a grasp that it has counted stays counted, if the hand is alike."""
-
     now: float  # the stamp of the last reading
     from_log: bool  # grasps come whole, so no stream is missed
 
-    def __init__(
-        self, models: Sequence[GraspModel], settings: Settings, earlier: "Fingers | None" = None
-    ) -> None:
+    def __init__(self, models: Sequence[GraspModel], settings: Settings) -> None:
         self._model, self._settings, hand = models[0], settings, models[0].info.hand
         self.calibration = CalibrationFile(settings.calibration, hand)
         self.joints = JointReader(hand, settings)
-        limits = (settings, closing_threshold(models), hand.closed_angle, unit(hand))
-        self.detector = GraspDetector(*limits)
+        self._limits = (settings, closing_threshold(models), hand.closed_angle, unit(hand))
+        self.detector = GraspDetector(*self._limits)
         self._end_stop = EndStop(models, self.detector.thresholds.noise)
         self.restart()
-        if earlier and len(earlier.joints.names) == len(self.joints.names):
+
+    def continue_from(self, earlier: "Fingers") -> None:
+        """Take over from other settings. A grasp that has counted stays counted, if the hand is alike."""
+        if len(earlier.joints.names) == len(self.joints.names):
             self.detector, self.now, self.from_log = earlier.detector, earlier.now, earlier.from_log
-            self.detector.configure(*limits)
+            self.detector.configure(*self._limits)
 
     def restart(self) -> None:
         """Time begins again, and nothing is known of the fingers."""
@@ -48,10 +50,21 @@ class Fingers:
         self._stall = StallDetector(self.detector.thresholds.release)
         self._lapsed = False
         self._moved = False  # since the last rest
+        self._empty_since = math.inf  # that rest's stamp, if it was on nothing
+        self._closing: deque[tuple[float, ...]] = deque(maxlen=STREAM_KEPT)  # stamps and angles before it
         self._spread: tuple[dict[str, float], bool] | None = None  # at that rest, and whether it was wrong
 
-    def on_reading(self, stamp: float, names: Sequence[str], angles: Angles | None) -> list[Event]:
-        """A joint message that named these joints, and the angles of all fingers if it completed them."""
+    def on_reading(
+        self, stamp: float, names: Sequence[str], angles: Angles | None, openings: Callable[[float], Array]
+    ) -> list[Event]:
+        """Take a joint message.
+
+        Args:
+            stamp: When the joints were read, s.
+            names: Those that the message named.
+            angles: Of all fingers, if the message completed them.
+            openings: Gives the closing angles [K] at which a rest at a stamp is no grasp.
+        """
         if named := [name for name in self.joints.names if name in names]:
             self.pulse.hear(stamp, named, complete=angles is not None)
         events = self.check_pulse() + self._check_spread()
@@ -60,7 +73,13 @@ class Fingers:
         self.now, self.from_log, before = stamp, False, self.detector.reading
         if self.detector.closing_since is None and self._stall.feed(stamp, angles):
             events.append(Stall(stamp) if self._stall.stalled else Doubt(stamp, _MOVING))
-        if event := self.detector.feed(stamp, angles):
+        event = self.detector.feed(stamp, angles)
+        if self.detector.closing_since is None or (self.detector.steady and not event):
+            self._closing.clear()
+        self._closing.append((stamp, *angles))
+        if event and event.kind == "closed" and self._is_any(event.angles, openings(stamp)):
+            self.detector.restart(event.angles)
+        elif event:
             self._stall = StallDetector(self.detector.thresholds.release)
             events.append(self._meaning(event, before or angles))
         if self._lapsed:  # a frozen finger is at no rest
@@ -70,7 +89,12 @@ class Fingers:
     def on_logged(self, stamp: float, angles: Angles) -> Rest:
         """A whole grasp, which needs no detection."""
         self.now, self.from_log = stamp, True
-        return self._rest(stamp, angles, "first", stamp)
+        return self._rest(stamp, angles, "first", stamp, Grip(stamp, stamp, stamp))
+
+    def leave_alone(self, stamp: float) -> bool:
+        """Whether they cannot have been touching the part at `stamp`, as far as the last closing goes."""
+        since = self.detector.closing_since
+        return since is None or (stamp >= self._empty_since if self.detector.closed else stamp <= since)
 
     def check_pulse(self) -> list[Event]:
         """The end of a grasp's reading, once its driver has been silent for too long."""
@@ -104,6 +128,22 @@ class Fingers:
             "closed_angle": self._end_stop.problem,
             "calibration": self.calibration.problem,
         }
+
+    def _is_any(self, angles: Angles, openings: Array) -> bool:
+        """An opening is more than a release short of any contact, so half of that tells the two apart."""
+        gaps = np.abs(np.subtract(angles, openings[:, None])).max(axis=1)
+        return bool((gaps <= self.detector.thresholds.release / 2).any())
+
+    def _grip(self, final: Angles) -> Grip:
+        closing = np.array(self._closing)
+        stamps, short = closing[:, 0], (np.abs(final) - np.abs(closing[:, 1:])).max(axis=1)
+        tight = int(np.argmax(short <= self.detector.thresholds.release))
+        loose, stopped = (
+            stamps[max(tight - 1, 0)],
+            stamps[np.argmax(short <= max(short.min(), 2 * self._settings.reading_std))],
+        )
+        # After a silence, they may have closed at any time in it.
+        return Grip(loose, stamps[tight] if stamps[tight] - loose < self.pulse.limit else loose, stopped)
 
     def _check_spread(self) -> list[Event]:
         if not (self.detector.steady and self._spread_moved()):
@@ -141,14 +181,21 @@ class Fingers:
             change = "none"
         self._moved, self._spread = False, (self.joints.spread, bool(self.joints.spread_fault()))
         since = self.detector.closing_since
-        return self._rest(event.stamp, event.angles, change, event.stamp if since is None else since)
+        rest = self._rest(
+            event.stamp,
+            event.angles,
+            change,
+            event.stamp if since is None else since,
+            self._grip(event.angles),
+        )
+        self._empty_since = rest.stamp if rest.empty else math.inf
+        return rest
 
-    def _rest(self, stamp: float, reading: Angles, change: Change, closing_since: float) -> Rest:
+    def _rest(self, stamp: float, reading: Angles, change: Change, closing_since: float, grip: Grip) -> Rest:
         # Rounded, so that a driver's signs and offsets leave no trace in the last bits.
         angles = np.round(self.calibration.to_model(np.array(reading, float)), 6)
         if not (fault := self.joints.range_fault(angles.tolist())):
             self._end_stop.add(angles, replaces=change != "first")
         fault = fault or self.joints.spread_fault()
-        return Rest(
-            stamp, angles, change, closing_since, is_empty(angles, self._model, self._settings), fault
-        )
+        empty = is_empty(angles, self._model, self._settings)
+        return Rest(stamp, angles, change, closing_since, grip, empty, fault)

@@ -1,21 +1,23 @@
 """Poses from any frame into the fixed frame or the palm's, through tf or a palm pose topic."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
+
+import numpy as np
 
 from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
 from grasp_models.geometry import Array
+from grasp_models.tracking.constants import LASTING, LOOK, STREAM_KEPT
 
 # (target frame, source frame, stamp in seconds) -> source_in_target [7]. Raises FrameError, and never waits.
 # An infinite stamp asks for the newest.
 Lookup = Callable[[str, str, float], Array]
 
 TIME_JUMP = 1.0  # s: a stamp this far behind the last on its own topic means that time began again
-_PALM_HISTORY = 5000  # poses: 5 s of the fastest arms, which is more than a camera lags
-_FIRST_LAG = 0.05  # s back, doubled each time, at which tf's newest data is looked for
 
 
 class FrameError(GraspModelsError):
@@ -52,8 +54,8 @@ class Frames:
         index = bisect_right(self._stamps, stamp)
         self._stamps.insert(index, stamp)
         self._palms.insert(index, palm)
-        if len(self._stamps) > 2 * _PALM_HISTORY:
-            del self._stamps[:_PALM_HISTORY], self._palms[:_PALM_HISTORY]
+        if len(self._stamps) > 2 * STREAM_KEPT:
+            del self._stamps[:STREAM_KEPT], self._palms[:STREAM_KEPT]
 
     def clear(self, after: float = float("-inf")) -> None:
         """Forget the palm poses stamped after a time: by default, all."""
@@ -79,12 +81,55 @@ class Frames:
         while lag < self.palm_timeout:
             with suppress(FrameError):
                 return stamp - lag, self.palm_in_fixed(stamp - lag)
-            lag = 2 * lag or _FIRST_LAG
+            lag = 2 * lag or LOOK
         return stamp - self.palm_timeout, self.palm_in_fixed(stamp - self.palm_timeout)
 
-    def palm_stamps(self, after: float, until: float) -> list[float]:
-        """Those of the poses on the topic."""
-        return self._stamps[bisect_right(self._stamps, after) : bisect_right(self._stamps, until)]
+    def reported_palm(self, stamp: float) -> tuple[float, Array]:
+        """As `recent_palm`, but a pose on the topic keeps its own stamp."""
+        at, palm = self.recent_palm(stamp)
+        if self._stamps:  # a robot that speaks only when it moves has stood still since
+            at = max(
+                self._stamps[bisect_right(self._stamps, at) - 1],
+                -math.inf if self.palm_timeout else at - LASTING,
+            )
+        return at, palm
+
+    def exact_palm(self, stamp: float) -> Array:
+        """As `palm_in_fixed`, but interpolated on the topic while the palm is on the move.
+
+        It then raises `FrameError` until the next pose has come.
+        """
+        palm, index = self.palm_in_fixed(stamp), bisect_right(self._stamps, stamp)
+        if index < 3 or self._stamps[index - 1] == stamp:
+            return palm
+        (start, _, last), poses = self._stamps[index - 3 : index], self._palms[index - 3 : index]
+        after = self._stamps[index] if index < len(self._stamps) else stamp
+        earlier, later = (geometry.deviation(b[1], a[1]) for a, b in pairwise(poses))
+        steady = (
+            np.linalg.norm(later - earlier) < np.linalg.norm(earlier) / 2 and after - last <= last - start
+        )
+        if not steady:  # it had stopped, or jumped there
+            return palm
+        if index == len(self._stamps):
+            if not self.palm_timeout:
+                return palm
+            raise FrameError(f"the palm was moving, and no palm_pose is stamped after {stamp:.3f}")
+        step = geometry.deviation(self.palm_in_fixed(after), palm)
+        return geometry.perturb(palm, step * (stamp - last) / (after - last))
+
+    def palms_between(self, start: float, end: float) -> Array:
+        """[K, 7]: the palm at both stamps and at every pose on the topic between, wherever it is known."""
+        stamps = self._stamps[bisect_right(self._stamps, start) : bisect_right(self._stamps, end)]
+        palms = []
+        for stamp in (start, *stamps, end):
+            with suppress(GraspModelsError):
+                palms.append(self.palm_in_fixed(stamp))
+        return np.reshape(palms, (-1, 7))
+
+    def next_palm_stamp(self, stamp: float) -> float:
+        """That of the first pose on the topic from `stamp` on. With tf, or no timeout, any stamp has one."""
+        index = bisect_left(self._stamps, stamp)
+        return self._stamps[index] if self.palm_timeout and index < len(self._stamps) else stamp
 
     def in_fixed(self, stamp: float, frame: str, pose: Array) -> Array:
         """Checked poses [..., 7] of `frame`, in the fixed frame."""

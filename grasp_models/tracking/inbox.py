@@ -14,6 +14,8 @@ _MOST = 1000
 class _Waiting:
     attempt: Callable[[], None]
     give_up: Callable[[str], None]
+    owed: bool
+    lasting: bool
     since: float | None = None
 
 
@@ -27,18 +29,28 @@ class Inbox:
     def __bool__(self) -> bool:
         return bool(self._items)
 
+    @property
+    def owes_reply(self) -> bool:
+        return any(item.owed for item in self._items)
+
     def add(
         self,
         attempt: Callable[[], None],
         give_up: Callable[[str], None] = lambda _: None,
         *,
         first: bool = False,
+        owed: bool = False,
+        lasting: bool = False,
     ) -> None:
-        self._items.insert(0 if first else len(self._items), _Waiting(attempt, give_up))
+        """`first` overtakes the others. `clear` gives up one that is `owed`, and keeps a `lasting` one."""
+        self._items.insert(0 if first else len(self._items), _Waiting(attempt, give_up, owed, lasting))
         self.retry()
 
-    def clear(self) -> None:
-        self._items.clear()
+    def clear(self, cause: str = "") -> None:
+        items, self._items = self._items, deque(item for item in self._items if item.lasting)
+        for item in items:
+            if item.owed:
+                item.give_up(cause)
 
     def retry(self, now: float | None = None) -> None:
         """`now` is on any one clock; waiting is timed from the first that an input sees."""

@@ -9,9 +9,9 @@ from grasp_models.errors import GraspModelsError
 from grasp_models.geometry import Array
 from grasp_models.metadata import HandInfo
 from grasp_models.settings import Settings
+from grasp_models.tracking.constants import KEPT
 from grasp_models.tracking.travel import Angles, Thresholds, unit
 
-_NAMES_KEPT = 64  # of other joints, for the message that names them
 _WIDER = 1 / 8  # of the travel: a hand may open further than its URDF, as a Robotiq 2F-140 does by a ninth
 
 
@@ -40,12 +40,12 @@ class JointReader:
         self._wanted = {*self.names, *self._spread}
         self._positions: dict[str, float] = {}
         self._fresh: set[str] = set()
-        self._seen: set[str] = set()
+        self._seen: set[str] = set()  # other joints too, for the message that names them
 
     def read(self, names: Sequence[str], positions: Sequence[float]) -> Angles | None:
         """The angles, each time that all have been sent anew. Raises `JointError`."""
-        if len(self._positions) < len(self._wanted) and len(self._seen) < _NAMES_KEPT:
-            self._seen.update(names[:_NAMES_KEPT])
+        if len(self._positions) < len(self._wanted) and len(self._seen) < KEPT:
+            self._seen.update(names[:KEPT])
         if not len(positions) or self._wanted.isdisjoint(names):
             return None
         if len(names) != len(positions):

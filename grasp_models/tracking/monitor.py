@@ -5,6 +5,7 @@ is there more of it than the errors' prior allows?
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -14,12 +15,13 @@ from grasp_models.filter.errors import BIAS, SIZE
 from grasp_models.metadata import HandInfo
 from grasp_models.results import Estimate, Misfit, Result, Verdict
 from grasp_models.settings import Settings
+from grasp_models.tracking.scatter import FEWEST
 
 _REMEMBERED = 20  # parts: a mended robot is cleared within as many
-_FEWEST = 3  # parts, so that one odd part accuses nobody
 _FALSE_ALARMS = 0.04  # share of robots within their settings that are accused, over all causes
 _LEAST_SIZE = 0.01  # below this a mesh and a model are themselves that far off
-_RIVAL = 4.0  # a cause whose squared score is this near the best one's is a seventh as likely, and named too
+
+Findings = Callable[[], dict[str, str]]  # by subject; a text is empty if all is well with it
 
 
 class PartRecord(NamedTuple):
@@ -43,7 +45,7 @@ class PartRecord(NamedTuple):
 
 
 class Monitor:
-    """Takes a tracker's results in order. `problems` may be read from another thread."""
+    """Takes a tracker's results in order."""
 
     def __init__(self, hand: HandInfo, settings: Settings) -> None:
         self._names = settings.joint_names or hand.joint_names
@@ -51,12 +53,8 @@ class Monitor:
         self._parts: tuple[PartRecord, ...] = ()
         self._new_part, self._table = True, ""
 
-    @property
-    def problems(self) -> dict[str, str]:
-        """By subject; a text is empty if all is well with it."""
-        return {"parts": self.diagnose(self._parts), "table": self._table}
-
-    def observe(self, result: Result) -> None:
+    def observe(self, result: Result) -> Findings:
+        """The findings so far. They rest on values that never change, so any thread may work them out."""
         if isinstance(result, Estimate) and result.cause != "carry":
             self._new_part, self._table = self._new_part or result.cause == "guess", result.note
             if self._new_part and result.cause == "grasp":
@@ -64,22 +62,26 @@ class Monitor:
                 self._parts, self._new_part = (*earlier, PartRecord().after(result)), False
         if not self._new_part:
             self._parts = (*self._parts[:-1], self._parts[-1].after(result))
+        return partial(self._findings, self._parts, self._table)
 
     def diagnose(self, parts: Sequence[PartRecord]) -> str:
         """The likely cause and its remedy, or '' if these parts fit the settings."""
-        if len(parts := parts[-_REMEMBERED:]) < _FEWEST:
+        if len(parts := parts[-_REMEMBERED:]) < FEWEST:
             return ""
         misfits = [each for part in parts if isinstance(each := part.settled().misfit, Misfit)]
         # Those from before a calibration say nothing of the robot as it is now.
         misfits = [each for each in misfits if np.array_equal(each.prior, misfits[-1].prior)]
-        causes = self._causes(misfits) if len(misfits) >= _FEWEST else []
+        causes = self._causes(misfits) if len(misfits) >= FEWEST else []
         lost = sum(part.lost for part in parts)
-        if lost >= max(_FEWEST, len(parts) / 2):
+        if lost >= max(FEWEST, len(parts) / 2):
             causes.append(
                 f"the parts are of another kind than the model's, since {lost} of them ended lost: check the "
                 "model, and the frame of the camera's pose"
             )
         return f"over the last {len(parts)} parts, {'; or '.join(causes)}" if causes else ""
+
+    def _findings(self, parts: Sequence[PartRecord], table: str) -> dict[str, str]:
+        return {"parts": self.diagnose(parts), "table": table}
 
     def _causes(self, misfits: list[Misfit]) -> list[str]:
         information = np.sum([each.information for each in misfits], axis=0)
@@ -92,7 +94,10 @@ class Monitor:
         scores = sizes**2 * precision * (np.abs(sizes) > least)
         if scores.max() < NormalDist().inv_cdf(_FALSE_ALARMS / 2 / len(scores)) ** 2:
             return []
-        named = [index for index in np.argsort(-scores) if scores[index] > scores.max() - _RIVAL]
+        rival = (
+            NormalDist().inv_cdf(_FALSE_ALARMS / 2) ** 2
+        )  # a cause that fits this nearly as well is named too
+        named = [index for index in np.argsort(-scores) if scores[index] > scores.max() - rival]
         return [self._describe(index, sizes[index]) for index in named]
 
     def _describe(self, index: int, size: float) -> str:

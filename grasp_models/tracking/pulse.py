@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterable
 
 from grasp_models.settings import Settings
+from grasp_models.tracking.constants import PATIENCE
 
-_LAPSE = 2.0  # s: ten messages of the slowest driver that we know
-_LAPSE_SETTLINGS = 4  # or this many settle times, which a still slower driver needs to be longer
+_LAPSE_SETTLINGS = 4  # settle times of silence, if that is longer: a very slow driver needs a long one
 
 
 class Pulse:
     """Silence is timed on the caller's clock, and on the stamps of messages that bring no reading."""
 
     def __init__(self, settings: Settings) -> None:
-        self.limit = max(_LAPSE, _LAPSE_SETTLINGS * settings.settle_time)
+        self.limit = max(PATIENCE, _LAPSE_SETTLINGS * settings.settle_time)
         self.complaint = f"no joint reading for {self.limit:g} s"
         self.silence = 0.0  # s since the last sign of life, as far as is known
         self._stamps: dict[str, float] = {}  # of each finger's last message

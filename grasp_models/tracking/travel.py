@@ -12,6 +12,7 @@ import numpy as np
 from grasp_models.metadata import HandInfo
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings
+from grasp_models.tracking.scatter import FEWEST
 
 Angles = tuple[float, ...]  # one for each reading
 
@@ -20,8 +21,7 @@ _SIGMAS = 5  # noise passes this once in two million readings
 _RELEASE = 0.08 / 2.44  # more than backlash and the give of a finger when its motor stops
 _OVERTRAVEL = 0.2 / 2.44  # an uncalibrated zero is off by less, and a wrong sign or offset by more
 MODEL_ERROR = 0.02  # by which a real hand may stop short of, or beyond, what its model predicts
-_LEAST_CLOSING = 0.05  # a hand that has closed less is taken to be open
-_SAMPLES, _OUTLIERS = 1000, 0.002  # poses in each region, and the share of predictions that may be wild
+_SAMPLES = 1000  # poses in each region
 
 
 class Thresholds(NamedTuple):
@@ -61,9 +61,10 @@ def _known_grasps(model: GraspModel) -> tuple[float, float]:
     angles = seen.joint_angles[seen.collision_probability <= max(0.5, seen.collision_probability.min())]
     travel = model.info.hand.closed_angle
     margin, first_touch = MODEL_ERROR * travel, angles.min(axis=1)
-    least = np.quantile(angles.mean(axis=1), _OUTLIERS, method="lower")
+    wild = (FEWEST - 1) / _SAMPLES  # the share of predictions that is passed over
+    least = np.quantile(angles.mean(axis=1), wild, method="lower")
     touching = first_touch[first_touch < travel - margin]
-    deepest = np.quantile(touching, 1 - _OUTLIERS) if len(touching) else travel
-    # A part may all but fill a gripper, and its usual grasp must still count.
-    lower_bound = min(_LEAST_CLOSING * travel, np.median(angles.mean(axis=1)) / 2)
+    deepest = np.quantile(touching, 1 - wild) if len(touching) else travel
+    # A hand that has closed by less than a release is open, unless the part all but fills it.
+    lower_bound = min(_RELEASE * travel + margin, np.median(angles.mean(axis=1)) / 2)
     return float(max(least - margin, lower_bound)), float(deepest + margin)

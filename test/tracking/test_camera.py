@@ -1,4 +1,4 @@
-"""A pose without a covariance sets the first guess, and is no evidence after that."""
+"""A pose without a covariance sets the first guess. After that, only a change between frames counts."""
 
 import numpy as np
 import pytest
@@ -40,7 +40,7 @@ def test_camera_poses_do_not_erase_what_touch_has_found():
     assert np.array_equal(seeing.grasp().pose, blind.grasp().pose)
 
 
-def test_the_camera_is_ignored_while_the_hand_is_closed():
+def test_one_wild_frame_is_ignored_while_the_hand_is_closed():
     rig = Rig()
     rig.close()
     rig.see(FAR)

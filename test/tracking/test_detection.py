@@ -51,6 +51,7 @@ def test_each_drivers_closing_counts_once_and_at_its_final_angles(driver, speed)
 
 def test_fingers_sent_one_to_a_message_are_merged():
     rig = ready()
+    rig.open()
     for index in range(90):
         rig.tracker.on_joints(rig.now + index / 100, [FINGERS[index % 3]], [ANGLES[index % 3]])
     rig.run()

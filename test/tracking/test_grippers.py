@@ -9,7 +9,7 @@ from support.tracker_rig import GUESS, TRUE, Rig, shifted
 from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
 from grasp_models.estimation import Tracker, Verdict
-from grasp_models.tracking.detection import closing_threshold
+from grasp_models.tracking.travel import closing_threshold
 
 # readings, travel, sliding, ratio, open position
 FRANKA, ROBOTIQ = (1, 0.04, True, -1.0, 0.04), (1, 0.79, False, 1.0, 0.0)

@@ -24,7 +24,7 @@ READINGS = [
 class Agreeable:
     """An episode that lifts anything and costs nothing, so that only the tracker's rules are tried."""
 
-    def __init__(self, models, guess, calibrated=None):
+    def __init__(self, models, guess, cell=None, calibrated=None):
         self.guess = guess
         self.last = Estimate(0, "guess", 0, models[0], guess.pose, guess.covariance, 1, 0, (1,), GUESS[None])
 
@@ -40,12 +40,13 @@ class Agreeable:
     def separation(self, guess, grasps, settings):
         return np.linalg.norm(guess.pose[:3] - self.guess.pose[:3]) / 0.008
 
-    def grasp(self, stamp, number, palm, angles, settings, *, slipped):
-        self.last = replace(self.last, grasp=number, palm=palm, angles=angles)
-        yield self.last
-        yield from self.judge(stamp, settings)
+    def update(self, stamp, evidence, settings, *, held, scene):
+        if evidence.cause == "grasp":
+            self.last = replace(self.last, grasp=evidence.number, palm=evidence.palm, angles=evidence.angles)
+            yield self.last
+            yield from self.judge(stamp, settings, scene)
 
-    def judge(self, stamp, settings):
+    def judge(self, stamp, settings, scene):
         yield Verdict(stamp, self.last.grasp, "lift" if self.last.angles.min() < CLOSED else "empty", "")
 
     def carry(self, stamp, palm, motion):
@@ -54,7 +55,7 @@ class Agreeable:
 
 @pytest.mark.parametrize("seed", range(10))
 def test_no_sequence_of_events_leaves_a_false_promise(seed, monkeypatch):
-    for module in ("part", "camera"):
+    for module in ("pick", "camera"):
         monkeypatch.setattr(f"grasp_models.tracking.{module}.Episode", Agreeable)
 
     def lookup(*_):
@@ -71,6 +72,7 @@ def test_no_sequence_of_events_leaves_a_false_promise(seed, monkeypatch):
         lambda: rig.move(shifted(rig.palm, z=rng.choice([0.001, 0.05]))),
         lambda: setattr(rig, "sends_palm", rng.random() < 0.7),
         lambda: tracker.on_silence(3),
+        lambda: tracker.on_obstacles(rig.now, "world", [shifted(GUESS, rng.random())], [[0.01] * 3]),
         lambda: tracker.request_update(rig.now),
         lambda: tracker.reset(rig.now) if rng.random() < 0.3 else None,
         lambda: tracker.configure(tracker.models, replace(tracker.settings, lift_margin=rng.random())),

@@ -33,13 +33,13 @@ def lifted(carry=0.1, **options):
 @pytest.fixture
 def slips(monkeypatch):
     """The `slipped` argument of each grasp that an episode gets."""
-    seen, grasp = [], Episode.grasp
+    seen, update = [], Episode.update
 
-    def spy(*arguments, slipped):
-        seen.append(slipped)
-        return grasp(*arguments, slipped=slipped)
+    def spy(episode, stamp, grasp, *arguments, **options):
+        seen.append(grasp.slipped)
+        return update(episode, stamp, grasp, *arguments, **options)
 
-    monkeypatch.setattr(Episode, "grasp", spy)
+    monkeypatch.setattr(Episode, "update", spy)
     return seen
 
 
@@ -68,8 +68,12 @@ def test_only_a_halt_of_every_finger_before_any_carry_is_no_slip(slips):
 
 
 def test_a_drivers_noise_never_ends_a_grasp():
-    detector, rng = GraspDetector(Settings(), 1.0, CLOSED), np.random.default_rng(0)
+    detector, rng = (
+        GraspDetector(Settings(joint_resolution=0.01, joint_noise=0.005), 1.0, CLOSED),
+        np.random.default_rng(0),
+    )
     readings = np.round(np.array([1.4049, 1.405, 1.41]) + 0.005 * rng.standard_normal((30_000, 3)), 2)
+    detector.feed(-1, (0, 0, 0))
     events = [detector.feed(index / 250, tuple(each)) for index, each in enumerate(readings.tolist())]
     assert [event.kind for event in events if event] == ["closed"]
 

@@ -19,13 +19,15 @@ TWO = ("box", 1.4), ("bar", 1.7)
 @pytest.fixture
 def views(monkeypatch):
     """The pose and `held` of each view that reaches an episode, which finds no news in it."""
-    seen = []
+    seen, update = [], Episode.update
 
-    def spy(_, stamp, guess, settings, *, held):
-        seen.append((guess.pose, held))
-        yield from ()
+    def spy(episode, stamp, evidence, settings, *, held, scene):
+        if evidence.cause == "view":
+            seen.append((evidence.seen.pose, held))
+        else:
+            yield from update(episode, stamp, evidence, settings, held=held, scene=scene)
 
-    monkeypatch.setattr(Episode, "see", spy, raising=False)
+    monkeypatch.setattr(Episode, "update", spy)
     return seen
 
 
