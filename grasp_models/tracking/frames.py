@@ -117,11 +117,14 @@ class Frames:
         step = geometry.deviation(self.palm_in_fixed(after), palm)
         return geometry.perturb(palm, step * (stamp - last) / (after - last))
 
+    def palm_stamps(self, after: float, until: float) -> list[float]:
+        """Those of the poses on the topic."""
+        return self._stamps[bisect_right(self._stamps, after) : bisect_right(self._stamps, until)]
+
     def palms_between(self, start: float, end: float) -> Array:
         """[K, 7]: the palm at both stamps and at every pose on the topic between, wherever it is known."""
-        stamps = self._stamps[bisect_right(self._stamps, start) : bisect_right(self._stamps, end)]
         palms = []
-        for stamp in (start, *stamps, end):
+        for stamp in (start, *self.palm_stamps(start, end), end):
             with suppress(GraspModelsError):
                 palms.append(self.palm_in_fixed(stamp))
         return np.reshape(palms, (-1, 7))
