@@ -1,60 +1,36 @@
-"""From the camera's pose to a placed part: grasp until the filter says `lift`, then put the part in its nest.
+"""Teach a nest, then put a part in it. `FilterClient.run` is the whole loop.
 
-Start `pose_filter` with the parameters of config/demo.yaml, which name the model and the table, then run this
-file. For a real robot, replace `SimulatedRobot` with a class of your own that has `move_to`, `close` and
-`open`, and give your own `nest`; see docs/robot.md.
-A pose is x, y, z, qx, qy, qz, qw in the fixed frame.
+Start `pose_filter` with the parameters of config/demo.yaml, which name the model, the table and the file that
+keeps the place, then run this file. For a real robot, replace `SimulatedRobot` with a class of your own, and
+`robot.jog` with a function that returns true once an operator has seated the part; see docs/robot.md.
 """
 
 import sys
 
-import numpy as np
-
-from grasp_models import geometry
 from grasp_models.demo.robot import SimulatedRobot
-from grasp_models.geometry import Array
 from grasp_models.ros.client import FilterClient, spinning_node
 
-MAX_GRASPS = 8
-UP = np.array([0, 0, 0.1, 0, 0, 0])  # 10 cm
+MAX_PARTS = 8
 
 
-def pick(robot: SimulatedRobot, pose_filter: FilterClient) -> bool:
-    palm = pose_filter.first_grasp()  # returns once the camera has seen the part
-    for _ in range(MAX_GRASPS):
-        if palm is None:
-            print(f"no grasp to try: {pose_filter.current().no_grasp_reason}")
-            break
-        robot.move_to(palm)  # the planner knows only the part and the table: check the path for collisions
-        robot.close()
-        outcome = pose_filter.update()  # returns once the fingers have settled
-        print(f"{outcome.verdict}: {outcome.reason}")
-        if outcome.verdict == "lift":
-            robot.move_to(geometry.perturb(palm, UP))
-            return True
-        robot.open()
-        palm = outcome.next_grasp
+def place_one(robot: SimulatedRobot, pose_filter: FilterClient) -> bool:
+    """The first parts are jogged into the nest, until the filter knows the place well enough."""
+    for _ in range(MAX_PARTS):
+        report = pose_filter.run(
+            robot, jog=robot.jog, watch=lambda now: print(f"{now.verdict}: {now.reason}")
+        )
+        print(report)
+        if report.end not in ("taught", "left"):
+            return report.end == "placed"
+        robot.next_part()
     return False
-
-
-def place(robot: SimulatedRobot, pose_filter: FilterClient, nest: Array) -> bool:
-    for target in (geometry.perturb(nest, UP), nest):
-        outcome = pose_filter.update()  # the part may have slipped on the way
-        if outcome.verdict != "lift" or (palm := pose_filter.palm_to_place(target)) is None:
-            print(f"stopped: {outcome.reason}")
-            return False
-        robot.move_to(palm)
-    robot.open()
-    print("placed")
-    return True
 
 
 def main() -> int:
     with spinning_node("pick_client") as node:
-        robot, pose_filter = SimulatedRobot(node), FilterClient(node)
-        pose_filter.reset()
+        robot = SimulatedRobot(node, mounted_badly=True)
         robot.start()
-        return 0 if pick(robot, pose_filter) and place(robot, pose_filter, robot.nest) else 1
+        return 0 if place_one(robot, FilterClient(node)) else 1
 
 
 if __name__ == "__main__":

@@ -22,8 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=1,
         help="the fewest before lifting (default: %(default)s)",
     )
+    parser.add_argument("--touch", action="store_true", help="the filter may touch the part to the table")
     parser.add_argument("--fixture", action="store_true", help="the part stays put until it is lifted")
-    parser.add_argument("--exact", action="store_true", help="readings without noise or rounding")
+    parser.add_argument("--exact", action="store_true", help="a robot without errors of its own")
     parser.add_argument("-o", "--picture", default="demo_belief.png", help="default: %(default)s")
     parser.add_argument("--animation", metavar="GIF", help="also draw the pick and the placing")
     parser.add_argument("--record", metavar="BAG", help="also write a new MCAP bag of the run")

@@ -8,6 +8,8 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.geometry import Array
+from grasp_models.metadata import ModelInfo
+from grasp_models.model import SHIPPED_MODELS, GraspModel
 from grasp_models.simulation import PhysicsSimulator, SupportPlane, load_hand, load_object
 from grasp_models.simulation.physics.conditions import Conditions, draw_conditions
 from grasp_models.simulation.physics.workcell import Workcell, standing
@@ -24,11 +26,20 @@ class Scene:
     description: str
     mass: float  # kg, as the model was built for
     clearance: float = 0.004  # m between the part and each wall of the nest
+    script: tuple[float, ...] = (0,)  # the baseline's squeezes, as turns about the vertical in degrees
     settings: dict[str, Any] = field(default_factory=dict)  # of the filter, besides `TABLE`
 
     @property
     def model(self) -> str:
         return f"{self.hand}_{self.part}"
+
+    @cached_property
+    def camera(self) -> tuple[float, float]:
+        """Its error on each axis in mm and degrees: what the shipped model was built for, if there is one."""
+        if not (SHIPPED_MODELS / f"{self.model}.onnx").is_file():
+            return ModelInfo.camera_mm, ModelInfo.camera_deg
+        info = GraspModel(self.model).info
+        return info.camera_mm, info.camera_deg
 
     @cached_property
     def simulator(self) -> PhysicsSimulator:
@@ -58,13 +69,21 @@ class Scene:
             for pair in pairs
         ]
 
+    def conditions(self, seed: int) -> Conditions:
+        """One part's, which the filter does not know."""
+        hand, obj = self.simulator.hand, self.simulator.object
+        return Conditions.from_row(draw_conditions(hand, obj, np.array([self.mass]), seed)[0])
+
     def set_up(self, seed: int) -> Workcell:
-        """The part on the table, under conditions that the filter does not know."""
-        simulator = self.simulator
-        drawn = draw_conditions(simulator.hand, simulator.object, np.array([self.mass]), seed)[0]
-        cell = Workcell(simulator, Conditions.from_row(drawn), self.walls)
-        cell.part = standing(simulator, 0.5, 0, 0.4)
+        """The part on the table."""
+        cell = Workcell(self.simulator, self.conditions(seed), self.walls)
+        cell.part = standing(self.simulator, 0.5, 0, 0.4)
         return cell
+
+    def miss(self, pose: Array) -> float:
+        """Metres from a part's centre at `pose` [7] to where it is in the middle of the nest."""
+        centre = self.simulator.object.centre
+        return float(np.linalg.norm(geometry.transform(pose, centre) - geometry.transform(self.nest, centre)))
 
     def is_seated(self, pose: Array) -> bool:
         """Whether a part at `pose` [7] stands on the floor of the nest."""
@@ -75,14 +94,16 @@ class Scene:
 
 
 SCENES = {
-    "barrett": Scene("barrett", "mug1", "A simulated BarrettHand picks a mug", 0.3),
-    # One squeeze says nothing of where the part lies along the jaws, so this filter is told the nest's
-    # clearance, and that the hand may turn round.
+    "barrett": Scene(
+        "barrett", "mug1", "A simulated BarrettHand picks a mug", 0.3, settings={"tolerance_mm": 4.0}
+    ),
     "parallel": Scene(
         "parallel",
         "flange",
         "A simulated parallel gripper picks a machined flange",
         0.13,
-        settings={"tolerance_mm": 4.0, "max_move_mm": 100.0, "max_move_deg": 180.0},
+        clearance=0.002,
+        script=(90, 0),
+        settings={"tolerance_mm": 2.0},
     ),
 }

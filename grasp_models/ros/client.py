@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from diagnostic_msgs.srv import SelfTest
@@ -23,6 +24,7 @@ from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.messages import header, pose_fields, stamp_ns
 from grasp_models.ros.convert import build
+from grasp_models.ros.cycle import Cycle, Report, Robot
 from grasp_models.ros.executor import EventsExecutor
 from grasp_models.ros.outcome import FingerReadings, Outcome, numbers_of, values_of
 
@@ -33,8 +35,11 @@ _SERVICES: dict[str, Any] = {
     "current_outcome": SelfTest,
     "readings": SelfTest,
     "reset": Trigger,
+    "touch": Trigger,
+    "teach_place": Trigger,
     "set_parameters_atomically": SetParametersAtomically,
 }
+_ASKED_ONCE = ("outcome", "touch", "teach_place")  # they take long, or count each call
 
 
 @contextmanager
@@ -88,22 +93,68 @@ class FilterClient:
         if not (result := self._call("set_parameters_atomically", parameters=given).result).successful:
             raise ConfigError(f"{self._name}: {result.reason}")
 
-    def first_grasp(self) -> Array | None:
-        """Wait until the camera has seen the part, and return the palm pose [7] to try, in the fixed frame.
+    def run(
+        self,
+        robot: Robot,
+        *,
+        place: ArrayLike | None = None,
+        jog: Callable[[], object] | None = None,
+        teach: bool = False,
+        reset: bool = True,
+        hover: ArrayLike = (0.0, 0.0, 0.1),
+        min_actions: int = 1,
+        max_actions: int = 10,
+        finger_timeout: float = 5.0,
+        watch: Callable[[Outcome], object] = lambda _: None,
+    ) -> Report:
+        """Pick one part, touch it off if the filter asks, and place it. The report says why if it did not.
 
-        It is None if the planner has no grasp; `current().no_grasp_reason` then says why.
+        Args:
+            robot: The arm and the hand.
+            place: Where the part goes, [7] in the fixed frame. None: the taught place, or `place_pose`.
+            jog: Called with the part lifted, if the place is to be taught with it. It returns true once an
+                operator has jogged the part into its place.
+            teach: Teach with this part even if the place is known well enough.
+            reset: Forget the last part first, and wait for a new pose from the camera.
+            hover: From each grasp, touch or place to the point from which the hand comes and goes, [3] in m.
+            min_actions: Grasp again after a `lift`, until there have been this many actions.
+            max_actions: The most grasps and touches.
+            finger_timeout: Seconds for the fingers to open, or to start closing.
+            watch: Called with the outcome of each grasp and touch.
         """
+        target = None if place is None else geometry.as_poses(place, "place")
+        if (offset := np.array(hover, float)).shape != (3,) or not np.isfinite(offset).all():
+            raise ConfigError(f"hover must be three numbers of metres, not {hover!r}")
+        if teach and (jog is None or place is not None):
+            raise ConfigError("teach needs a jog, and no place")
+        actions = range(min_actions, max(min_actions, max_actions))
+        return Cycle(self, robot, target, jog, teach, offset, actions, finger_timeout, watch).run(reset=reset)
+
+    def first_outcome(self) -> Outcome:
+        """Wait until the camera has seen the part. The outcome holds the first grasp to try."""
         deadline = time.monotonic() + self._timeout
         while (plan := (reply := self._call("current_outcome")).status[2]).level == plan.STALE:
             if time.monotonic() > deadline:
                 raise self._late("first guess")
             time.sleep(_POLL)
-        return Outcome.of(reply).next_grasp
+        return Outcome.of(reply)
+
+    def first_grasp(self) -> Array | None:
+        """The palm pose [7] of `first_outcome`. If it is None, `current().no_grasp_reason` says why."""
+        return self.first_outcome().next_grasp
+
+    def touch(self) -> tuple[bool, str]:
+        """The held part is touching, with the arm at rest. Returns whether that counted, and the verdict."""
+        reply = self._call("touch")
+        return reply.success, reply.message
+
+    def teach_place(self) -> tuple[bool, str]:
+        """The held part now sits where parts belong. Returns whether it was accepted, and why."""
+        reply = self._call("teach_place")
+        return reply.success, reply.message
 
     def update(self) -> Outcome:
         """Call it once the hand has been told to close: it waits for the fingers to settle."""
-        if not self._known:
-            self.current()
         return Outcome.of(self._call("outcome"))
 
     def current(self) -> Outcome:
@@ -143,6 +194,8 @@ class FilterClient:
     def _call(self, service: str, **request: Any) -> Any:
         """Fast DDS drops the reply to a client not yet discovered, so a quick request is repeated."""
         client = self._clients[service]
+        if service in _ASKED_ONCE and not self._known:
+            self.current()
         if not self._comes(client.service_is_ready, self._timeout):
             raise self._late(f"{service} service")
 
@@ -152,7 +205,7 @@ class FilterClient:
             return future
 
         future = ask()
-        if service != "outcome" and not self._comes(future.done, min(_ASK_AGAIN, self._timeout)):
+        if service not in _ASKED_ONCE and not self._comes(future.done, min(_ASK_AGAIN, self._timeout)):
             future = ask()
         if not self._comes(future.done, self._timeout):
             raise self._late(f"reply to {service}")

@@ -44,6 +44,11 @@ class Workcell:
         in_palm = geometry.relative(palm, self.part)[None]
         return not np.isnan(self.simulator.starts(in_palm)[0])
 
+    def gap_to_table(self, direction: Array) -> float:
+        """How far the part can go along a unit vector [3] before it meets the table; infinite if never."""
+        lowest = geometry.transform(self.part, np.asarray(self.simulator.object.mesh.vertices))[:, 2].min()
+        return float(max(lowest, 0) / -direction[2]) if direction[2] < 0 else np.inf
+
     def move(self, palm: Array) -> None:
         """Carry a held part there in a straight line. A hand that holds nothing simply jumps there."""
         if self.holding:
