@@ -20,6 +20,8 @@ INPUTS = (
     "detections",
     "palm_pose",
     "place_pose",
+    "wrench",
+    "obstacles",
 )
 FLAG = {"choices": ["true", "false", "True", "False"]}
 

@@ -1,10 +1,12 @@
 """`grasp-models replay`: the nodes' results for a bag, without ROS."""
 
 import argparse
+import shutil
 import sys
 from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from grasp_models.arguments import bounded
 from grasp_models.cli.bag_options import add_bag_options, given_parameters
@@ -23,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--node",
         choices=("pose_filter", "grasp_predictor"),
         help="only this one (default: a table is the filter's if the bag has joint states; a bag gets both)",
+    )
+    parser.add_argument(
+        "--save-place", metavar="YAML", help="a new file for the place as the bag has taught it"
     )
     parser.add_argument(
         "--compare",
@@ -55,6 +60,8 @@ def run(args: argparse.Namespace) -> int:
         parameters = {name: {**given_parameters(args, name), "model": args.model} for name in names}
         if args.output and not as_bag:
             check_writable(args.output, inputs=[args.model, args.compare, *args.params])
+        if args.save_place:
+            _check_new_place(args.save_place, parameters.get("pose_filter", {}))
         if args.compare:
             hand = GraspModel(args.model).info.hand
             earlier = read_results(args.compare, names[0], len(hand.joint_names), playback.prefix)
@@ -70,6 +77,10 @@ def run(args: argparse.Namespace) -> int:
         for line in node.problems():
             print(f"{node.name}: {line}", file=sys.stderr)
         print(f"{node.name}: {_summary(node.table.columns())}")
+        for each in getattr(node.table, "taught", ()):
+            print(f"{node.name}: teach_place at {each.stamp:.1f} s: {each.message}")
+    if args.save_place:
+        _save_place(nodes[0], args.save_place)
     if args.output:
         print(f"Wrote {args.output}")
     if not args.compare:
@@ -81,14 +92,31 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _wants_bag(args: argparse.Namespace) -> bool:
-    if not args.output and not args.compare:
-        raise ConfigError("give -o, --compare or both")
+    if not (args.output or args.compare or args.save_place):
+        raise ConfigError("give -o, --compare or both, or --save-place")
     ending = Path(args.output or "table.csv").suffix.lower()
     if ending != ".csv" and ending[1:2].isalpha():  # run_1.5 is a folder's name
         raise ConfigError(
             f"{args.output}: name a .csv file, or a bag's folder without {ending}; see --storage"
         )
     return ending != ".csv"
+
+
+def _check_new_place(path: str, parameters: dict[str, Any]) -> None:
+    from grasp_models.io.files import check_writable
+
+    if not parameters.get("place_file"):
+        raise ConfigError("--save-place needs pose_filter with its parameter place_file")
+    if Path(path).exists():
+        raise ConfigError(f"{path}: exists already, and a replay never replaces a place; give a new name")
+    check_writable(path)
+
+
+def _save_place(node: Any, path: str) -> None:
+    if not any(each.accepted for each in node.table.taught):
+        raise ConfigError("--save-place: no part was taught; the bag needs the topic pose_filter/calls")
+    shutil.copyfile(node.logic.place_copy.path, path)
+    print(f"Wrote {path}")
 
 
 def _summary(columns: dict) -> str:

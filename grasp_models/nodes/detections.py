@@ -12,8 +12,7 @@ from grasp_models.geometry import Array
 from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
 from grasp_models.nodes.settings import NodeSettings
-from grasp_models.results import Estimate
-from grasp_models.tracking.frames import FrameError, Frames
+from grasp_models.tracking.frames import Frames
 
 # Variances in m². No camera that guides a grasp is off by 3 cm on every axis, or right to a micron.
 _VAGUE, _PERFECT = 1e-3, 1e-12
@@ -72,32 +71,11 @@ def read_detections(
     return header, found
 
 
-def nearest(
-    found: Sequence[Detection],
-    frame: str,
-    models: Sequence[GraspModel],
-    frames: Frames,
-    touched: Estimate | None,
-) -> Detection | None:
-    """To the estimate once a grasp has counted, and before that to where the hand would close now.
-
-    The hand may hide what it holds. If several parts are seen and none is there, they are others.
-    """
+def nearest_to_hand(found: Sequence[Detection], frame: str, model: GraspModel, frames: Frames) -> Detection:
+    """Of one or more, the one nearest to where the hand would close now."""
     poses = geometry.as_poses([each.pose for each in found], "detections")
     if len(found) == 1:
         return found[0]
-    if not frame:
-        raise FrameError("detections have an empty frame_id")
-    poses = (frames.in_fixed if touched else frames.in_palm)(math.inf, frame, poses)
-
-    def distance(index: int) -> float:
-        regions, pose = models[found[index].model or 0].info.regions, poses[index]
-        if touched:
-            pivot = geometry.transform(touched.pose, touched.model.info.regions[0].pivot)
-            return float(np.linalg.norm(geometry.transform(pose, regions[0].pivot) - pivot))
-        return min(float(np.linalg.norm(each.pivot_in_palm(pose) - each.middle)) for each in regions)
-
-    nearest = min(range(len(found)), key=distance)
-    if touched and touched.palm is not None and 0 < 2 * touched.model.info.object.radius < distance(nearest):
-        return None
-    return found[nearest]
+    in_palm = frames.in_palm(math.inf, frames.named(frame, "detections"), poses)
+    gaps = [np.linalg.norm(each.pivot_in_palm(in_palm) - each.middle, axis=-1) for each in model.info.regions]
+    return found[int(np.min(gaps, axis=0).argmin())]

@@ -37,7 +37,7 @@ class FilterOutputs:
         self._host, self._placer = host, placer
         self._measurement: Estimate | None = None  # the last estimate since a withdrawal, other than a guess
         self._plan: Plan | None = None
-        self._unsafe = ""  # why no plan may be followed
+        self.unsafe = ""  # why no plan may be followed
         self._place_palm: Array | None = None  # on its topic
 
     @property
@@ -57,8 +57,8 @@ class FilterOutputs:
 
     @property
     def plan(self) -> Plan | None:
-        if self._plan and self._unsafe:
-            return Plan(self._plan.stamp, np.empty((0, 7)), np.empty(0), self._unsafe)
+        if self._plan and self.unsafe:
+            return Plan(self._plan.stamp, np.empty((0, 7)), np.empty(0), self.unsafe)
         return self._plan
 
     def placement(self, place: Array | None = None) -> PlacePalm:
@@ -78,8 +78,8 @@ class FilterOutputs:
 
     def withhold_plans(self, reason: str) -> None:
         """Give this reason in place of every plan, until it is ''."""
-        if reason != self._unsafe:
-            self._unsafe = reason
+        if reason != self.unsafe:
+            self.unsafe = reason
             self._send_plan()
 
     def send_place_palm(self, stamp: float, *, only_changed: bool = False) -> bool:

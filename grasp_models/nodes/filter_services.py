@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from grasp_models.errors import GraspModelsError
 from grasp_models.nodes.contents import Fields
 from grasp_models.nodes.filter_outputs import FilterOutputs
 from grasp_models.nodes.logic import Logic, Service
-from grasp_models.nodes.replies import outcome_reply, readings_reply, update_reply
-from grasp_models.results import Verdict
+from grasp_models.nodes.replies import outcome_reply, readings_reply, touch_reply, update_reply
+from grasp_models.results import Taught, Verdict
 
 Respond = Callable[[Fields], None]
 Reply = Callable[[Verdict, int], Fields]  # of a verdict and its stamp in ns
@@ -23,7 +24,7 @@ class Requests(NamedTuple):
 
     update: Callable[[], None]  # which leads to `FilterServices.reply`
     finish: Callable[[], None]  # the queued work
-    reset: Callable[[], None]
+    call: Callable[[str], float]  # one of `~/calls`, by name; it returns the stamp
 
 
 class FilterServices:
@@ -33,10 +34,13 @@ class FilterServices:
         self._node, self._outputs, self._requests = node, outputs, requests
         self._outcome = partial(outcome_reply, outputs=outputs)
         self._callers: list[tuple[Reply, Respond]] = []
+        self._teachers: list[Respond] = []
         node.services = {
             "~/update": Service(_TRIGGER, partial(self._await_verdict, update_reply), waits=True),
             "~/outcome": Service(_SELF_TEST, partial(self._await_verdict, self._outcome), waits=True),
             "~/current_outcome": Service(_SELF_TEST, self._current_outcome),
+            "~/touch": Service(_TRIGGER, self._touch, waits=True),
+            "~/teach_place": Service(_TRIGGER, self._teach, waits=True),
             "~/readings": Service(_SELF_TEST, self._readings),
             "~/reset": Service(_TRIGGER, self._reset),
         }
@@ -48,6 +52,31 @@ class FilterServices:
 
     def give_up(self, reason: str) -> None:
         self.reply(self._unknown(reason))
+        while self._teachers:
+            self._teachers.pop()({"success": False, "message": reason})
+
+    def taught(self, result: Taught) -> None:
+        if self._teachers:
+            self._teachers.pop(0)({"success": result.accepted, "message": result.message})
+
+    def _touch(self, respond: Respond) -> None:
+        if (stamp := self._call("touch", respond)) is not None:
+            self._await_verdict(partial(touch_reply, stamp=stamp, outputs=self._outputs), respond)
+
+    def _teach(self, respond: Respond) -> None:
+        if self._call("teach_place", respond) is not None:  # whose result comes after this returns
+            self._teachers.append(respond)
+
+    def _call(self, name: str, respond: Respond) -> float | None:
+        """Its stamp, or None if it was refused, and the caller has been told why."""
+        try:
+            if not self._node.active:
+                raise GraspModelsError(INACTIVE)
+            return self._requests.call(name)
+        except Exception as error:  # the caller waits, whatever went wrong
+            respond({"success": False, "message": str(error)})
+            self._node.host.refuse("node", error)
+            return None
 
     def _await_verdict(self, reply: Reply, respond: Respond) -> None:
         if not self._node.active:
@@ -69,7 +98,8 @@ class FilterServices:
 
     def _reset(self, respond: Respond) -> None:
         if active := self._node.active:
-            self._requests.reset()
+            self._requests.call("reset")
+            self._requests.finish()
         respond({"success": active, "message": "forgotten" if active else INACTIVE})
 
     def _send(self, reply: Reply, respond: Respond, verdict: Verdict) -> None:

@@ -1,7 +1,7 @@
 """`grasp_predictor`: an object's pose in, finger angles and stability out."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,10 +15,11 @@ from grasp_models.io.tables import finger_columns
 from grasp_models.model import GraspModel
 from grasp_models.nodes import markers
 from grasp_models.nodes.contents import OK, PREDICTOR_OUTPUTS, WARN, Fields, cloud
+from grasp_models.nodes.detections import Detection, nearest_to_hand
 from grasp_models.nodes.logic import Finding, Host
 from grasp_models.nodes.model_logic import ModelLogic
 from grasp_models.nodes.predictor import SCORES, Predictor, Scores
-from grasp_models.nodes.settings import COMMON_PARAMETERS, FIELDS
+from grasp_models.nodes.settings import COMMON_PARAMETERS, FIELDS, NodeSettings
 from grasp_models.settings import Settings
 from grasp_models.tracking.frames import TIME_JUMP, FrameError
 from grasp_models.tracking.inbox import Inbox
@@ -52,7 +53,7 @@ class GraspPredictor(ModelLogic):
         self._answered = self._outside = 0
         self._latency = 0.0
 
-    def adopt(self, models: list[GraspModel], settings: Settings) -> None:
+    def adopt(self, models: list[GraspModel], settings: Settings, options: NodeSettings) -> None:
         self._predictor = Predictor(models[0], settings, self.lookup, self.frames if self.models else None)
         self.frames, self._waiting.timeout = self._predictor.frames, settings.transform_timeout
         self._latest, self.redraw = None, True
@@ -71,6 +72,10 @@ class GraspPredictor(ModelLogic):
         self, stamp: float, frame: str, pose: Array, covariance: Array | None = None, model: int | None = None
     ) -> None:
         self._serve(self._take_pose, stamp, frame, pose, self.host.steady())
+
+    def on_objects(self, stamp: float, frame: str, found: Sequence[Detection]) -> None:
+        if found:
+            self.on_object(stamp, frame, *nearest_to_hand(found, frame, self.models[0], self.frames))
 
     def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
         self.frames.add_palm(stamp, frame, pose)

@@ -18,7 +18,7 @@ class Input(NamedTuple):
     handle: Callable[[Any], None]
     depth: int = 1000
     others: Mapping[str, Callable[[Any], None]] = {}  # types that the topic may have instead, with handlers
-    lasting: bool = False  # a latched message from before the node's start still counts
+    lasting: bool = False  # it is read in every state, and a latched message from before the start counts
 
     @property
     def handlers(self) -> dict[str, Callable[[Any], None]]:

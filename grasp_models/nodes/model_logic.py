@@ -10,12 +10,11 @@ from grasp_models.io import messages
 from grasp_models.io.messages import pose_of
 from grasp_models.model import GraspModel
 from grasp_models.nodes.contents import ERROR, OK, STALE, WARN, poses_of
-from grasp_models.nodes.detections import Detection, nearest, read_detections
+from grasp_models.nodes.detections import Detection, read_detections
 from grasp_models.nodes.logic import Finding, Host, Input, Logic
 from grasp_models.nodes.markers import Drawing
 from grasp_models.nodes.object_frame import FrameFollower
 from grasp_models.nodes.settings import NodeSettings, load_models, split_settings
-from grasp_models.results import Estimate
 from grasp_models.settings import Settings
 from grasp_models.tracking.frames import Frames, Lookup
 
@@ -55,7 +54,7 @@ class ModelLogic(Logic):
             "~/candidates": Input(messages.POSE_ARRAY, self._on_candidates, depth=10),  # the player's cue
         }
 
-    def adopt(self, models: list[GraspModel], settings: Settings) -> None:
+    def adopt(self, models: list[GraspModel], settings: Settings, options: NodeSettings) -> None:
         """Use these from now on, or raise and keep the old ones."""
         raise NotImplementedError
 
@@ -66,9 +65,8 @@ class ModelLogic(Logic):
         raise NotImplementedError
 
     def on_objects(self, stamp: float, frame: str, found: Sequence[Detection]) -> None:
-        """All the parts that a detector sees at once: one or more."""
-        if chosen := nearest(found, frame, self.models, self.frames, self.touched()):
-            self.on_object(stamp, frame, *chosen)
+        """All the parts that a detector sees at once. There may be none."""
+        raise NotImplementedError
 
     def on_palm(self, stamp: float, frame: str, pose: Array) -> None:
         raise NotImplementedError
@@ -80,10 +78,6 @@ class ModelLogic(Logic):
         """A transform has come, or time has passed."""
         raise NotImplementedError
 
-    def touched(self) -> Estimate | None:
-        """Where touch has found the object. It has a palm only while it is held."""
-        return None
-
     def check(self, values: Mapping[str, Any]) -> None:
         options, _ = split_settings(values)
         if self.host.tf is None and (options.object_frame or options.broadcast_frame):
@@ -92,7 +86,7 @@ class ModelLogic(Logic):
     def load(self, values: Mapping[str, Any], changed: Collection[str]) -> None:
         options, settings = split_settings(values)
         models = self.models if _MODEL_PARAMETERS.isdisjoint(changed) else load_models(options)
-        self.adopt(models, settings)
+        self.adopt(models, settings, options)
         if models is not self.models:
             self.drawings = {model: Drawing(model) for model in models}
             self.host.log(f"loaded {_names(models)}")
@@ -159,7 +153,7 @@ class ModelLogic(Logic):
         self._on_found(*read_detections(message, self.options, self.models))
 
     def _on_found(self, head: Any, found: Sequence[Detection]) -> None:
-        if found:
+        if found or head.frame_id:
             self.on_objects(self.stamps.seconds(head), head.frame_id, found)
 
 

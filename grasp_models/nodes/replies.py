@@ -13,6 +13,14 @@ def update_reply(verdict: Verdict, stamp_ns: int) -> Fields:
     return {"success": verdict.word == "lift", "message": text}
 
 
+def touch_reply(verdict: Verdict, stamp_ns: int, stamp: float, outputs: FilterOutputs) -> Fields:
+    """A `Trigger` response for a touch at `stamp`. It succeeds if the touch counted and fits the part."""
+    if verdict.stamp < stamp and verdict.word not in ("lost", "unknown"):
+        cause = outputs.tracker.problems().get("evidence", "no verdict followed it")
+        return {"success": False, "message": f"the touch did not count: {cause}"}
+    return update_reply(verdict, stamp_ns) | {"success": verdict.word in ("lift", "touch", "regrasp")}
+
+
 def outcome_reply(verdict: Verdict, stamp_ns: int, outputs: FilterOutputs) -> Fields:
     """A `SelfTest` response. It always has the same five statuses in the same order.
 

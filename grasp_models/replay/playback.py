@@ -19,6 +19,8 @@ INPUTS = {
     "detections": messages.DETECTIONS,
     "palm_pose": messages.POSE_STAMPED,
     "place_pose": messages.POSE_STAMPED,
+    "wrench": messages.WRENCH,
+    "obstacles": messages.MARKERS,
     "pose_filter/place_query": messages.POSE_STAMPED,
     "pose_filter/calls": messages.DIAGNOSTICS,
     "pose_filter/candidates": messages.POSE_ARRAY,

@@ -9,7 +9,7 @@ import numpy as np
 from grasp_models.io.tables import POSE, finger_columns, named_columns
 from grasp_models.model import GraspModel
 from grasp_models.nodes.predictor import SCORES, Scores
-from grasp_models.results import Estimate, Result, Verdict, Withdrawal
+from grasp_models.results import Estimate, Result, Taught, Verdict, Withdrawal
 from grasp_models.tracking.localize import Row, result_columns
 
 Columns = dict[str, np.ndarray]
@@ -27,6 +27,7 @@ class FilterTable:
         self._rows: list[Row] = []
         self._episodes: list[int] = []
         self._episode = 0
+        self.taught: list[Taught] = []
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -37,6 +38,8 @@ class FilterTable:
             self._estimate = self._none
         elif isinstance(result, Estimate):
             self._estimate = replace(result, particles=self._none.particles)
+        elif isinstance(result, Taught):
+            self.taught.append(result)
         elif isinstance(result, Withdrawal):
             self._estimate = self._none
         elif isinstance(result, Verdict):

@@ -109,7 +109,7 @@ class Subscriber:
             return
         self.received += 1
         self.last = time.monotonic()
-        if self.enabled:
+        if self.enabled or self._source.lasting:
             try:
                 self._handle(self._decode(data))
             except Exception as error:
