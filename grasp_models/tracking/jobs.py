@@ -13,6 +13,7 @@ An `Episode`'s belief, the `Cell` and the `Monitor` are touched by jobs alone.
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from grasp_models.results import Answer, Plan, Result, Verdict, Withdrawal
@@ -43,7 +44,8 @@ class Jobs:
         return bool(self._queue)
 
     def add(self, *jobs: Job) -> None:
-        self._queue.extend(jobs)
+        """They count as one, so that no answer comes between a verdict and its plan."""
+        self._queue.append(chain(*jobs))
 
     def add_latest(self, job: Job) -> None:
         """Add a job that the next such job makes needless, so that a restless input queues up no plans."""
