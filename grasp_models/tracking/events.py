@@ -11,24 +11,24 @@ OPENED = "the hand opened"
 Change = Literal["first", "none", "further", "slip"]
 
 
-class Rest(NamedTuple):
+class GripStamps(NamedTuple):
+    """When the fingers closed on the part: the stamps of three readings, in order."""
+
+    loose: float  # the last at which they cannot have held it
+    tight: float  # the next one
+    stopped: float  # the first at their final angles
+
+
+class FingerRest(NamedTuple):
     """The closed fingers are at rest. With a `fault`, their angles are no measurement."""
 
     stamp: float
     angles: Array  # [F], calibrated
     change: Change
     closing_since: float  # when they came within reach of the part
-    grip: "Grip"
+    grip: GripStamps
     empty: bool
     fault: str
-
-
-class Grip(NamedTuple):
-    """When the fingers closed on the part: the stamps of three readings, in order."""
-
-    loose: float  # the last at which they cannot have held it
-    tight: float  # the next one
-    stopped: float  # the first at their final angles
 
 
 class Doubt(NamedTuple):
@@ -48,4 +48,4 @@ class Stall(NamedTuple):
     stamp: float
 
 
-Event = Rest | Doubt | Release | Stall
+Event = FingerRest | Doubt | Release | Stall

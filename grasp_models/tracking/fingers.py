@@ -15,7 +15,7 @@ from grasp_models.settings import Settings
 from grasp_models.tracking.constants import STREAM_KEPT
 from grasp_models.tracking.detection import FingerEvent, GraspDetector, StallDetector
 from grasp_models.tracking.end_stop import EndStop
-from grasp_models.tracking.events import OPENED, Change, Doubt, Event, Grip, Release, Rest, Stall
+from grasp_models.tracking.events import OPENED, Change, Doubt, Event, FingerRest, GripStamps, Release, Stall
 from grasp_models.tracking.joints import JointReader
 from grasp_models.tracking.pulse import Pulse
 from grasp_models.tracking.travel import Angles, closing_threshold, unit
@@ -86,10 +86,10 @@ class Fingers:
             self.detector.interrupt()
         return events
 
-    def on_logged(self, stamp: float, angles: Angles) -> Rest:
+    def on_logged(self, stamp: float, angles: Angles) -> FingerRest:
         """A whole grasp, which needs no detection."""
         self.now, self.from_log = stamp, True
-        return self._rest(stamp, angles, "first", stamp, Grip(stamp, stamp, stamp))
+        return self._rest(stamp, angles, "first", stamp, GripStamps(stamp, stamp, stamp))
 
     def leave_alone(self, stamp: float) -> bool:
         """Whether they cannot have been touching the part at `stamp`, as far as the last closing goes."""
@@ -134,7 +134,7 @@ class Fingers:
         gaps = np.abs(np.subtract(angles, openings[:, None])).max(axis=1)
         return bool((gaps <= self.detector.thresholds.release / 2).any())
 
-    def _grip(self, final: Angles) -> Grip:
+    def _grip(self, final: Angles) -> GripStamps:
         closing = np.array(self._closing)
         stamps, short = closing[:, 0], (np.abs(final) - np.abs(closing[:, 1:])).max(axis=1)
         tight = int(np.argmax(short <= self.detector.thresholds.release))
@@ -143,7 +143,9 @@ class Fingers:
             stamps[np.argmax(short <= max(short.min(), 2 * self._settings.reading_std))],
         )
         # After a silence, they may have closed at any time in it.
-        return Grip(loose, stamps[tight] if stamps[tight] - loose < self.pulse.limit else loose, stopped)
+        return GripStamps(
+            loose, stamps[tight] if stamps[tight] - loose < self.pulse.limit else loose, stopped
+        )
 
     def _check_spread(self) -> list[Event]:
         if not (self.detector.steady and self._spread_moved()):
@@ -191,11 +193,13 @@ class Fingers:
         self._empty_since = rest.stamp if rest.empty else math.inf
         return rest
 
-    def _rest(self, stamp: float, reading: Angles, change: Change, closing_since: float, grip: Grip) -> Rest:
+    def _rest(
+        self, stamp: float, reading: Angles, change: Change, closing_since: float, grip: GripStamps
+    ) -> FingerRest:
         # Rounded, so that a driver's signs and offsets leave no trace in the last bits.
         angles = np.round(self.calibration.to_model(np.array(reading, float)), 6)
         if not (fault := self.joints.range_fault(angles.tolist())):
             self._end_stop.add(angles, replaces=change != "first")
         fault = fault or self.joints.spread_fault()
         empty = is_empty(angles, self._model, self._settings)
-        return Rest(stamp, angles, change, closing_since, grip, empty, fault)
+        return FingerRest(stamp, angles, change, closing_since, grip, empty, fault)

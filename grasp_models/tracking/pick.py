@@ -30,11 +30,11 @@ from grasp_models.tracking import plans
 from grasp_models.tracking.camera import FirstGuesses
 from grasp_models.tracking.constants import LASTING
 from grasp_models.tracking.episode import Episode
-from grasp_models.tracking.events import Rest
+from grasp_models.tracking.events import FingerRest
 from grasp_models.tracking.jobs import Job, Jobs
 from grasp_models.tracking.pushes import pushes
 from grasp_models.tracking.scatter import FEWEST
-from grasp_models.tracking.states import HOLDING, STILL, Hold, State, following
+from grasp_models.tracking.states import HOLDING, STILL, Hold, Phase, following
 from grasp_models.tracking.surroundings import Surroundings
 from grasp_models.tracking.watch import CameraWatch, Spell
 
@@ -77,7 +77,7 @@ class Pick:
     ) -> None:
         self.models, self.settings, self.jobs, self._calibrated = list(models), settings, jobs, calibrated
         self._cell, self.around = Cell(self.models, settings), Surroundings()
-        self.state, self._guesses = State.IDLE, FirstGuesses(self.models)
+        self.state, self._guesses = Phase.IDLE, FirstGuesses(self.models)
         self.target: Target | None = None  # unless the state is IDLE
         self.hold: Hold | None = None  # unless it is IDLE or OPEN
 
@@ -91,15 +91,20 @@ class Pick:
         return self.hold if self.state in HOLDING else None
 
     @property
+    def in_fixture(self) -> bool:
+        """Whether the part stays put, whatever the fingers do and whatever small moves the palm reports."""
+        return self.settings.fixtured and not (self.hold and self.hold.carried)
+
+    @property
     def rides(self) -> bool:
-        """Whether the part moves with the palm. In a fixture it stays put until it has been carried away."""
-        return bool((hold := self.held) and (hold.carried or not self.settings.fixtured))
+        """Whether the part moves with the palm."""
+        return bool(self.held) and not self.in_fixture
 
     @property
     def wants_touch(self) -> bool:
         verdict, hold = self.jobs.told.verdict, self.hold
         return bool(
-            self.state is State.HELD and verdict and verdict.word == "touch" and hold and hold.touched is None
+            self.state is Phase.HELD and verdict and verdict.word == "touch" and hold and hold.touched is None
         )
 
     # The episode
@@ -116,10 +121,11 @@ class Pick:
             self.jobs.add(target.episode.announce(stamp, self.settings))
             self.jobs.add_latest(self._plan(stamp))
 
-    def restore(self, stamp: float, target: Target) -> None:
-        """Go back to a part that a wild camera pose had ended."""
+    def restore(self, stamp: float, target: Target, *, shown: bool = True) -> None:
+        """Go back to a part that a wild camera pose had ended. Its estimate and plan are `shown` again."""
         self.target, self._guesses = target, FirstGuesses(self.models)
-        self.jobs.add(target.episode.recall(stamp), self._plan(stamp))
+        if shown:
+            self.jobs.add(target.episode.recall(stamp), self._plan(stamp))
 
     def forget(self, stamp: float, reason: str) -> None:
         self.jobs.add([Withdrawal(stamp, self.grasps, reason, forgotten=True)])
@@ -177,14 +183,18 @@ class Pick:
 
     def openings(self, palm: Array) -> Array:
         """The closing angles [K] at which a rest is no grasp, with the palm there."""
-        if not (self.target and (planned := self.jobs.told.plans)):
+        if not (planned := self.jobs.told.plans):
             return np.empty(0)
+        return plans.openings_at(planned, palm, self.settings, in_reach=self.is_in_reach(palm))
+
+    def is_in_reach(self, palm: Array) -> bool:
+        """Whether the first guess lies in a trained region of this palm."""
+        if self.target is None:
+            return False
         guess = self.target.episode.guess.moved(self.target.carried)
         model = self.models[guess.model or 0]
         in_palm = geometry.relative(palm, geometry.compose(guess.pose, symmetries(model)))
-        return plans.openings_at(
-            planned, palm, self.settings, in_reach=bool(model.predict(in_palm).in_region.any())
-        )
+        return bool(model.predict(in_palm).in_region.any())
 
     def is_over_plan(self, palm: Array) -> bool:
         """Whether the hand is at or above a planned palm."""
@@ -192,7 +202,7 @@ class Pick:
             plans.are_below(plan.palms, palm, self.settings).any() for plan in reversed(self.jobs.told.plans)
         )
 
-    def grasp(self, rest: Rest, palm: Array, gripped: Array | None) -> None:
+    def grasp(self, rest: FingerRest, palm: Array, gripped: Array | None) -> None:
         """The fingers rest, at `palm`. They stopped at the palm `gripped`: None if it was moving."""
         stamp, target, earlier = rest.stamp, self.target, self.hold if rest.change != "first" else None
         self._step("doubt")
@@ -207,7 +217,7 @@ class Pick:
             verdict = Verdict(stamp, target.grasps, "empty", f"the fingers closed on nothing: {_DROPPED}")
             self.forget(stamp, _DROPPED)
             return self.jobs.add([verdict])
-        if held and self.state is State.LOST:
+        if held and self.state is Phase.LOST:
             return self.jobs.add([self._lost(stamp, held.fault)])
         if not target.spells:
             target.episode = self._guesses.take(rest.closing_since) or target.episode
@@ -242,13 +252,13 @@ class Pick:
             update = _as_carried(update, self._carry(stamp, palm))
         return self.jobs.add(update, self._plan(stamp))
 
-    def refuse(self, rest: Rest, cause: str) -> None:
+    def refuse(self, rest: FingerRest, cause: str) -> None:
         """The fingers rest, and the guess or the palm is unknown. Nobody knows where that leaves the part."""
         if self.target:
             self.target.grasps += self.hold is None
             self._step("doubt")
             self.hold = hold = self.held or Hold(None, None, rest.stamp, rest.stamp)
-            if self.state not in (State.ADRIFT, State.LOST):
+            if self.state not in (Phase.ADRIFT, Phase.LOST):
                 self.jobs.add([Withdrawal(rest.stamp, self.grasps, cause, forgotten=True)])
             hold.origin, hold.grasp, hold.fault = None, None, hold.fault or cause
             self._step("refusal")
@@ -275,7 +285,7 @@ class Pick:
 
     def follow(self, stamp: float, palm: Array) -> None:
         """The palm was there while the fingers were closed. A held part moves with it."""
-        if not (hold := self.held) or hold.palm is None or stamp < hold.looked or self.state is State.LOST:
+        if not (hold := self.held) or hold.palm is None or stamp < hold.looked or self.state is Phase.LOST:
             return
         hold.looked, regained = stamp, self._step("palm")
         hold.note(palm, self.settings)
@@ -306,24 +316,24 @@ class Pick:
 
     def _updated(self, stamp: float, evidence: Evidence) -> Job:
         assert self.target
-        held, episode = self.state is State.HELD, self.target.episode
+        held, episode = self.state is Phase.HELD, self.target.episode
         update = episode.update(stamp, evidence, self.settings, held=held, scene=self.around.scene)
         return update if held else _not_held(update)
 
     def _judge(self, stamp: float) -> Job:
-        if not (self.target and self.state in (State.HELD, State.EMPTY)):
+        if not (self.target and self.state in (Phase.HELD, Phase.EMPTY)):
             return ()
         verdict = self.target.episode.judge(stamp, self.settings, self.around.scene)
         return verdict if self.held else _not_held(verdict)
 
     def _plan(self, stamp: float) -> Job:
-        if not self.target or self.state in (State.BLIND, State.ADRIFT, State.LOST):
+        if not self.target or self.state in (Phase.BLIND, Phase.ADRIFT, Phase.LOST):
             return ()
         return self.target.episode.plan(stamp, self.around.scene, self.settings)
 
     def _resume(self, stamp: float, palm: Array) -> None:
         """The readings are back after a silence, and as they were."""
-        if self.hold and self.state is State.LOST:
+        if self.hold and self.state is Phase.LOST:
             self.jobs.add([self._lost(stamp, self.hold.fault)])
         elif self.hold:
             self.follow(stamp, palm)
@@ -340,11 +350,11 @@ class Pick:
             motion, hold.palm = hold.motion_to(palm), palm
             self.target.carried = geometry.as_poses(geometry.compose(motion, self.target.carried))
         carry = self.target.episode.carry(stamp, palm, motion)
-        return carry if self.state is State.HELD else _not_held(carry)
+        return carry if self.state is Phase.HELD else _not_held(carry)
 
     def _carry_exactly(self, stamp: float, palm: Array | None) -> Hold:
         """However small the move, and even back in time."""
-        if self.state is not State.HELD or not (hold := self.hold) or palm is None:
+        if self.state is not Phase.HELD or not (hold := self.hold) or palm is None:
             raise GraspModelsError(f"no part is known to be held: {self.state.value}")
         if stamp < hold.since:
             raise GraspModelsError(f"it is stamped {hold.since - stamp:.3g} s before the grasp counted")

@@ -30,13 +30,9 @@ class Pulse:
         if complete and (oldest := min(self._stamps.values())) > self._beat:
             self._beat, self._heard_at, self.silence = oldest, None, 0.0
         elif self._beat > -math.inf:
-            self.wait(stamp - self._beat)
+            self.silence = max(self.silence, stamp - self._beat)
 
     def tick(self, now: float) -> None:
         if self._beat > -math.inf:
             self._heard_at = now if self._heard_at is None else min(self._heard_at, now)
-            self.wait(now - self._heard_at)
-
-    def wait(self, seconds: float) -> None:
-        """There has been no sign of life for this long."""
-        self.silence = max(self.silence, seconds)
+            self.silence = max(self.silence, now - self._heard_at)

@@ -16,7 +16,7 @@ from grasp_models.tracking.camera import Repeats, distance, entry, same_class
 from grasp_models.tracking.constants import KEPT, LASTING
 from grasp_models.tracking.pick import Pick, Target
 from grasp_models.tracking.scatter import FEWEST
-from grasp_models.tracking.states import State
+from grasp_models.tracking.states import Phase
 from grasp_models.tracking.watch import CameraWatch
 
 _MOVED = "the camera saw the object move"
@@ -40,6 +40,7 @@ class Sight:
         self._pick = pick
         self._steps: dict[str, deque[Array]] = {}  # each camera's scatter, which outlives a part
         self._displaced: tuple[float, Target] | None = None  # by a jump at that stamp
+        self._last = -math.inf  # the stamp of the last pose of the untouched part
         self._repeats: dict[str, Repeats] = {}  # of each camera, in the spell `_repeats_of`
         self._repeats_of: object = None
         self._found = -math.inf  # when the part was last among several, or hidden
@@ -83,7 +84,7 @@ class Sight:
     def view(self, image: Image, camera: Array, palm: Array | None) -> None:
         """The part lies as the last grasp left it. `palm` is that of the image's stamp, if it rides."""
         pick, target, hold = self._pick, self._pick.target, self._pick.held
-        if target is None or (hold and pick.state is not State.HELD):
+        if target is None or (hold and pick.state is not Phase.HELD):
             return
         back = geometry.invert(hold.motion_to(palm)) if hold and palm is not None else geometry.IDENTITY
         # Into the frame where the belief now has the part, and the one where it was before any carry.
@@ -102,6 +103,13 @@ class Sight:
             stamp = hold.looked if palm is not None and hold.left_behind(palm) else max(stamp, hold.looked)
         if self._is_news(image.stamp, seen.moved(to_still)):
             pick.update(stamp, View(seen.moved(to_belief)))
+
+    def drop_wild(self, closing_since: float, palm: Array) -> None:
+        """The fingers have closed. Undo a jump in the very last image, unless the hand has followed it."""
+        pick, old, self._displaced = self._pick, self._displaced, None
+        last = old and old[0] == self._last > closing_since - LASTING
+        if old and last and pick.target and not pick.hold and not pick.is_in_reach(palm):
+            pick.restore(*old, shown=False)
 
     def reconsider(self, stamp: float) -> bool:
         """The boxes have changed. Choose among the parts again if none is being picked, or it is blocked.
@@ -129,7 +137,7 @@ class Sight:
     def _one(self, image: Image, index: int, camera: Array, *, renewed: bool) -> None:
         """The part's own pose, or the sign of another part. `renewed` says that the boxes have changed."""
         pick, stamp, seen, old = self._pick, image.stamp, image.guesses[index], self._displaced
-        guess, target = seen.moved(camera), pick.target
+        guess, target, self._last = seen.moved(camera), pick.target, stamp
         if old and ((target and target.spells) or stamp >= old[0] + LASTING):
             old = self._displaced = None
         if target and self._is_near(target, guess):

@@ -14,8 +14,8 @@ from grasp_models.settings import Settings
 STILL = (0.5, 0.3)  # mm and degrees by which the reports of an arm at rest differ
 
 
-class State(Enum):
-    """A verdict on the grasp stands in `EMPTY` and `HELD` alone."""
+class Phase(Enum):
+    """The states. A verdict on the grasp stands in `EMPTY` and `HELD` alone."""
 
     IDLE = "no part is known"
     OPEN = "the hand is open"
@@ -29,24 +29,24 @@ class State(Enum):
 
 
 # state -> event -> next state. An event that a state does not list leaves it as it is.
-_RESTS = {"grip": State.HELD, "miss": State.EMPTY, "refusal": State.ADRIFT}
-TRANSITIONS: dict[State, dict[str, State]] = {
-    State.IDLE: {"guess": State.OPEN},
-    State.OPEN: _RESTS,
-    State.EMPTY: {"doubt": State.CLOSING, "release": State.OPEN},
-    State.CLOSING: {**_RESTS, "release": State.OPEN},
-    State.HELD: {"doubt": State.UNSURE, "no palm": State.BLIND, "contradiction": State.LOST},
-    State.UNSURE: {**_RESTS, "no palm": State.ADRIFT, "release": State.OPEN},
-    State.BLIND: {"doubt": State.ADRIFT, "palm": State.HELD},
-    State.ADRIFT: {**_RESTS, "palm": State.UNSURE},
-    State.LOST: {},
+_RESTS = {"grip": Phase.HELD, "miss": Phase.EMPTY, "refusal": Phase.ADRIFT}
+TRANSITIONS: dict[Phase, dict[str, Phase]] = {
+    Phase.IDLE: {"guess": Phase.OPEN},
+    Phase.OPEN: _RESTS,
+    Phase.EMPTY: {"doubt": Phase.CLOSING},
+    Phase.CLOSING: {**_RESTS, "release": Phase.OPEN},
+    Phase.HELD: {"doubt": Phase.UNSURE, "no palm": Phase.BLIND, "contradiction": Phase.LOST},
+    Phase.UNSURE: {**_RESTS, "no palm": Phase.ADRIFT, "release": Phase.OPEN},
+    Phase.BLIND: {"doubt": Phase.ADRIFT, "palm": Phase.HELD},
+    Phase.ADRIFT: {"grip": Phase.HELD, "palm": Phase.UNSURE},
+    Phase.LOST: {},
 }
-HOLDING = {State.HELD, State.UNSURE, State.BLIND, State.ADRIFT, State.LOST}
+HOLDING = {Phase.HELD, Phase.UNSURE, Phase.BLIND, Phase.ADRIFT, Phase.LOST}
 
 
-def following(state: State, event: str) -> State:
+def following(state: Phase, event: str) -> Phase:
     """The state after an event. `forget` leads from every state to `IDLE`."""
-    return State.IDLE if event == "forget" else TRANSITIONS[state].get(event, state)
+    return Phase.IDLE if event == "forget" else TRANSITIONS[state].get(event, state)
 
 
 @dataclass

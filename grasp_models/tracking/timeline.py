@@ -15,14 +15,14 @@ from grasp_models.filter.evidence import Evidence, Touch
 from grasp_models.geometry import Array
 from grasp_models.planning.limits import Boxes
 from grasp_models.tracking.constants import LOOK
-from grasp_models.tracking.events import OPENED, Doubt, Event, Release, Rest, Stall
+from grasp_models.tracking.events import OPENED, Doubt, Event, FingerRest, Release, Stall
 from grasp_models.tracking.fingers import Fingers
 from grasp_models.tracking.frames import TIME_JUMP, FrameError, Frames
 from grasp_models.tracking.inbox import Inbox
 from grasp_models.tracking.pick import Pick
 from grasp_models.tracking.plans import touch_direction
 from grasp_models.tracking.sight import Image, Sight
-from grasp_models.tracking.states import STILL, State, apart
+from grasp_models.tracking.states import STILL, Phase, apart
 from grasp_models.tracking.wrench import ContactFinder
 
 NO_GUESS = "no first guess: send object_pose while the hand is open"
@@ -87,8 +87,7 @@ class Timeline:
         if pick.target and pick.grasps and not self._rests_waiting:
             # A part in a fixture lies as it did all along, and one in the hand as it did at the last rest.
             since = pick.held.since if pick.held else math.inf
-            fixed = pick.settings.fixtured and not (pick.hold and pick.hold.carried)
-            if stamp >= (pick.target.since if fixed else since):
+            if stamp >= (pick.target.since if pick.in_fixture else since):
                 self._views.add(partial(self._view, image), give_up)
 
     def replay_image(self, stamp: float) -> None:
@@ -166,9 +165,9 @@ class Timeline:
         """Act with the palm of that stamp if a part is held. Errors are raised, unless it has to wait."""
 
         def attempt() -> None:
-            act(self.frames.exact_palm(stamp) if self.pick.state is State.HELD else None)
+            act(self.frames.exact_palm(stamp) if self.pick.state is Phase.HELD else None)
 
-        if not (self._inbox and (self._rests_waiting or self.pick.state is State.HELD)):
+        if not (self._inbox and (self._rests_waiting or self.pick.state is Phase.HELD)):
             with suppress(FrameError):
                 return attempt()
         return self._inbox.add(attempt, give_up, owed=True)
@@ -190,7 +189,7 @@ class Timeline:
         for event in events:
             self._views.clear()
             match event:
-                case Rest():
+                case FingerRest():
                     self._rests_waiting += 1
                     self._inbox.add(partial(self._grasp, event), partial(self._refuse, event))
                     self.replay_image(event.stamp)
@@ -204,7 +203,7 @@ class Timeline:
                     self._untouched_since = stamp
                     self.replay_image(stamp)
 
-    def on_logged(self, rest: Rest, palm: Array) -> None:
+    def on_logged(self, rest: FingerRest, palm: Array) -> None:
         """A whole grasp at this palm, closed and opened again."""
         self._rests_waiting += 1
         self._inbox.add(partial(self._grasp, rest, palm), partial(self._refuse, rest))
@@ -227,7 +226,7 @@ class Timeline:
 
     def still_silent(self, stamp: float, reason: str) -> None:
         """Nothing is known of the fingers at `stamp`. A held part's pose stands while the palm does."""
-        if self.pick.state is not State.UNSURE or not (hold := self.pick.held):
+        if self.pick.state is not Phase.UNSURE or not (hold := self.pick.held):
             return
         with suppress(GraspModelsError):
             if not hold.left_behind(self.frames.recent_palm(stamp)[1]):
@@ -239,18 +238,19 @@ class Timeline:
         if self._inbox:  # and of the verdict that a waiting grasp is yet to get
             self._inbox.add(partial(self.pick.doubt, stamp, reason))
 
-    def _grasp(self, rest: Rest, logged_palm: Array | None = None) -> None:
+    def _grasp(self, rest: FingerRest, logged_palm: Array | None = None) -> None:
         if self.pick.target is None and not rest.fault and rest.change != "none":
             raise FrameError(self.problems.get("object_pose", NO_GUESS))  # it may be on its way
         palm = self.frames.palm_in_fixed(rest.stamp) if logged_palm is None else logged_palm
         gripped = self._palm_at_grip(rest, palm) if logged_palm is None else palm
         self._rests_waiting -= 1
         self._note_palms(rest.stamp)
+        self._sight.drop_wild(rest.closing_since, palm)
         self.pick.grasp(rest, palm, gripped)
         if self.pick.target is None and rest.empty:  # dropped: earlier poses are of the part in the hand
             self._untouched_since = rest.stamp
 
-    def _palm_at_grip(self, rest: Rest, palm: Array) -> Array | None:
+    def _palm_at_grip(self, rest: FingerRest, palm: Array) -> Array | None:
         """Where it was as the fingers stopped, or None if it moved as they closed on the part."""
         frames, (loose, tight, stopped) = self.frames, rest.grip
         after = min(frames.next_palm_stamp(stopped), rest.stamp)
@@ -262,7 +262,7 @@ class Timeline:
             return None
         return None if apart(frames.palms_between(loose, after), gripped, *STILL) else gripped
 
-    def _refuse(self, rest: Rest, cause: str) -> None:
+    def _refuse(self, rest: FingerRest, cause: str) -> None:
         self._rests_waiting -= 1
         self.pick.refuse(rest, cause)
 

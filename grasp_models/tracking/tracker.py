@@ -71,7 +71,6 @@ class Tracker:
         self, models: Sequence[GraspModel], settings: Settings | None = None, lookup: Lookup | None = None
     ) -> None:
         settings = checks.settings_for(models, settings or Settings())
-        self.time_jumps = 0
         self.frames = Frames(settings.fixed_frame, settings.palm_frame, lookup, settings.palm_timeout)
         fingers, self._jobs = Fingers(models, settings), Jobs(Monitor(models[0].info.hand, settings))
         self._load = load_of(models[0], settings)
@@ -208,11 +207,6 @@ class Tracker:
         if angles is not None and self.detector.closed and not self._fingers.pulse.silent:
             self._timeline.still_closed(self._fingers.now)
 
-    def on_silence(self, seconds: float) -> None:
-        """No usable finger reading has come for this many seconds. `tick` finds that out by itself."""
-        self._fingers.pulse.wait(seconds)
-        self._timeline.on_fingers(self._fingers.check_pulse())
-
     def on_grasp(self, stamp: float, angles: Sequence[float]) -> None:
         """A whole grasp from a log, closed and opened again, which needs no detection.
 
@@ -304,7 +298,6 @@ class Tracker:
 
     def on_time_jump(self, stamp: float = -math.inf) -> None:
         """Time began again, at `stamp` in seconds if that is known. The episode ends."""
-        self.time_jumps += 1
         self._forget(max(stamp, 0.0), "time jumped back", -math.inf)
         self._fingers.restart()
         self.frames.clear(stamp + TIME_JUMP)

@@ -90,10 +90,10 @@ def test_a_reset_answers_an_update_that_is_waiting_behind_a_transform():
 
 
 def test_a_lift_lapses_when_the_joint_readings_stop_and_returns_with_them():
-    rig = closed_at(0)
+    rig = closed_at(0, palm_timeout=0)
     first = rig.estimate
     for seconds in (2.0, 3.0):
-        rig.tracker.on_silence(seconds)
+        rig.silence(seconds)
     rig.run()
     assert [(w.reason, w.forgotten) for w in rig.all(Withdrawal)] == [("no joint reading for 2 s", False)]
     rig.rest(first.angles)
@@ -103,6 +103,6 @@ def test_a_lift_lapses_when_the_joint_readings_stop_and_returns_with_them():
 
 def test_a_slow_driver_that_drops_a_few_messages_keeps_its_lift():
     rig = closed_at(0)
-    rig.tracker.on_silence(5 * 0.2)
+    rig.silence(5 * 0.2)
     rig.run()
     assert not rig.all(Withdrawal)

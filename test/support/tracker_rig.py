@@ -90,6 +90,10 @@ class Rig:
             self.joints_sent = self.now
         self.run()
 
+    def silence(self, seconds):
+        """No joints have come since the last `rest`, for this long."""
+        self.tracker.tick(self.now, self.now + seconds)
+
     def close(self, aim=(0, 0, 0, 0, 0, 0), error=0.0, rest=1.4):
         self.move(palm_for(GUESS, aim))
         self.rest(toy_angles(geometry.relative(self.palm, self.true), rest) + error)

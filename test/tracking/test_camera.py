@@ -91,6 +91,18 @@ def test_one_wild_frame_does_not_cost_the_belief():
     assert rig.grasp(AIMS[5]).grasp == 6
 
 
+@pytest.mark.parametrize("grasps", [0, 2])
+@pytest.mark.parametrize("wild", [FAR, geometry.perturb(GUESS, np.eye(6)[5] * 2)])
+def test_a_wild_frame_that_is_the_last_before_a_closing_costs_nothing(wild, grasps):
+    rig, plain = Rig(), Rig()
+    for aim in AIMS[:grasps]:
+        rig.grasp(aim)
+        plain.grasp(aim)
+    rig.see(wild)
+    assert np.array_equal(rig.grasp().pose, plain.grasp().pose)
+    assert (rig.verdict.word, rig.verdict.grasp) == ("lift", grasps + 1)
+
+
 def test_a_guess_that_its_own_grasp_overtakes_still_counts():
     rig = Rig(guess=None)
     rig.close()

@@ -56,7 +56,7 @@ def test_a_palm_that_moves_while_the_fingers_close_on_the_part_earns_no_lift(sta
     assert rig.told() == ["forgotten", "unknown"]
     assert "palm moved" in rig.verdict.reason
     rig.move(shifted(PALM, z=0.02))
-    rig.tracker.on_silence(3)
+    rig.silence(3)
     rig.rest([STOP] * 3)
     rig.rest([STOP + 0.05, STOP, STOP])
     assert "lift" not in rig.told()

@@ -85,8 +85,7 @@ def test_a_bag_that_loops_gives_the_same_results_again(ends_closed):
         if not ends_closed:
             rig.open()
     assert laps[0] == laps[1]
-    assert rig.tracker.time_jumps == 1
-    assert "time jumped back" in [withdrawal.reason for withdrawal in rig.all(Withdrawal)]
+    assert [withdrawal.reason for withdrawal in rig.all(Withdrawal)].count("time jumped back") == 1
 
 
 def test_a_logged_grasp_needs_a_palm_pose_and_no_joint_readings():

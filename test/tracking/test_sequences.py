@@ -71,7 +71,7 @@ def test_no_sequence_of_events_leaves_a_false_promise(seed, monkeypatch):
         lambda: rig.see(shifted(GUESS, 0.2), frame=rng.choice(["world", "nowhere"])),
         lambda: rig.move(shifted(rig.palm, z=rng.choice([0.001, 0.05]))),
         lambda: setattr(rig, "sends_palm", rng.random() < 0.7),
-        lambda: tracker.on_silence(3),
+        lambda: rig.silence(3),
         lambda: tracker.on_obstacles(rig.now, "world", [shifted(GUESS, rng.random())], [[0.01] * 3]),
         lambda: tracker.request_update(rig.now),
         lambda: tracker.reset(rig.now) if rng.random() < 0.3 else None,
