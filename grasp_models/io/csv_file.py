@@ -1,10 +1,12 @@
 """Named columns from and to CSV, through Arrow.
 
 The header is the first line that names the wanted columns, which also settles the separator. Header case
-and spaces, a title above it, empty rows, and decimal commas make no difference.
+and spaces, a title above it, empty rows, summary rows and decimal commas make no difference.
 """
 
 import csv
+import io
+import logging
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
@@ -16,6 +18,9 @@ from pyarrow import csv as arrow_csv
 
 from grasp_models.errors import TableError
 from grasp_models.io.files import PathArg, atomic_path
+from grasp_models.io.summary_rows import may_hold_summary, summary_rows
+
+log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 4 << 30
 _SEPARATORS = ",;\t|"
@@ -58,6 +63,7 @@ class CsvFile:
         ]
         self.names, self._separator, self._header = max(headers, key=lambda h: len(set(h[0]) & set(known)))
         self._rows: np.ndarray | None = None  # which parsed rows were kept
+        self._mended: bytes | None = None  # the content with its summary rows made empty, if it has any
 
     def has(self, names: Sequence[str]) -> bool:
         return set(names) <= set(self.names)
@@ -71,12 +77,15 @@ class CsvFile:
             raise TableError(f"{place}: no column {', '.join(missing)}; the header has: {found}")
         if twice := [name for name in wanted if self.names.count(name) > 1]:
             raise TableError(f"{place}: the column {twice[0]} appears twice; remove one")
-        if not any(any(cells) for _, cells in self._records()):
-            raise TableError(f"{place}: the table has a header but no rows")
+        if len(self.names) > len(numbers):  # a label in a column of numbers shows by itself
+            self._leave_out_summaries()
+        self._check_has_rows()
         try:
             table = self._parse({**dict.fromkeys(numbers, pa.float64()), **dict.fromkeys(texts, pa.string())})
             columns = {name: _to_numpy(table[name]) for name in numbers}
         except pa.ArrowInvalid:  # not plain numbers: the slower way mends or names each cell
+            self._leave_out_summaries()
+            self._check_has_rows()
             table = self._parse_as_text(wanted)
             columns = {name: self._to_numbers(name, table[name]) for name in numbers}
         for name in texts:  # as objects: NumPy's own strings would all be as wide as the longest
@@ -89,8 +98,31 @@ class CsvFile:
         whole = (line for line, cells in self._records() if len(cells) == len(self.names))
         return TableError(f"{self.path}, line {next(islice(whole, index, None), '?')}: {cause}")
 
+    def _check_has_rows(self) -> None:
+        if not any(any(cells) for _, cells in self._records()):
+            raise TableError(f"{self.path}, line {self._header + 1}: the table has a header but no rows")
+
+    def _leave_out_summaries(self) -> None:
+        if self._mended is not None:
+            return
+        content = Path(self.path).read_bytes()
+        if not may_hold_summary(content) or not (labels := summary_rows(self._records())):
+            return
+        lines, start = content.splitlines(keepends=True), self._header + 1
+        for end, _ in self._records():  # a row may span lines
+            if end in labels:
+                lines[start:end] = [b"\r\n"] * (end - start)
+            start = end
+        self._mended = b"".join(lines)
+        line, label = min(labels.items())
+        more = f", as are {len(labels) - 1} more" if len(labels) > 1 else ""
+        log.warning("%s, line %d: the row %r is left out as a summary%s", self.path, line, label[:40], more)
+
     def _records(self) -> Iterator[tuple[int, list[str]]]:
-        with open(self.path, encoding="utf-8-sig", errors="replace", newline="") as file:
+        with (
+            open(self.path, "rb") if self._mended is None else io.BytesIO(self._mended) as raw,
+            io.TextIOWrapper(raw, encoding="utf-8-sig", errors="replace", newline="") as file,
+        ):
             reader = csv.reader(islice(file, self._header + 1, None), delimiter=self._separator)
             try:
                 for cells in reader:
@@ -105,7 +137,7 @@ class CsvFile:
             return "error" if row.text.strip(f' \t"{self._separator}') else "skip"
 
         return arrow_csv.read_csv(
-            pa.OSFile(str(self.path)),
+            pa.OSFile(str(self.path)) if self._mended is None else pa.BufferReader(self._mended),
             arrow_csv.ReadOptions(
                 skip_rows=self._header + 1, column_names=self.names, use_threads=not ragged
             ),

@@ -8,7 +8,7 @@ from grasp_models.errors import ConfigError, TableError
 from grasp_models.io.csv_file import write_csv
 from grasp_models.io.files import atomic_path, check_writable
 from grasp_models.io.regions import read_region
-from grasp_models.io.tables import GraspTable, read_grasp_table, read_poses, write_grasp_table
+from grasp_models.io.tables import GraspTable, read_grasp_log, read_grasp_table, read_poses, write_grasp_table
 
 CLEAN = """x,y,z,qx,qy,qz,qw,finger_1,finger_2,finger_3,stability,valid
 0.01,-0.02,0.15,0,0,0,1,1.1,1.2,2.44,0.05,1
@@ -31,6 +31,12 @@ HABITS = {
     "reordered": lambda text: "\n".join(",".join(line.split(",")[::-1]) for line in text.split()),
     "extra column": lambda text: "\n".join(f'"a, b",{line}' for line in text.split()),
     "empty cells and words": lambda text: text.replace("nan", "").replace(",1\n", ",TRUE\n"),
+    "a total": lambda text: text + "Total,-0.01,0.42,0,1,0.6,1.8,2,2.5,3.84,0.05,2\n",
+    "statistics": lambda text: text + "\nMean:,0,0.14\nStd. dev.,,,,,,,0.1,,,,\n,Count,3\n",
+    "a mean labelled in another column": lambda text: (
+        "\n".join(f",{line}" for line in text.split())
+        + "\nAverage,0.02,0,0.14,0,0.3,0.2,0.6,1,1.2,1.9,0.02,1"
+    ),
 }
 
 
@@ -84,8 +90,8 @@ def test_a_written_table_reads_back(tmp_path_factory, seed, rows):
     values = np.where(valid[:, None], rng.uniform(0, 2, (rows, 4)), np.nan)
     table = GraspTable(geometry.as_poses(rng.normal(0, 0.1, (rows, 7))), values[:, :3], values[:, 3], valid)
     write_grasp_table(path := tmp_path_factory.getbasetemp() / "round_trip.csv", table)
-    for name, column in vars(read_grasp_table(path)).items():
-        np.testing.assert_allclose(column, getattr(table, name), atol=1e-6)
+    for name in ("poses", "angles", "stability", "valid"):
+        np.testing.assert_allclose(getattr(read_grasp_table(path), name), getattr(table, name), atol=1e-6)
 
 
 def test_text_that_a_spreadsheet_would_run_stays_text(tmp_path):
@@ -128,3 +134,35 @@ def test_a_region_reads_the_same_in_other_spellings(tmp_path):
 def test_a_bad_region_is_refused_by_its_cause(tmp_path, old, new, cause):
     with pytest.raises(ConfigError, match=cause):
         read_region(saved(tmp_path, REGION.replace(old, new), "r.yaml"))
+
+
+def log_of(folder, episodes):
+    poses = [f"{who}_{name}" for who in ("guess", "palm") for name in ("x", "y", "z", "qx", "qy", "qz", "qw")]
+    rows = [f"{episode},0,0,0.1,0,0,0,1,0,0,0,0,0,0,1,1.2" for episode in episodes]
+    return saved(folder, "\n".join([",".join(["episode", *poses, "finger_1"]), *rows]))
+
+
+@pytest.mark.parametrize(
+    ("episodes", "kept"),
+    [
+        (["1", "2", "Total"], ["1", "2"]),
+        (["a", "a Total", "b", "b Average", "Subtotal", "c", "GRAND TOTAL"], ["a", "b", "c"]),
+        (["1", "Sum", "Mean", "Maximum", '"Total\n(3 rows)"'], ["1"]),
+        (["Max", "Ann"], ["Max", "Ann"]),
+        (["Ann", "Max", "Max"], ["Ann", "Max", "Max"]),
+        (["total_1", "summer"], ["total_1", "summer"]),
+    ],
+)
+def test_a_summary_row_is_no_episode_and_is_named(tmp_path, caplog, episodes, kept):
+    assert read_grasp_log(log_of(tmp_path, episodes)).episodes.tolist() == kept
+    assert ("left out as a summary" in caplog.text) == (kept != episodes)
+
+
+def test_a_fault_below_a_summary_row_has_its_own_line(tmp_path):
+    with pytest.raises(TableError, match="line 4: episode is empty"):
+        read_grasp_log(log_of(tmp_path, ["1", "Subtotal", ""]))
+
+
+def test_a_total_alone_is_no_table(tmp_path):
+    with pytest.raises(TableError, match="a header but no rows"):
+        read_grasp_log(log_of(tmp_path, ["Total"]))
