@@ -2,13 +2,15 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>grasp_models</name>
-  <version>0.1.0</version>
+  <version>0.3.0</version>
   <description>Object pose and grasp stability from a gripper's joint positions</description>
   <maintainer email="maintainers@grasp-models.example">grasp_models maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
 
   <!-- 7.1.5 is the oldest release tried; the nodes need its events executor. -->
   <exec_depend version_gte="7.1.5">rclpy</exec_depend>
+  <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
@@ -33,7 +35,6 @@
   <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>
-  <test_depend>tf_transformations</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

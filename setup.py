@@ -29,7 +29,7 @@ EXTRAS["bench"] = ["pybullet", "fastrvm", "psutil"]
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.3.0",
     description="Object pose and grasp stability from a gripper's joint positions",
     maintainer="grasp_models maintainers",
     maintainer_email="maintainers@grasp-models.example",

@@ -2,7 +2,7 @@
 
 from grasp_models.lazy import lazy_names
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "GraspModel": "model",
