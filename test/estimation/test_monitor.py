@@ -5,11 +5,13 @@ import pytest
 from support.tracker_rig import AIMS, GUESS, Rig
 
 from grasp_models.estimation import Settings
+from grasp_models.filter.errors import SIZE
 from grasp_models.metadata import HandInfo
 from grasp_models.results import Misfit
 from grasp_models.tracking.monitor import Monitor, PartRecord
 
-PRIOR = np.diag(np.r_[[1e-3] * 3, [4e-3] * 3, 0.005, [0.01] * 3] ** 2)
+HAND = HandInfo(2.44)
+PRIOR = np.diag(np.r_[[1e-3] * 3, [4e-3] * 3, [5e-4] * (SIZE - 6), 0.005, [0.01] * 3] ** 2)
 
 
 def after_parts(count, error=0.0, **settings):
@@ -41,19 +43,21 @@ def measuring(errors):
 
 
 def test_a_part_of_another_size_is_named():
-    problem = Monitor(HandInfo(2.44), Settings()).diagnose([measuring(0.05 * np.eye(10)[6])] * 3)
+    problem = Monitor(HAND, Settings().for_hand(HAND)).diagnose(
+        [measuring(0.05 * np.eye(len(PRIOR))[SIZE])] * 3
+    )
     assert "size is about 5.0% larger" in problem
     assert "finger" not in problem
 
 
 def test_parts_that_keep_ending_lost_are_of_another_kind():
-    assert "another kind" in Monitor(HandInfo(2.44), Settings()).diagnose([PartRecord(lost=True)] * 3)
+    assert "another kind" in Monitor(HAND, Settings().for_hand(HAND)).diagnose([PartRecord(lost=True)] * 3)
 
 
 def test_a_calibration_clears_the_record():
-    calibrated = measuring(np.zeros(10))
+    calibrated = measuring(np.zeros(len(PRIOR)))
     calibrated = calibrated._replace(misfit=calibrated.misfit._replace(prior=PRIOR / 4))
-    parts = [measuring(0.05 * np.eye(10)[8])] * 5
-    monitor = Monitor(HandInfo(2.44), Settings())
+    parts = [measuring(0.05 * np.eye(len(PRIOR))[SIZE + 2])] * 5
+    monitor = Monitor(HAND, Settings().for_hand(HAND))
     assert monitor.diagnose(parts)
     assert not monitor.diagnose([*parts, calibrated])

@@ -230,6 +230,19 @@ def test_a_wrench_gives_the_first_contact_to_a_tenth_of_a_millimetre(monkeypatch
     assert touch.palm == pytest.approx(shifted(PALM, z=-DROP), abs=1e-4)
 
 
+def test_a_wrench_is_dated_through_a_lagging_tf_too(monkeypatch):
+    def lookup(target, source, stamp):
+        if stamp > rig.now - 0.04:
+            raise FrameError("not yet")
+        return shifted(rig.START, z=-np.clip(0.01 * (stamp - start), 0, 0.0158))
+
+    rig = Toucher(monkeypatch, lookup=lookup)
+    start, rig.tracker.on_palm_pose = rig.now, lambda *_: None
+    rig.tracker.frames.clear()
+    rig.lower(1e4)
+    assert [touch.stamp - start for touch in rig.touches] == pytest.approx([1.5], abs=0.01)
+
+
 def test_a_wrench_is_ignored_unless_a_touch_is_wanted(monkeypatch):
     rig = Toucher(monkeypatch, word="lift")
     rig.lower(1e4)

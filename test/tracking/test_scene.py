@@ -5,9 +5,9 @@ import pytest
 from support.toy_model import palm_for
 from support.tracker_rig import GUESS, Rig, script_plans, shifted
 
-from grasp_models import geometry
+from grasp_models import GraspModel, geometry
 from grasp_models.errors import GraspModelsError
-from grasp_models.estimation import FrameError, Plan
+from grasp_models.estimation import FrameError, Plan, Settings, Tracker
 from grasp_models.planning.choice import Choice
 from grasp_models.tracking import sight
 
@@ -176,6 +176,18 @@ def test_an_obstacle_that_blocks_the_chosen_part_leads_to_another(scenes, clear)
     rig.tracker.reset(rig.now)
     block(rig, [], [])
     assert rig.tracker.guess is None
+
+
+def test_the_real_choice_takes_the_flange_that_lies_apart_and_none_from_a_heap():
+    model = GraspModel("parallel_flange")
+    standing = np.array([0.3, 0, -model.info.motion.support_plane[3], 0, 0, 0, 1])
+    tracker = Tracker([model], Settings(support_plane=(0, 0, 1, 0), prior_mm=3, prior_deg=2))
+    tracker.on_obstacles(1.0, "world", [standing], [[0.2, 0.2, 0.1]])
+    tracker.on_object_poses(1.0, "world", [standing, shifted(standing, 0.06)])
+    (refusal,) = tracker.process()
+    assert (len(refusal.palms), "shake the tray" in refusal.reason) == (0, True)
+    tracker.on_object_poses(2.0, "world", [standing, shifted(standing, y=0.4), shifted(standing, 0.06)])
+    assert list(tracker.process())[-1].palms[0, :2] == pytest.approx([0.3, 0.4], abs=0.03)
 
 
 def test_covariances_and_models_must_match_the_poses():
