@@ -33,11 +33,17 @@ MOTION_LABELS = {
     "grip_mm": "median error when gripped (mm)",
     "release_mm": "median error when released (mm)",
     "simulator_mm": "the simulator's own error (mm)",
+    "bias_mm": "its error that repeats (mm)",
     "hold_calibration": "calibration error: hold",
+}
+PROSPECT_CASES = {
+    "untaught": "without teaching",
+    "taught": "with a taught place",
+    "touch": "taught, and with touch",
 }
 ACCURACY_CASES = {
     "default": "default settings, on an exact robot",
-    "learn": "plan_goal=learn max_move_mm=100 max_move_deg=180, on an exact robot",
+    "learn": "plan_goal=learn, on an exact robot",
     "learn_imperfect": "the same, on a robot with the default joint_bias, mount_mm and mount_deg",
 }
 
@@ -181,11 +187,31 @@ class Accuracy:
     deg: float
     axes_mm: list[float]  # [3] along the mesh's axes
     axes_deg: list[float]  # [3] about them
-    lift: float  # the share of these grasps whose verdict is `lift`
+    lift: float = 0.0  # the share of `lift`s, as version 2 kept it for a loose part
 
     def __str__(self) -> str:
         errors = "".join(f"{error:7.2f}" for error in (self.mm, *self.axes_mm, self.deg, *self.axes_deg))
         return f"{self.grasps:10}{errors}"
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """How a loose part fared in simulated production, on robots with the default errors."""
+
+    case: str  # a key of `PROSPECT_CASES`
+    tolerance_mm: float  # the least that the planner was sure to meet
+    parts: int
+    fit: float  # shares of them
+    misplaced: float
+    actions: float  # the mean, and then the medians, of those that were placed
+    mm: float
+    deg: float
+    cause: str = ""  # the commonest why a part was not placed
+
+    def __str__(self) -> str:
+        figures = f"{self.tolerance_mm:7g} mm{self.fit:6.0%}{self.misplaced:11.0%}{self.actions:9.1f}{self.mm:7.2f}{self.deg:7.2f}"
+        cause = f"\n    most of the others: {self.cause}" * (self.fit + self.misplaced < 0.9)
+        return f"  {PROSPECT_CASES.get(self.case, self.case):<24}{figures}{cause}"
 
 
 @dataclass(frozen=True)
@@ -225,7 +251,8 @@ class ModelInfo:
     motion: MotionInfo | None = None  # None for a fixed-part model
     # The best grasps that `build` found, as object-in-palm poses [7], the best first.
     grasps: list[list[float]] = field(default_factory=list)
-    accuracy: list[Accuracy] = field(default_factory=list)  # empty unless `build` made the model
+    accuracy: list[Accuracy] = field(default_factory=list)  # of a fixed part that `build` made
+    prospects: list[Prospect] = field(default_factory=list)  # the same of a loose part, on its first face
     # What it was built for: the camera's error on each axis, and the least gap between hand and table.
     camera_mm: float = 8.0
     camera_deg: float = 5.0
@@ -260,14 +287,19 @@ class ModelInfo:
         return "\n".join(lines)
 
     def _describe_motion(self) -> str:
-        if not (motion := self.motion):
+        if not self.motion:
             return "Motion: none; the part is taken to be fixed"
-        up = " ".join(f"{round(value, 2) + 0:g}" for value in motion.support_plane[:3])
-        least, most = motion.mass_range
-        lines = [
-            f"Motion: of a loose part with {up} up, from {least:g} to {most:g} kg, on {motion.rows:,} grasps",
-            format_errors(motion.errors),
-        ]
+        lines = []
+        for face in self.faces:
+            up, (least, most) = (
+                " ".join(f"{round(value, 2) + 0:g}" for value in face.support_plane[:3]),
+                face.mass_range,
+            )
+            drops = f" ({face.share:.0%} of drops), in {len(face.sequence)} squeezes" * bool(face.sequence)
+            lines += [
+                f"Motion: of a loose part with {up} up{drops}, from {least:g} to {most:g} kg, on {face.rows:,} grasps",
+                format_errors(face.errors),
+            ]
         if not self.hand.stall_effort:
             lines.append("The hand file gave no stall_effort, so `lift` needs the setting grip_force")
         elif not self.object.mass:
@@ -275,15 +307,19 @@ class ModelInfo:
         return "\n".join(lines)
 
     def _describe_accuracy(self) -> Iterator[str]:
-        if not self.accuracy:
-            return
-        part = "loose, with on_table" if self.motion else "fixed"
-        yield f"Median error to expect (simulated; the part is {part}; the camera is off by 8 mm and 5°):"
-        names = "".join(f"{name:>7}" for name in ("mm", "x", "y", "z", "deg", "x", "y", "z", "lift"))
-        yield f"{'grasps':>10}{names if self.motion else names[:-7]}"
+        camera = f"the camera is off by {self.camera_mm:g} mm and {self.camera_deg:g}°"
+        if self.prospects:
+            yield f"Tolerance to expect (simulated, {self.prospects[0].parts} parts each; {camera}):"
+            yield f"{'tolerance':>36}{'fit':>6}{'misplaced':>11}{'actions':>9}{'mm':>7}{'deg':>7}"
+            yield from map(str, self.prospects)
+        if self.accuracy:
+            yield f"Median error to expect (simulated; {camera}):"
+            yield f"{'grasps':>10}" + "".join(
+                f"{name:>7}" for name in ("mm", "x", "y", "z", "deg", "x", "y", "z")
+            )
         for case, rows in groupby(self.accuracy, lambda row: row.case):
             yield f"  {ACCURACY_CASES.get(case, case)}"
-            yield from (f"{row}{row.lift:7.0%}" if self.motion else str(row) for row in rows)
+            yield from map(str, rows)
 
     def to_json(self) -> str:
         fields = {**asdict(self), "regions": [region.to_dict() for region in self.regions]}
@@ -306,6 +342,7 @@ class ModelInfo:
                 "motion": MotionInfo.from_fields(fields["motion"], grasps) if fields.get("motion") else None,
                 "other_faces": [MotionInfo.from_fields(each, []) for each in fields.get("other_faces", ())],
                 "accuracy": [Accuracy(**row) for row in fields.get("accuracy", ())],
+                "prospects": [Prospect(**row) for row in fields.get("prospects", ())],
                 "readings": Readings(**fields["readings"]),
                 "stability": StabilitySpread(**fields["stability"]),
             }

@@ -2,15 +2,16 @@
 
 import argparse
 import logging
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grasp_models.arguments import bounded
+from grasp_models.cli.loose import cell_errors
 from grasp_models.cli.options import add_seed, add_symmetry, add_workers
+from grasp_models.cli.parameter_file import write_parameters
 from grasp_models.cli.scene import (
     add_scene_arguments,
-    load_physics,
     load_scene,
-    part_mass,
     resting_note,
     save_region,
     scene_files,
@@ -42,39 +43,23 @@ def run(args: argparse.Namespace) -> None:
     from grasp_models.parallel import workers
 
     check_writable(args.output, inputs=scene_files(args))
-    symmetries = _declared_symmetries(args)
     with workers(args.jobs, args.dask):
-        simulator, regions = load_scene(args)
+        simulator, part, regions, faces = load_scene(args)
         from grasp_models.training import build
 
-        part, physics = simulator.object, load_physics(args, simulator)
         build.log.addHandler(logging.StreamHandler())
         build.log.setLevel(logging.INFO)
-        content = build.build(
-            simulator,
-            regions,
-            physics=physics,
-            mass=part_mass(args, part),
-            symmetries=symmetries,
-            effort=args.effort,
-            seed=args.seed,
-        )
+        if faces:
+            content = build.build_loose(faces, part, cell_errors(args), args.effort, args.seed)
+        else:
+            content = build.build_fixed(simulator, part, regions, cell_errors(args), args.effort, args.seed)
     write_atomically(args.output, content)
-    notes = [None if args.support_plane else resting_note(part), _camera_note(part)]
-    print(GraspModel(content).info, *filter(None, notes), f"Wrote {args.output}", sep="\n")
+    info = GraspModel(content).info
+    notes = [None if args.support_plane else resting_note(simulator.object), _camera_note(simulator.object)]
+    print(info, *filter(None, notes), f"Wrote {args.output}", sep="\n")
     save_region(args, regions)
-
-
-def _declared_symmetries(args: argparse.Namespace) -> list[list[float]]:
-    """Checked here too, so that a false one does not wait for the grasp search."""
-    from grasp_models.descriptions.parts.symmetry_search import find_symmetries
-    from grasp_models.simulation import load_object
-    from grasp_models.symmetry import parse_symmetries
-
-    if not args.symmetry:
-        return []
-    part = load_object(args.object, args.scale, args.centre_of_mass)
-    return find_symmetries(part, parse_symmetries(args.symmetry, part.pivot))
+    if faces and (path := Path(args.output)).is_file():
+        print(write_parameters(path, info))
 
 
 def _camera_note(part: "GraspObject") -> str | None:

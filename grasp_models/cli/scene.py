@@ -2,18 +2,20 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from grasp_models.arguments import bounded
+from grasp_models.cli.loose import cell_errors, grasps_on, loose_faces, plane_value
 from grasp_models.errors import ConfigError
 
 if TYPE_CHECKING:
     from grasp_models.geometry import Array
+    from grasp_models.metadata import ObjectInfo
     from grasp_models.region import Region
     from grasp_models.simulation import GraspObject, PhysicsSimulator, Simulator
-
-_ON_THE_TABLE = 0.002  # m between the part's lowest point and a plane that it rests on
+    from grasp_models.simulation.physics.search import FaceGrasps
 
 
 def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
@@ -37,7 +39,7 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyEx
         metavar=("X", "Y", "Z"),
         help="in metres, in the mesh's frame (default: the centroid)",
     )
-    scene.add_argument("--picture", metavar="PNG", help="draw the grasp at the middle of the first region")
+    scene.add_argument("--picture", metavar="PNG", help="draw the best grasp, or a loose part's sequence")
     where = parser.add_argument_group(
         "where to grasp (default: search for a robust grasp)"
     ).add_mutually_exclusive_group()
@@ -52,12 +54,26 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyEx
     loose = parser.add_argument_group("a loose part on a table")
     loose.add_argument(
         "--support-plane",
-        type=float,
+        type=plane_value,
         nargs="+",
+        action="append",
         metavar="N",
-        help="the face that the part rests on, as the direction of up in the mesh's frame, such as 0 0 1. A "
-        "fourth number, the plane's offset along it, is for a part that a fixture holds off the table",
+        help="a face that the part rests on, as the direction of up in the mesh's frame, such as 0 0 1; may be "
+        "repeated, and `all` is every likely face. A fourth number, the plane's offset along it, is for a "
+        "part that a fixture holds off the table",
     )
+    loose.add_argument(
+        "--clearance-mm",
+        type=bounded(float, 0, 100),
+        help="the least gap between hand and table (default: 4, or less for a low part)",
+    )
+    for unit, default, most in (("mm", 8.0, 20), ("deg", 5.0, 15)):
+        scene.add_argument(
+            f"--camera-{unit}",
+            type=bounded(float, 0.01, most),
+            default=default,
+            help=f"the camera's error on each axis, as a standard deviation (default: {default:g})",
+        )
     weight = loose.add_mutually_exclusive_group()
     weight.add_argument("--mass", type=float, metavar="KG", help="of the part")
     weight.add_argument(
@@ -70,26 +86,57 @@ def scene_files(args: argparse.Namespace) -> list[str | None]:
     return [args.hand, args.object, *(args.region or ())]
 
 
-def load_scene(args: argparse.Namespace) -> tuple["Simulator", list["Region"]]:
+class Setup(NamedTuple):
+    simulator: "Simulator"
+    part: "ObjectInfo"  # with its symmetries and its mass
+    regions: list["Region"]
+    faces: list["FaceGrasps"]  # none unless the part is loose
+
+
+def load_scene(args: argparse.Namespace) -> Setup:
     """The simulator and its checked regions. The picture comes first, as it explains a failed check."""
     from grasp_models.io.regions import read_region
-    from grasp_models.simulation import check_region, region_around
+    from grasp_models.region import Region
+    from grasp_models.simulation import check_region
 
     simulator = load_simulator(args)
-    pivot = simulator.object.pivot
+    pivot, part = simulator.object.pivot, described(args, simulator.object)
     regions = [read_region(path, pivot) for path in args.region or ()]
     if args.grasp:
-        regions = [region_around(_given_pose(args.grasp, pivot), pivot)]
-    regions = regions or _own_regions(args, simulator)
-    draw(args, simulator, regions[0].centre, regions[0])
+        regions = [Region(_given_pose(args.grasp, pivot), cell_errors(args).half_widths, pivot)]
+    resting = loose_faces(args, simulator, part)
+    faces = grasps_on(args, resting, part, regions) if resting else []
+    regions = (
+        [region for face in faces for region in face.regions] or regions or _own_regions(args, simulator)
+    )
+    draw(
+        args,
+        simulator,
+        faces[0].simulator if faces else None,
+        faces[0].sequence if faces else regions[0].centre[None],
+        regions[0],
+    )
     for region, name in zip(regions, args.region or ["the region"] * len(regions), strict=True):
         check_region(simulator, region, name)
-    return simulator, regions
+    return Setup(simulator, part, regions, faces)
+
+
+def described(args: argparse.Namespace, obj: "GraspObject") -> "ObjectInfo":
+    """What a model keeps of the part. Its symmetries are sought only where something needs them."""
+    from grasp_models.descriptions.parts.hull import hull_corners
+    from grasp_models.descriptions.parts.symmetry_search import find_symmetries, is_toothed
+    from grasp_models.symmetry import parse_symmetries
+
+    part = replace(obj.info, mass=part_mass(args, obj) or 0.0, centre=obj.centre.tolist())
+    if "symmetry" not in args and not args.support_plane:
+        return part
+    found = find_symmetries(obj, parse_symmetries(getattr(args, "symmetry", None) or (), obj.pivot))
+    return replace(
+        part, symmetries=found, toothed=is_toothed(obj, found), hull=hull_corners(obj.mesh).tolist()
+    )
 
 
 def load_simulator(args: argparse.Namespace) -> "Simulator":
-    from dataclasses import replace
-
     from grasp_models.simulation import load_hand, load_object
 
     hand, obj = load_hand(args.hand), load_object(args.object, args.scale, args.centre_of_mass)
@@ -97,22 +144,6 @@ def load_simulator(args: argparse.Namespace) -> "Simulator":
     from grasp_models.simulation import Simulator  # last, so that bad input does not wait for the compiler
 
     return Simulator(hand if args.friction is None else replace(hand, friction=args.friction), obj)
-
-
-def load_physics(args: argparse.Namespace, simulator: "Simulator") -> "PhysicsSimulator | None":
-    """None unless `--support-plane` gives a table that the part rests on."""
-    from grasp_models.simulation import SupportPlane
-
-    if not args.support_plane:
-        return None
-    support = SupportPlane.under(simulator.object, args.support_plane)
-    if abs(support.offset - SupportPlane.under(simulator.object, support.normal).offset) > _ON_THE_TABLE:
-        return None
-    if "physics_simulator" not in args:
-        from grasp_models.simulation import PhysicsSimulator
-
-        args.physics_simulator = PhysicsSimulator(simulator.hand, simulator.object, support)
-    return args.physics_simulator
 
 
 def part_mass(args: argparse.Namespace, obj: "GraspObject") -> float | None:
@@ -131,18 +162,24 @@ def resting_note(obj: "GraspObject") -> str:
     )
 
 
-def draw(args: argparse.Namespace, simulator: "Simulator", pose: "Array", region: "Region | None") -> None:
+def draw(
+    args: argparse.Namespace,
+    simulator: "Simulator",
+    physics: "PhysicsSimulator | None",
+    poses: "Array",
+    region: "Region | None",
+) -> None:
     """With its table if the part is loose: always for `build`, and for `simulate` with `--physics`."""
     if not args.picture:
         return
-    if getattr(args, "physics", True) and (physics := load_physics(args, simulator)):
-        from grasp_models.simulation.physics.picture import draw_loose_grasp
+    if physics and getattr(args, "physics", True):
+        from grasp_models.simulation.physics.picture import draw_sequence
 
-        draw_loose_grasp(args.picture, physics, pose, part_mass(args, physics.object) or physics.light_mass)
+        draw_sequence(args.picture, physics, poses, part_mass(args, physics.object) or physics.light_mass)
     else:
         from grasp_models.simulation.picture import draw_grasp
 
-        draw_grasp(args.picture, simulator, pose, region)
+        draw_grasp(args.picture, simulator, poses[0], region)
 
 
 def save_region(args: argparse.Namespace, regions: list["Region"]) -> None:
@@ -169,19 +206,9 @@ def _own_regions(args: argparse.Namespace, simulator: "Simulator") -> list["Regi
     if BUILT_IN_HAND_FOR.get(args.object) == args.hand and args.scale == 1 and not args.support_plane:
         return [built_in_region(args.object)]
     print("searching for a robust grasp", file=sys.stderr)
-    if (physics := load_physics(args, simulator)) is None:
-        support = SupportPlane.under(obj, args.support_plane) if args.support_plane else None
-        return [default_region(simulator, support, args.seed)]
-    from grasp_models.descriptions.parts.symmetry_search import find_symmetries
-    from grasp_models.simulation import search_grasps
-
-    return search_grasps(
-        physics,
-        part_mass(args, obj),
-        args.seed,
-        symmetries=find_symmetries(obj),
-        report=lambda line: print(line, file=sys.stderr),
-    )
+    support = SupportPlane.under(obj, args.support_plane[0]) if args.support_plane else None
+    found = default_region(simulator, support, args.seed)
+    return [replace(found, half_widths=cell_errors(args).half_widths)]
 
 
 def _given_pose(values: list[float], pivot: "Array") -> "Array":

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from grasp_models.arguments import bounded
+from grasp_models.cli.loose import loose_faces
 from grasp_models.cli.options import add_seed, add_workers
 from grasp_models.cli.scene import (
     add_scene_arguments,
+    described,
     draw,
-    load_physics,
     load_scene,
     load_simulator,
     part_mass,
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from grasp_models.geometry import Array
     from grasp_models.io.tables import GraspTable
     from grasp_models.region import Region
-    from grasp_models.simulation import Simulator
+    from grasp_models.simulation import PhysicsSimulator, Simulator
 
 DEFAULT_ROWS = 10_000
 Progress = Callable[[int], object]
@@ -60,15 +61,25 @@ def run(args: argparse.Namespace) -> None:
     _check_arguments(args)
     with workers(args.jobs, args.dask):
         if not args.poses:
-            simulator, regions = load_scene(args)
+            simulator, _, regions, faces = load_scene(args)
+            physics = faces[0].simulator if faces else None
             poses = _poses_in(regions, args) if args.output else None
         else:
             simulator, regions = load_simulator(args), []
             poses = read_poses(args.poses, simulator.object.pivot)
-            draw(args, simulator, poses[0], None)
+            physics = (
+                next(iter(loose_faces(args, simulator, described(args, simulator.object))), None)
+                if args.physics
+                else None
+            )
+            draw(args, simulator, physics, poses[:1], None)
         if poses is not None and args.output:
             with progress_bar(len(poses), "simulating", " grasps") as bar:
-                summary = (_write_loose if args.physics else _write_fixed)(args, simulator, poses, bar.update)
+                summary = (
+                    _write_loose(args, physics, poses, bar.update)
+                    if physics and args.physics
+                    else _write_fixed(args, simulator, poses, bar.update)
+                )
             print(f"{args.output}: {summary}")
     save_region(args, regions)
 
@@ -81,13 +92,15 @@ def _write_fixed(args: argparse.Namespace, simulator: "Simulator", poses: "Array
     return _summary(table, simulator.hand.closed_angle)
 
 
-def _write_loose(args: argparse.Namespace, simulator: "Simulator", poses: "Array", progress: Progress) -> str:
+def _write_loose(
+    args: argparse.Namespace, physics: "PhysicsSimulator", poses: "Array", progress: Progress
+) -> str:
     import numpy as np
 
     from grasp_models import geometry
 
-    physics, mass = load_physics(args, simulator), part_mass(args, simulator.object)
-    assert physics and mass  # `_check_arguments` saw to that
+    mass = part_mass(args, physics.object)
+    assert mass  # `_check_arguments` saw to that
     grasps = physics.run(poses, mass, seed=args.seed, progress=progress)
     grasps.write(args.output)
     text = f"{len(grasps):,} grasps, {1 - grasps.valid.mean():.0%} hit the part or the table"
@@ -105,8 +118,10 @@ def _check_arguments(args: argparse.Namespace) -> None:
         raise ConfigError("nothing to write: give -o TABLE.csv, --picture GRASP.png or both")
     if args.poses and (args.n or args.grid):
         raise ConfigError("--poses names every pose: leave out -n and --grid")
-    if args.physics and (len(args.support_plane or ()) != 3 or (args.mass, args.density) == (None, None)):
-        raise ConfigError("--physics needs --support-plane NX NY NZ, and --mass or --density")
+    if args.physics and (
+        [len(each) for each in args.support_plane or ()] != [3] or (args.mass, args.density) == (None, None)
+    ):
+        raise ConfigError("--physics needs --support-plane NX NY NZ, once, and --mass or --density")
     if args.physics and args.angles_only:
         raise ConfigError("--angles-only is for a fixed part: leave it out, or --physics")
     if args.output:

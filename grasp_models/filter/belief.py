@@ -19,7 +19,7 @@ from grasp_models.filter.motion.nudge import region_std
 from grasp_models.filter.particle_filter import ParticleFilter
 from grasp_models.filter.particles import resample
 from grasp_models.filter.prior import Guess, lever, placed_alike
-from grasp_models.filter.table import stances
+from grasp_models.filter.table import with_near_twins
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings, per_axis
@@ -72,6 +72,12 @@ class Belief:
         """The probability that the part stands higher or lower than the table."""
         return float(self.weights @ [each.stance.off_table for each in self.hypotheses])
 
+    @property
+    def flipped(self) -> float:
+        """The probability that the part is turned round from its likelier way."""
+        share = float(self.weights @ [each.stance.flipped for each in self.hypotheses])
+        return min(share, 1 - share)
+
     def likeliest(self) -> list[Hypothesis]:
         """The hypotheses of the likeliest object. The others' poses are those of other meshes."""
         index = self.objects.argmax()
@@ -120,8 +126,8 @@ class Belief:
         palm_std = per_axis(settings.palm_mm, settings.palm_deg)
         for index in objects:
             own = placed_alike(guess, self.models[guess.model or 0], self.models[index])
-            for stance in stances(own, self.models[index], self.errors, settings):
-                if np.exp(stance.log_weight) >= least:
+            for stance in with_near_twins(own, self.models[index], self.errors, settings):
+                if np.exp(stance.log_weight) >= least or not stance.off_table:
                     start = ParticleFilter.start(
                         stance.pose,
                         stance.covariance,

@@ -28,6 +28,29 @@ class Stance(NamedTuple):
     off_table: bool = False  # level, but higher or lower than `support_plane`
     fault: str = ""  # why no verdict or plan can rest on it
     rise: float | None = None  # m by which the camera shows it above where it would rest
+    flipped: bool = False  # the camera took it for its near twin
+
+
+def with_near_twins(
+    guess: Guess, model: GraspModel, errors: ConstantErrors, settings: Settings
+) -> list[Stance]:
+    """The `stances`, and those of a part that the camera took for its near twin on the same face."""
+    found, chance = stances(guess, model, errors, settings), settings.flip_probability
+    body = found[0].body
+    if not chance or found[0].fault or found[0].rise is None or not model.info.faces:
+        return found
+    up = model.info.faces[body.face].support_plane[:3]
+    for twin in model.info.object.near_twins:
+        if abs(np.dot(twin[3:6], up)) > np.sqrt(0.99):  # a half turn about it
+            turned = guess.of_frame(
+                geometry.compose(geometry.compose(body.twin, np.array(twin)), geometry.invert(body.twin))
+            )
+            flipped = [
+                each._replace(log_weight=each.log_weight + np.log(chance), flipped=True)
+                for each in stances(turned, model, errors, settings)
+            ]
+            return [each._replace(log_weight=each.log_weight + np.log1p(-chance)) for each in found] + flipped
+    return found
 
 
 def stances(guess: Guess, model: GraspModel, errors: ConstantErrors, settings: Settings) -> list[Stance]:

@@ -44,7 +44,12 @@ class Cell:
 
     def begin(self, settings: Settings, calibrated: CalibratedErrors | None, index: int) -> ConstantErrors:
         """The prior with which a part of that model starts."""
-        give = give_of(self._models[0], settings)
+        give, faces = give_of(self._models[0], settings), self._models[index].info.faces
+        # What the simulator always gets wrong about a grasp acts as an error of the mounting does.
+        bias_mm = max((face.errors.get("bias_mm", 0) for face in faces), default=0) * bool(
+            settings.nudge is None
+        )
+        settings = replace(settings, mount_mm=float(np.hypot(settings.mount_mm, bias_mm)))
         errors, self._biases = ConstantErrors.of(settings, len(give), calibrated, give), self._next_biases
         if lessons := self._kept(index, errors, settings):
             errors = Nest.of(lessons, errors, self._twins(index, settings)).errors

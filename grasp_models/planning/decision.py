@@ -79,6 +79,10 @@ class Decision:
             stamp, palms, np.array([each.score for each in listed]), "", openings, directions, travels
         )
 
+    def chance_to_fit(self) -> float:
+        """That the part meets the tolerance after the best sequence, if that goes as planned."""
+        return self._routes[0][0].fits if self._routes[0] else 0.0
+
     @cached_property
     def _verdict(self) -> Verdict:
         assert self.progress.grasp
@@ -91,6 +95,7 @@ class Decision:
         reasons = [f"{load} with probability {verdict.probability:.2f}"]
         if tolerance:
             reasons[0] += f", and the pose is within {tolerance} with {self._fits:.2f}"
+        reasons += [f"the part may lie turned round, with {self.belief.flipped:.2f}"] * (self.belief.flipped > 1 - needed)
         reasons += [f"lift needs {needed:.2f}", self.estimate.note, self._blocked]
         holds, routes = verdict.probability >= needed, []
         if holds and self._fits >= needed and not self._blocked:
@@ -214,10 +219,10 @@ class Decision:
         return self._placements[id(goal)]
 
     def _share(self, placement: Placement) -> float:
-        tolerance = self._goal.tolerance
-        return (
-            max(self.estimate.objects) * float(tolerance.fits(placement.misses).mean()) if tolerance else 1.0
-        )
+        tolerance, upright = self._goal.tolerance, 1 - self.belief.flipped
+        if not tolerance:
+            return upright
+        return min(max(self.estimate.objects) * float(tolerance.fits(placement.misses).mean()), upright)
 
     @cached_property
     def _placements(self) -> dict[int, Placement]:

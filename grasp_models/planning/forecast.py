@@ -137,7 +137,8 @@ class Forecaster:
 
     def touch(self, now: Ensemble, palms: Array, planes: np.ndarray) -> Forecast:
         """Of touches with the hand turned as at palms [M, 7], each of its index [M] in `Settings.planes`."""
-        assert (grip := now.grip)
+        grip = now.grip
+        assert grip
         readings = self.gaps(now, palms, planes) + touch_std(self.settings) * self._normal(now, 1)
         weights, held = (
             _typical(readings[..., None], now.weights + 0 * readings, now.weights),
@@ -156,7 +157,8 @@ class Forecaster:
 
     def gaps(self, now: Ensemble, palms: Array, planes: np.ndarray) -> Array:
         """From the held part to those planes, [M, N]."""
-        assert (grip := now.grip)
+        grip = now.grip
+        assert grip
         in_palm = geometry.relative(grip.palm, self.body.reported(grip.poses))
         model, known = self.body.model, self.settings.planes
         return np.array(

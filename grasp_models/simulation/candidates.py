@@ -12,6 +12,10 @@ from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.geometry import Array
 
 _TILTS = {0: 0.55, 30: 0.05, 45: 0.1, 60: 0.05, 90: 0.25}  # degrees of the approach from straight down: share
+_HEADING_STEP = 10  # degrees
+_DEEPEST = 0.6  # of the fingers' length
+# The fingertips' height as a share of the part's, and the way from its centre to its side.
+_AIMS = [(tip, side) for tip in (0, 0.75, 0.4) for side in (0, 0.25, -0.25, 0.5, -0.5, 0.75, -0.75)]
 _SNAP = np.cos(np.radians(20))
 
 
@@ -89,6 +93,31 @@ def draw_candidates(
     depths = reach - (reach - root) * rng.uniform(-0.1, 0.7, count)
     grips = geometry.join(aims - geometry.rotate(turns, depths[:, None] * [0, 0, 1]), turns)
     return geometry.compose(axes.frame, geometry.relative(grips, into_table))
+
+
+def from_above(axes: GripAxes, obj: GraspObject, table: Array, rng: np.random.Generator) -> Array:
+    """Object-in-palm poses [N, 7] from straight above, at every heading: deep ones at the centre first.
+
+    Others follow to either side of it, and at the part's top, where its shape may differ.
+    """
+    into_table = geometry.invert(table)
+    points = geometry.transform(into_table, obj.mesh.convex_hull.vertices)
+    headings = np.radians(np.arange(0, 360 // len(axes.twins), _HEADING_STEP))
+    turns = Rotation.from_euler("ZX", np.column_stack([headings, np.full(len(headings), np.pi)])).as_quat()
+    level = geometry.to_matrix(turns)[..., :2]  # the closing direction, and the one across it
+    spans = np.einsum("pi,hij->hjp", points, level)
+    lows, highs, top = spans.min(axis=2), spans.max(axis=2), points[:, 2].max()
+    root, reach = axes.depths
+    found = []
+    for tip, side in _AIMS:
+        # The fingers' roots stay above the part.
+        height = max(tip * top, top - _DEEPEST * (reach - root))
+        across = side * (highs[:, 1] if side > 0 else -lows[:, 1])
+        aims = np.einsum("hij,hj->hi", level, np.column_stack([(lows + highs)[:, 0] / 2, across]))
+        found.append(
+            geometry.join(aims + np.array([0, 0, height + reach]), turns)[rng.permutation(len(turns))]
+        )
+    return geometry.compose(axes.frame, geometry.relative(np.concatenate(found), into_table))
 
 
 def _middle(points: Array) -> Array:

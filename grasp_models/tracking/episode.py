@@ -187,6 +187,10 @@ class Episode:
         if settings.plan_goal != "off":
             yield self._decided(stamp, settings).plan(stamp)
 
+    def chance_to_fit(self, settings: Settings) -> float:
+        """That the part meets the tolerance after the plan's sequence, if that goes as planned."""
+        return self._decided(0.0, settings).chance_to_fit()
+
     def _grasped(self, grasp: Grasp, settings: Settings) -> Belief:
         """A grasp of the last one's number replaces its reading, and after a slip all that was seen in it."""
         if grasp.number != self._number or self._before is None or self._grasp is None:

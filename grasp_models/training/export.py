@@ -53,12 +53,14 @@ def export(
     return content
 
 
-def amend(content: bytes, motion_graphs: Mapping[str, bytes] | None = None, **fields: Any) -> bytes:
-    """The model with new values for `fields` of its `ModelInfo`, and with a loose part's motion if given."""
+def amend(content: bytes, motion_graphs: Sequence[Mapping[str, bytes]] = (), **fields: Any) -> bytes:
+    """The model with new values for `fields` of its `ModelInfo`, and with each face's motion if given."""
     proto = onnx.load_from_string(content)
     entries = {entry.key: entry.value for entry in proto.metadata_props}
     entries[METADATA_KEY] = replace(ModelInfo.from_json(entries[METADATA_KEY]), **fields).to_json()
-    onnx.helper.set_model_props(proto, entries | pack_graphs(motion_graphs or {}))
+    for face, graphs in enumerate(motion_graphs):
+        entries |= pack_graphs(graphs, face)
+    onnx.helper.set_model_props(proto, entries)
     return proto.SerializeToString()
 
 

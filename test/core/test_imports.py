@@ -15,7 +15,7 @@ ALLOWED = {
     "regressors": set(),
     "descriptions": {"io"},
     "simulation": {"io", "descriptions"},
-    "training": {"io", "regressors", "descriptions", "simulation", "estimation", "planning"},
+    "training": {"io", "regressors", "descriptions", "simulation", "estimation", "filter", "placing", "planning", "tracking"},
     "calibration": {"io"},
     "filter": {"calibration"},
     "placing": {"io", "calibration", "filter"},

@@ -55,33 +55,33 @@ def view(heading: float, elevation: float) -> Array:
     return geometry.to_matrix(geometry.from_rpy(np.radians([90 - elevation, 0, 90 + heading]))).T[:2]
 
 
-def draw_loose_grasp(path: PathArg, simulator: PhysicsSimulator, pose: Array, mass: float) -> None:
-    """A grasp at an object-in-palm pose [7], with the hand file's values: open, gripped and released."""
+def draw_sequence(path: PathArg, simulator: PhysicsSimulator, poses: Array, mass: float) -> None:
+    """Grasps at object-in-palm poses [S, 7], one after another, with the hand file's values."""
     cell, pivot = Workcell(simulator, nominal_conditions(simulator.hand, mass)), simulator.object.pivot
-    cell.move(geometry.compose(cell.part, geometry.invert(pose)))
-    shots = {"open": Snapshot.of(cell)}
-    outcome = "the open hand hits the part or the table"
-    if (angles := cell.close()) is not None:
+    start, shots = cell.part, list[tuple[str, Snapshot]]()
+    for number, pose in enumerate(poses, 1):
+        cell.open()
+        cell.move(geometry.compose(start, geometry.invert(pose)))
+        shots += [("open", Snapshot.of(cell))] * (number == 1)
+        if (angles := cell.close()) is None:
+            outcome = "the open hand hits the part or the table"
+            break
         outcome = (
             f"readings {angles.round(4).tolist()}; it {'holds' if cell.holding else 'slips'} when lifted"
         )
-        shots["gripped"] = Snapshot.of(cell)
-        cell.open()
-        shots["released"] = Snapshot.of(cell)
+        moved = 1000 * np.linalg.norm(geometry.transform(cell.part, pivot) - geometry.transform(start, pivot))
+        turned = np.degrees(geometry.distance(cell.part, start)[1])
+        shots.append((f"squeeze {number}: moved {moved:.1f} mm, {turned:.1f}°", Snapshot.of(cell)))
     reach = 1.6 * simulator.object.radius + 0.02
     scenery = Scenery(simulator, np.array([[-reach] * 2, [reach] * 2]))
     figure = Figure(figsize=(10, 7), layout="constrained")
     panels = figure.subplots(2, len(shots), sharex="row", sharey="row", squeeze=False)
-    for (oblique, level), (name, shot) in zip(panels.T, shots.items(), strict=True):
+    for (oblique, level), (name, shot) in zip(panels.T, shots, strict=True):
         for axes, screen in ((oblique, view(-55, 25)), (level, view(0, 0))):
             axes.fill(*(scenery.table @ screen.T).T, facecolor=TABLE_COLOUR, edgecolor="grey", zorder=0)
             draw_triangles(axes, screen, *scenery.triangles(shot), "box")
             axes.set_axis_off()
-        moved = np.linalg.norm(
-            np.diff([geometry.transform(s.part, pivot) for s in (shots["open"], shot)], axis=0)
-        )
-        turned = np.degrees(geometry.distance(shot.part, shots["open"].part)[1])
-        oblique.set_title(name + f": moved {1000 * moved:.1f} mm, {turned:.1f}°" * (name != "open"))
+        oblique.set_title(name, fontsize=10)
     figure.suptitle(
         f"{simulator.hand.name} on {simulator.object.name}, {mass:.3g} kg: {outcome}", parse_math=False
     )

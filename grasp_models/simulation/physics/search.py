@@ -1,11 +1,12 @@
-"""Search for the grasps of a loose part: ones that hold, push little, tell much and do not collide.
+"""Search for the short sequence of squeezes that leaves a loose part best known in the hand: a beam search.
 
-Candidates are centred on the part by closing on it, and then halved again and again on ever more trials.
-The first grasp is judged under a camera's error, and each later one under what the grasps before it leave
-unknown. So a parallel gripper's second squeeze comes out across its first.
+A sequence has the planner's score: its chance to place the part, less the default costs of its actions and
+collisions. The nest's tolerance is not known yet, and is taken to be anywhere in a range, on a log scale.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,23 +14,47 @@ from grasp_models import geometry
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.region import Region
-from grasp_models.simulation.candidates import draw_candidates
+from grasp_models.settings import Settings
+from grasp_models.simulation.physics.cell_errors import CellErrors
 from grasp_models.simulation.physics.conditions import MASSES, check_masses
-from grasp_models.simulation.physics.judge import CAMERA, TABLE_GAP, Judge, Merits
+from grasp_models.simulation.physics.pool import Pool
 from grasp_models.simulation.physics.simulator import PhysicsSimulator
-from grasp_models.simulation.physics.world import LOAD
-from grasp_models.simulation.region_search import region_around
+from grasp_models.simulation.physics.trials import READING_STD, UPRIGHT, Trials
+from grasp_models.symmetry import round_axes
+from grasp_models.twins import Twins
 
-_DRAWN, _CENTRED, _ENTRANTS = 6000, 400, 200  # candidates
-_ROUNDS = ((10, 40), (32, 5))  # trials of each grasp, and how many grasps are kept
-# The same, after a move of so many metres along each axis.
-_STEPS = ((0.008, 24, 3), (0.004, 32, 2), (0.002, 32, 2))
-_TURNING_RADIUS = 0.06  # m, at which a turn on the table is as large as a move
-_FINAL_TRIALS = 128
-_CHANCE_GAIN = 1.5 / _FINAL_TRIALS**0.5  # the standard error of a cost: a move must gain more
-_GAIN = 0.6  # a further grasp costs build time, so it must cut the error to this share
-_GOOD_ENOUGH = 0.002  # m
+_TOLERANCES = (0.0002, 0.02)  # m
+_POOL = 120  # candidates, at effort 1
+_ROUNDS = ((10, 16), (40, 4))  # trials of each grasp, and how many grasps are kept
+_STEPS = (0.004, 0.002)  # m by which the best grasps are then moved about
+_FINAL_TRIALS = 160
+_BEAM = 3
+_SIDES = 6  # of a symmetric part in a half turn, from which a further squeeze is tried
 _MUST_HOLD, _SHOULD_HOLD = 0.25, 0.8
+
+
+class FaceGrasps(NamedTuple):
+    """What the search found for one resting face. Grasps are object-in-palm poses."""
+
+    simulator: PhysicsSimulator
+    regions: list[Region]  # about each distinct grasp, those of the sequence first
+    sequence: Array  # [S, 7]
+    near_twins: Sequence[Sequence[float]] = ()  # that the sequence tells from the part
+
+
+@dataclass(frozen=True, eq=False)
+class _Chain:
+    """A sequence of squeezes, and how it went."""
+
+    grasps: Array  # [S, 7]
+    resting: Array  # [K, 6] what it leaves unknown of the released part
+    sound: float = 1.0  # the share of trials in which all went as planned
+    collides: float = 0.0
+    tells: bool = False  # the part from its near twin
+    holds: float = 0.0
+    mm: float = np.inf  # the root mean square of what is unknown in the hand
+    deg: float = np.inf
+    score: float = -np.inf
 
 
 def search_grasps(
@@ -40,104 +65,217 @@ def search_grasps(
     symmetries: Sequence[Sequence[float]] = (),
     report: Callable[[str], object] = lambda line: None,
 ) -> list[Region]:
-    """At most `count` regions, each around a grasp that complements those before it.
+    """The regions of `search_sequence` for the default cell.
 
-    `mass` is in kg. Without it, the grasps are those for a light part. A grasp that `symmetries`, poses of
-    the object in its own frame, map into an earlier region gets none of its own. `report` is given a line on
-    each grasp. Raises `ConfigError` with the reason if no grasp fits or holds.
+    Args:
+        simulator: Of the hand and the resting part.
+        mass: The part's, in kg. Without it, the grasps are those for a light part.
+        seed: Of the trials.
+        count: The most squeezes of the sequence.
+        symmetries: Poses of the object in its own frame that leave it unchanged.
+        report: Is given a line on each squeeze.
     """
-    obj, rng = simulator.object, np.random.default_rng(seed)
+    twins = Twins(np.array([geometry.IDENTITY, *symmetries]), round_axes(symmetries))
+    return search_sequence(
+        simulator, mass, CellErrors(), twins, seed=seed, count=count, report=report
+    ).regions
+
+
+def search_sequence(
+    simulator: PhysicsSimulator,
+    mass: float | None,
+    cell: CellErrors,
+    twins: Twins,
+    near_twins: Sequence[Sequence[float]] = (),
+    *,
+    seed: int = 0,
+    count: int = 3,
+    effort: float = 1.0,
+    report: Callable[[str], object] = lambda line: None,
+) -> FaceGrasps:
+    """As `search_grasps`. Raises `ConfigError` with the reason if no grasp fits or holds.
+
+    Of the `near_twins`, a half turn on the table is sought to be told apart. `effort` scales the trials.
+    """
     weight = simulator.light_mass if mass is None else float(check_masses(mass, 1)[0])
-    judge = Judge(simulator, weight, CAMERA, seed)
-    twins = np.array([geometry.IDENTITY, *symmetries])
+    up = simulator.support.normal
+    flips = [each for each in near_twins if abs(np.dot(each[3:6], up)) > UPRIGHT][:1]
+    search = _Search(simulator, weight, cell, twins, flips, seed, min(effort, 1))
+    firsts = search.firsts()
+    if firsts[0].holds < _SHOULD_HOLD:
+        if firsts[0].holds < _MUST_HOLD and simulator.light_mass < weight:  # too seldom to rank by
+            light = _Search(
+                simulator, simulator.light_mass, cell, twins, flips, seed, min(effort, 1)
+            ).firsts()
+            firsts = [search.chained(search.start, light[0].grasps, _FINAL_TRIALS, release=True)[0]]
+        report(_check_hold(search, firsts[0].grasps[0], weight))
+    best, beam, history = firsts[0], firsts, list(firsts)
+    for _ in range(count - 1):
+        beam = sorted(
+            (each for chain in beam for each in search.following(chain)), key=lambda each: -each.score
+        )
+        if not beam or beam[0].score <= best.score:
+            break
+        best, beam, history = beam[0], beam[:1], history + beam
+    for length in range(1, len(best.grasps) + 1):
+        chain = next(each for each in history if np.array_equal(each.grasps, best.grasps[:length]))
+        report(f"grasp {length}: {search.describe(chain)}")
+    flips = flips if best.tells else []
+    grasps = np.concatenate([best.grasps, firsts[0].grasps])
+    grasps = np.concatenate([grasps, *(geometry.compose(grasps, np.array(flip)) for flip in flips)])
     regions: list[Region] = []
-    error = np.inf
-    for number in range(1, count + 1):
-        pool = _candidates(simulator, judge, rng)
-        grasp, merits = _best(
-            judge, np.concatenate([_turned(judge, regions[0].centre), pool]) if regions else pool
+    for grasp in grasps:
+        alike = (np.abs(each.to_unit(twins.nearest(grasp, each.centre))).max() for each in regions)
+        if min(alike, default=1) > 1 / 8:
+            regions.append(Region(grasp, cell.half_widths, simulator.object.pivot))
+    return FaceGrasps(simulator, regions, best.grasps, flips)
+
+
+class _Search:
+    def __init__(
+        self,
+        simulator: PhysicsSimulator,
+        mass: float,
+        cell: CellErrors,
+        twins: Twins,
+        flips: Sequence[Sequence[float]],
+        seed: int,
+        effort: float,
+    ) -> None:
+        self.simulator, self.cell, self._flips, self._effort = simulator, cell, flips, effort
+        self.trials, self._rng = Trials(simulator, mass, cell, twins, seed), np.random.default_rng(seed)
+        self._pool = Pool(self.trials, cell.clearance(simulator.height))
+        self.start = _Chain(np.empty((0, 7)), self.trials.errors)
+        self._candidates = np.empty((0, 7))
+
+    def firsts(self) -> list[_Chain]:
+        """The best first squeezes. Two jaws come from above, where an arm turns on the spot, if that holds."""
+        hand, obj, found = self.simulator.hand, self.simulator.object, list[_Chain]()
+        for slanted in (True,) if len(hand.measured) > 1 else (False, True):
+            pool = self._pool.draw(
+                int(_POOL * (1 + slanted) * self._effort**0.5) + 8, self._rng, slanted=slanted
+            )
+            if len(pool):
+                chains = self._best(self.start, pool, _BEAM)
+                if not found or chains[0].score > found[0].score:
+                    found, self._candidates = chains, pool
+                if found[0].holds >= _SHOULD_HOLD:
+                    break
+        if not found:
+            size = " × ".join(f"{1000 * side:.0f}" for side in obj.mesh.extents)
+            raise ConfigError(
+                f"found no grasp of {obj.name} ({size} mm) by {hand.name}: it does not fit the open hand, or "
+                f"the fingers cannot reach it and stay {1000 * self._pool.clearance:g} mm above the table. "
+                "Check the scale, try a smaller --clearance-mm or another --support-plane, or give --grasp"
+            )
+        return found
+
+    def following(self, chain: _Chain) -> list[_Chain]:
+        """The best way to go on, from any side of a symmetric part."""
+        up, turns = self.simulator.support.normal, self.trials.twins.turns
+        turns = turns[geometry.rotate(turns[:, 3:], up) @ up > UPRIGHT]
+        yaws = geometry.to_rotvec(turns[:, 3:]) @ up
+        period = np.pi * (3 - len(self._pool.axes.twins))
+        sides = np.unique(np.round(yaws % period / period * 24) % 24, return_index=True)[1]
+        turns = turns[sides[:: -(-len(sides) // _SIDES)]]
+        pool = np.concatenate([chain.grasps, self._candidates])[
+            : max(len(self._candidates) // len(turns), 12)
+        ]
+        return self._best(chain, geometry.compose(pool[:, None], turns).reshape(-1, 7), 1)
+
+    def chained(self, chain: _Chain, poses: Array, count: int, *, release: bool = False) -> list[_Chain]:
+        """The chain with each of poses [N, 7] after it, in `count` trials."""
+        found, radius = (
+            self.trials.outcomes(poses, chain.resting, count, release=release),
+            self.simulator.object.radius,
         )
-        if not regions:
-            if merits.holds[0] < _MUST_HOLD:  # too seldom to rank by, so take what suits a light part
-                grasp = _best(Judge(simulator, min(weight, simulator.light_mass), CAMERA, seed), pool)[0]
-                merits = judge.merits(grasp[None], _FINAL_TRIALS)
-            report(_check_hold(simulator, grasp, weight))
-        elif merits.position_error[0] > _GAIN * error or merits.holds[0] < _MUST_HOLD:
-            break
-        error = merits.position_error[0]
-        report(f"grasp {number}: {_describe(merits, judge.mishaps(grasp[None], 1024, 1.0)[0, 0])}")
-        seen = geometry.compose(geometry.compose(judge.axes.twins, grasp)[:, None], twins).reshape(-1, 7)
-        if not any((np.abs(region.to_unit(seen)).max(axis=1) < 0.5).any() for region in regions):
-            regions.append(region_around(grasp, obj.pivot))
-        if error < _GOOD_ENOUGH:
-            break
-        judge = Judge(simulator, weight, merits.left[0], seed, last=grasp)
-    return regions
-
-
-def _candidates(simulator: PhysicsSimulator, judge: Judge, rng: np.random.Generator) -> Array:
-    """Grasps [N, 7] that clear the table, in which every finger meets the part, centred on it."""
-    hand, obj = simulator.hand, simulator.object
-    poses = judge.raised(draw_candidates(judge.axes, obj, simulator.table, _DRAWN, rng))
-    table = simulator.fixed.run(poses, stability=False)
-    touching = np.where(table.valid, (table.angles < hand.closed_angle).sum(axis=1), 0)
-    poses = poses[touching >= max(touching.max(), 1)][: 4 * _CENTRED]
-    if not len(poses):
-        size = " × ".join(f"{1000 * side:.0f}" for side in obj.mesh.extents)
-        raise ConfigError(
-            f"found no grasp of {obj.name} ({size} mm) by {hand.name}: it does not fit the open hand, or the "
-            f"fingers cannot reach it and stay {1000 * TABLE_GAP:g} mm above the table. Check the scale, try "
-            "another --support-plane, or give a grasp with --grasp"
+        shares = found.sound / np.maximum(found.sound.sum(axis=1, keepdims=True), 1)
+        scaled = found.held * np.repeat([1, radius / 2], 3)  # about how far the surface is off
+        variances = np.linalg.eigvalsh(np.einsum("nk,nki,nkj->nij", shares, scaled, scaled)).clip(0)
+        # As it is, and without its worst direction, which a touch or a tolerance by axis may take away.
+        needed = 2 * np.sqrt([variances.sum(axis=1), variances[:, :-1].sum(axis=1)]) + _TOLERANCES[0]
+        fits = (
+            (1 - np.log(needed / _TOLERANCES[0]) / np.log(_TOLERANCES[1] / _TOLERANCES[0]))
+            .clip(0)
+            .mean(axis=0)
         )
-    poses[::2] = judge.deepened(poses[::2])
-    poses = poses[
-        np.argsort(judge.mishaps(poses, 8).sum(axis=0) + rng.uniform(0, 0.6, len(poses)))[:_CENTRED]
-    ]
-    for _ in range(2):
-        poses = _centred(judge, poses)
-    return poses
+        sound, collides = chain.sound * found.sound.mean(axis=1), chain.collides + found.collides
+        tells, length = self._tell(poses, chain) | chain.tells, len(chain.grasps) + 1
+        trusted = 1 - Settings.flip_probability * (bool(self._flips) & ~tells)
+        # A sequence that goes astray is begun once more.
+        scores = fits * trusted * found.holds * (1 - (1 - sound) ** 2) - Settings.collision_cost * collides
+        scores -= Settings.action_cost * length / np.maximum(sound, 1 / count)
+        mm, deg = np.sqrt(np.einsum("nk,nkai->an", shares, found.held.reshape(*shares.shape, 2, 3) ** 2))
+        rows = zip(
+            poses,
+            found.resting,
+            sound,
+            collides,
+            tells,
+            found.holds,
+            1000 * mm,
+            np.degrees(deg),
+            scores,
+            strict=True,
+        )
+        return [_Chain(np.vstack([chain.grasps, pose]), *rest) for pose, *rest in rows]
+
+    def describe(self, chain: _Chain) -> str:
+        closing, _, approach = self._pool.directions(chain.grasps[-1:])[0]
+        closing = geometry.rotate(self.simulator.table[3:], closing)
+        closing = " ".join(
+            f"{each + 0:g}" for each in (closing * np.sign(closing[np.abs(closing).argmax()])).round(2)
+        )
+        slant = np.degrees(np.arccos(np.clip(-approach[2], -1, 1)))
+        return (
+            f"closing along {closing}, {slant:.0f}° from above. So far {chain.collides:.1%} collide and "
+            f"{1 - chain.sound:.0%} go astray; it leaves about {chain.mm:.2f} mm and {chain.deg:.1f}° unknown"
+        )
+
+    def _best(self, chain: _Chain, pool: Array, count: int) -> list[_Chain]:
+        """The `count` best grasps in or near the pool to follow the chain, halved again and again."""
+
+        def best(poses: Array, trials: int, kept: int) -> Array:
+            scores = [each.score for each in self.chained(chain, poses, trials)]
+            return poses[np.argsort(np.negative(scores), kind="stable")[:kept]]
+
+        scale = max(self._effort, 1 / 4)
+        for trials, kept in _ROUNDS:
+            pool = best(pool, trials, max(int(kept * scale), count))
+        near = pool[:1]
+        for step in _STEPS if self._effort > 1 / 2 else ():
+            near = best(np.concatenate([near, self._pool.neighbours(near, step)]), _ROUNDS[-1][0], 1)
+        # A move that was chosen on few trials may be for the worse, so the unmoved grasps stay in.
+        pool = np.concatenate([pool, self._pool.centred(near)])
+        chains = sorted(
+            self.chained(chain, pool, int(_FINAL_TRIALS * scale), release=True), key=lambda each: -each.score
+        )
+        distinct = self._pool.distinct(np.array([each.grasps[-1] for each in chains]))
+        return [each for each in chains if (distinct == each.grasps[-1]).all(axis=1).any()][:count]
+
+    def _tell(self, poses: Array, chain: _Chain) -> np.ndarray:
+        """Whether [N] each grasp's readings on the near twin are clear of those on the part, in every trial."""
+        if not self._flips or chain.tells:
+            return np.zeros(len(poses), bool)
+        errors, hand = 2 * chain.resting[:4], self.simulator.hand
+        own, flipped = (
+            self.trials.run(each, errors, 0).angles.reshape(len(poses), len(errors), -1)
+            for each in (poses, geometry.compose(poses, np.array(self._flips[0])))
+        )
+        # A reading's zero is unknown at first, and is off by several of the driver's steps.
+        return (
+            np.abs(own[:, :, None] - flipped[:, None]).max(axis=3).min(axis=(1, 2))
+            > 24 * READING_STD * hand.closed_angle
+        )
 
 
-def _turned(judge: Judge, grasp: Array) -> Array:
-    """A grasp turned about the vertical, at its own height and lower: the natural ones to follow it."""
-    moves = [[0, 0, lower, 0, 0, yaw] for lower in (0.004, 0.01) for yaw in np.radians(range(15, 180, 15))]
-    return _centred(judge, judge.raised(judge.moved(grasp[None], np.array(moves))))
-
-
-def _centred(judge: Judge, poses: Array) -> Array:
-    """Each grasp with the part as closing leaves it: turned on the table, and centred by the fingers."""
-    moves = np.nan_to_num(judge.deviations(judge.squeezed(poses), poses))
-    closing = judge.directions(poses)[:, 0]
-    shifts = closing * np.sum(closing * moves[:, :3], axis=1, keepdims=True)
-    return judge.moved(poses, np.hstack([shifts, moves[:, 3:] * [0, 0, 1]]))
-
-
-def _best(judge: Judge, pool: Array) -> tuple[Array, Merits]:
-    """The best grasp [7] in or near the pool, and its merits."""
-    risks = judge.mishaps(pool, 32).sum(axis=0)
-    poses = pool[risks <= risks.min() + judge.tolerated][:_ENTRANTS]
-    for trials, kept in _ROUNDS:
-        poses = poses[np.argsort(judge.costs(poses, trials), kind="stable")[:kept]]
-    unmoved = poses[:2]  # moves that were chosen on few trials may be for the worse
-    for step, trials, kept in _STEPS:
-        moves = np.zeros((len(poses), 4, 6))
-        moves[:, :3, :3], moves[:, 3, 5] = step * judge.directions(poses), step / _TURNING_RADIUS
-        near = judge.moved(poses[:, None], np.concatenate([moves, -moves], axis=1)).reshape(-1, 7)
-        near = np.concatenate([poses, judge.raised(near)])
-        poses = near[np.argsort(judge.costs(near, trials), kind="stable")[:kept]]
-    poses = np.concatenate([poses, _centred(judge, poses), unmoved])
-    finalists = [judge.merits(pose[None], _FINAL_TRIALS) for pose in poses]
-    costs = np.array([judge.cost(merits)[0] for merits in finalists])
-    costs[: -len(unmoved)] += _CHANCE_GAIN
-    winner = int(np.argmin(costs))
-    return poses[winner], finalists[winner]
-
-
-def _check_hold(simulator: PhysicsSimulator, grasp: Array, mass: float) -> str:
-    """How often the best grasp holds, and if not nearly always, what it would bear. Seldom is an error."""
+def _check_hold(search: _Search, grasp: Array, mass: float) -> str:
+    """How often the best grasp holds, and what it would bear. Seldom is an error."""
+    simulator = search.simulator
 
     def share(factor: float) -> float:
-        grasps = Judge(simulator, factor * mass, CAMERA, 0).trials(grasp[None], 48, np.array([LOAD]))
+        trials = Trials(simulator, factor * mass, search.cell, search.trials.twins, 0)
+        grasps = trials.run(grasp[None], trials.errors[:48])
         return float(grasps.held.sum() / max(grasps.valid.sum(), 1))
 
     hand, held = simulator.hand, share(1)
@@ -146,14 +284,8 @@ def _check_hold(simulator: PhysicsSimulator, grasp: Array, mass: float) -> str:
     )
     if held >= _SHOULD_HOLD:
         return message
-    borne = next(
-        (
-            factor
-            for factor in 0.7 ** np.arange(1, 20)
-            if factor * mass > MASSES[0] and share(factor) >= _SHOULD_HOLD
-        ),
-        None,
-    )
+    factors = 0.7 ** np.arange(1, 20)
+    borne = next((each for each in factors if each * mass > MASSES[0] and share(each) >= _SHOULD_HOLD), None)
     cause = (
         f"it would hold about {borne * mass:.2g} kg. Check the mass, and the hand file's stall_effort "
         f"({simulator.drive.effort:.3g}{'' if hand.stall_effort else ', guessed'}) and friction "
@@ -164,12 +296,3 @@ def _check_hold(simulator: PhysicsSimulator, grasp: Array, mass: float) -> str:
     if held < _MUST_HOLD:
         raise ConfigError(f"{message}: {cause}")
     return f"{message}: {cause}"
-
-
-def _describe(merits: Merits, collides: float) -> str:
-    return (
-        f"{collides:.1%} collide, {merits.holds[0]:.0%} hold at up to three times the weight; it pushes "
-        f"the part {1000 * merits.push[0]:.1f} mm and tips it {np.degrees(merits.tip[0]):.1f}°, and "
-        f"leaves about {1000 * merits.position_error[0]:.1f} mm and "
-        f"{np.degrees(merits.angle_error[0]):.1f}° unknown"
-    )

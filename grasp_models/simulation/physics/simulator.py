@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import joblib
 import numpy as np
@@ -15,11 +16,13 @@ from grasp_models.descriptions.parts.objects import GraspObject
 from grasp_models.geometry import Array
 from grasp_models.io.tables import GraspTable
 from grasp_models.simulation.physics.conditions import (
+    FRICTION,
     Conditions,
     Drive,
     check_masses,
     draw_conditions,
     measured_ratio,
+    nominal_conditions,
 )
 from grasp_models.simulation.physics.grasps import PhysicsGrasps
 from grasp_models.simulation.physics.mjcf import scene_xml
@@ -44,12 +47,16 @@ class _Scene:
     radius: float
     table: Array  # [7] in the object's frame
 
-    def simulate(self, poses: Array, starts: Array, conditions: Array, loads: Array, release: bool) -> Array:
-        """[N, 22 + F]: the gripped, released and lifted poses, 1 if it held, and the angles."""
+    def world(self) -> World:
+        """This thread's."""
         if getattr(_per_thread, "xml", None) != self.xml:
             _per_thread.world = World(self.xml, self.hand, self.centre, self.radius)
             _per_thread.xml = self.xml
-        world: World = _per_thread.world
+        return _per_thread.world
+
+    def simulate(self, poses: Array, starts: Array, conditions: Array, loads: Array, release: bool) -> Array:
+        """[N, 22 + F]: the gripped, released and lifted poses, 1 if it held, and the angles."""
+        world = self.world()
         rows = np.full((len(poses), 22 + len(self.hand.measured)), np.nan)
         for row, pose, start, drawn, load in zip(rows, poses, starts, conditions, loads, strict=True):
             world.configure(Conditions.from_row(drawn))
@@ -82,11 +89,48 @@ class PhysicsSimulator:
         self.hand, self.object, self.drive = hand, obj, Drive.of(hand)
         self.lever = self.drive.lever * measured_ratio(hand)
         self.force = self.drive.effort / self.drive.lever
-        self.support = settle(obj, support)
-        self.fixed, self.clearance = Simulator(hand, obj), Clearance(hand, self.support)
-        self.pieces = convex_pieces(obj.mesh)
-        self.table = table_in_object(obj, self.support)
+        self._rest_on(support)
+        self.fixed, self.pieces = Simulator(hand, obj), convex_pieces(obj.mesh)
         self._scene = _Scene(scene_xml(hand, obj, self.pieces), hand, obj.centre, obj.radius, self.table)
+
+    def on(self, support: SupportPlane) -> "PhysicsSimulator":
+        """The same with another face down."""
+        other = copy(self)
+        other._rest_on(support)
+        other._scene = replace(self._scene, table=other.table)
+        return other
+
+    def _rest_on(self, support: SupportPlane) -> None:
+        self.support = settle(self.object, support)
+        self.clearance, self.table = (
+            Clearance(self.hand, self.support),
+            table_in_object(self.object, self.support),
+        )
+
+    @property
+    def height(self) -> float:
+        """Of the resting part, m."""
+        return float((self.object.mesh.vertices @ self.support.normal).max() - self.support.offset)
+
+    def twist_limit(self, pose: Array, mass: float) -> tuple[list[float], float]:
+        """Of the grasp at an object-in-palm pose [7]: the middle [3] of its contacts, and the torque in N m
+        about it that slippery fingers bear about their worst axis.
+        """
+        if np.isnan(start := self.starts(pose[None])[0]):
+            return [], 0.0
+        world, conditions = self._scene.world(), nominal_conditions(self.hand, mass)
+        world.configure(conditions := replace(conditions, friction=FRICTION[0] * conditions.friction))
+        world.part = pose
+        world.set_table(table := geometry.compose(pose, self.table))
+        world.motors.place(start)
+        world.close()
+        if not world.lift(table) or not len((contacts := world.contacts())[0]):
+            return [], 0.0
+        points, forces = contacts
+        middle = np.average(points, axis=0, weights=forces)
+        axes = np.linalg.eigh(((points - middle).T * forces) @ (points - middle))[1].T
+        arms = np.linalg.norm(np.cross(axes[:, None], points - middle), axis=2) + conditions.pad_radius
+        return middle.round(6).tolist(), float(conditions.friction * (arms @ forces).min())
 
     @property
     def light_mass(self) -> float:

@@ -124,6 +124,12 @@ class World:
             self.motors.place(0)
             self._settle(2.0)
 
+    def contacts(self) -> tuple[Array, Array]:
+        """The places [C, 3] and the normal forces [C] of the contacts that press."""
+        contact = self.data.contact
+        forces = np.where(contact.efc_address >= 0, self.data.efc_force[contact.efc_address], 0)
+        return contact.pos[forces > 0], forces[forces > 0]
+
     def run(self, seconds: float) -> Iterator[float]:
         """Step for so long, and give the time every few steps."""
         tick = _STEPS * self.model.opt.timestep

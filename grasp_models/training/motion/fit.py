@@ -8,12 +8,12 @@ from grasp_models.geometry import Array
 from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
 from grasp_models.simulation import PhysicsGrasps
+from grasp_models.simulation.physics.trials import UPRIGHT
 from grasp_models.training.motion.frames import Frames
-from grasp_models.training.motion.sampling import UPRIGHT
 from grasp_models.training.motion.trainer import Design, Network, train
 
 _MOVE_UNIT = 0.005  # m
-_LEAST_FEATURE_SCALES = np.array([0.005] * 6 + [0.05] * 5)
+_LEAST_FEATURE_SCALES = np.array([0.003] * 6 + [0.03] * 5)
 _OFF_CONTACT = 0.0015  # m: the largest standard deviation of a filter's gripped pose about the simulator's
 _ON_TABLE = np.array([1, 1, 0.1, 0.1, 0.1, 1])  # a part at rest can hardly be off in height or tilt
 _FURTHEST_MOVE = 60.0  # units; a part that flew further is learned as if it had stopped there
@@ -26,12 +26,21 @@ _HOLD = Design((32, 32), components=0, passes=40, prior=6)
 class Scaling:
     """From the frames' features and moves to what the networks see."""
 
-    feature_centres: Array  # [F]
+    feature_centres: Array  # [G, F] those of each grasp that the motion is learned about
     feature_scales: Array  # [F]
     move_units: Array  # [6]
     mass_range: tuple[float, float]  # kg; the networks see the log of a mass over the geometric mean of these
     # [6, 6] from a gripped move to where the part would stand if it only tipped back onto its foot.
     settling: Array
+
+    def inputs(self, features: Array) -> Array:
+        """[N, G (F + 1)]: a 1 and the scaled offsets from the nearest grasp in its place, and zeros elsewhere.
+
+        Each grasp thus has first-layer weights of its own, on a scale of millimetres, however far apart they are.
+        """
+        offsets = (features[:, None] - self.feature_centres) / self.feature_scales
+        nearest = np.eye(offsets.shape[1])[(offsets**2).sum(axis=2).argmin(axis=1)]
+        return np.hstack([nearest, (offsets * nearest[..., None]).reshape(len(features), -1)])
 
     def log_mass(self, mass: Array) -> Array:
         return np.log(np.clip(mass, *self.mass_range)) - np.log(self.mass_range).mean()
@@ -54,6 +63,7 @@ def fit_motion(
     held_out: int,
     frames: Frames,
     *,
+    centres: Array,
     height: float,
     radius: float,
     mass_range: tuple[float, float],
@@ -64,6 +74,7 @@ def fit_motion(
 
     Args:
         masses: [N] kg, as a user would have stated them.
+        centres: [G, 7] the grasps that the poses were drawn about.
         height: Of the part's centre above the table, in m.
         radius: The part's, in m.
         error: The simulator's own, in m. Every move is blurred by it, so no spread is learned to be less.
@@ -76,10 +87,15 @@ def fit_motion(
         released[stands, 2:5] = 0
     settling = np.diag([1.0, 1, 0, 0, 0, 1])
     settling[[0, 1], [4, 3]] = -height, height
-    scales = np.maximum(features.std(axis=0), _LEAST_FEATURE_SCALES[: frames.width])
+    middles = frames.measure(centres, centres)[0]
+    scales = _LEAST_FEATURE_SCALES[: frames.width] * np.where(np.arange(frames.width) < 9, 1, frames.folds)
+    scales = np.minimum(scales, 1)
+    offsets = (features[:, None] - middles) / scales
+    offsets = offsets[np.arange(len(offsets)), (offsets**2).sum(axis=2).argmin(axis=1)]
+    scales = scales * np.maximum(offsets.std(axis=0), 1)
     units = _MOVE_UNIT * np.repeat([1, 2 / radius], 3)  # contacts lie about half a radius from the centre
-    scaling = Scaling(features.mean(axis=0), scales, units, mass_range, settling)
-    features, log_mass = (features - scaling.feature_centres) / scales, scaling.log_mass(masses)[:, None]
+    scaling = Scaling(middles, scales, units, mass_range, settling)
+    features, log_mass = scaling.inputs(features).astype(np.float32), scaling.log_mass(masses)[:, None]
     rest = ((released - gripped @ settling.T) / units).clip(-_FURTHEST_MOVE, _FURTHEST_MOVE)
     gripped, blur = (gripped / units).clip(-_FURTHEST_MOVE, _FURTHEST_MOVE), error / _MOVE_UNIT
 

@@ -18,7 +18,6 @@ from grasp_models.geometry import Array
 from grasp_models.model import open_session
 from grasp_models.training.graph import GraphBuilder, to_model
 
-MOST_FOLDS = 12  # a part with more turns about the vertical counts as round
 _TINY = 1e-10
 _CHUNK = 4096
 _UNITS = np.eye(4)
@@ -44,7 +43,7 @@ class Frames:
     centre: Array  # [3] in the object's frame, on the axis of its symmetries
     up: Array  # [3] in the object's frame
     forward: Array  # [3] in the palm's frame, far from the vertical in every grasp
-    folds: int  # turns about the vertical that leave the part unchanged, the identity included
+    folds: int  # turns about the vertical that leave the part unchanged, the identity included; 0: any
 
     @classmethod
     def for_grasps(cls, centre: Array, up: Array, folds: int, grasps: Array) -> "Frames":
@@ -71,7 +70,7 @@ class Frames:
     @property
     def width(self) -> int:
         """The number of features."""
-        return 9 if self.folds > MOST_FOLDS else 11
+        return 11 if self.folds else 9
 
     def add_view(self, g: GraphBuilder, poses: str) -> View:
         """Append the nodes that read resting poses [N, 7]."""
@@ -88,7 +87,7 @@ class Frames:
         forward = _add_bilinear(g, left, up, np.cross(np.eye(3)[:, None], np.eye(3)).transpose(2, 0, 1))
         axes = g.op("Concat", forward, left, up, axis=0)
         features = [centre, _add_bilinear(g, axes, centre, _INTO[:3, :, :3]), up]
-        if self.folds <= MOST_FOLDS:
+        if self.folds:
             features.append(_add_power(g, heading, self.folds))
         return View(quaternion, centre, axes, g.op("Concat", *features, axis=0))
 

@@ -52,10 +52,24 @@ def _start(name: str, motion: Motion) -> tuple[GraphBuilder, View, str, str]:
     """A graph with its inputs, the view of `before`, its scaled features, and the scaled mass."""
     g, scaling = GraphBuilder({key: 1 if key == "mass" else 7 for key in MOTION_GRAPHS[name]}), motion.scaling
     view = motion.frames.add_view(g, "before")
-    gains = 1 / scaling.feature_scales
-    features = g.op("Gemm", np.diag(gains), view.features, (-gains * scaling.feature_centres)[:, None])
+    features = _add_inputs(g, view.features, scaling)
     mass = g.op("Clip", g.op("Transpose", "mass"), *map(float, scaling.mass_range))
     return g, view, features, g.op("Sub", g.op("Log", mass), np.log(scaling.mass_range).mean())
+
+
+def _add_inputs(g: GraphBuilder, features: str, scaling: Scaling) -> str:
+    """As `Scaling.inputs`."""
+    (count, width), gains = scaling.feature_centres.shape, 1 / scaling.feature_scales
+    offsets = g.op(
+        "Gemm",
+        np.tile(np.diag(gains), (count, 1)),
+        features,
+        (-gains * scaling.feature_centres).reshape(-1, 1),
+    )
+    blocks = np.repeat(np.eye(count), width, axis=1)
+    index = g.op("ArgMin", g.op("MatMul", blocks, g.op("Mul", offsets, offsets)), axis=0)
+    nearest = g.op("Cast", g.op("Equal", index, np.arange(count)[:, None]), to=onnx.TensorProto.FLOAT)
+    return g.op("Concat", nearest, g.op("Mul", offsets, g.op("MatMul", blocks.T, nearest)), axis=0)
 
 
 def _add_network(g: GraphBuilder, layers: list[Array], inputs: list[str]) -> str:

@@ -1,105 +1,119 @@
 """From a physics simulator to a loose part's motion graphs, and what a model file says about them."""
 
 import logging
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from grasp_models import geometry
 from grasp_models.geometry import Array
-from grasp_models.metadata import MotionInfo
+from grasp_models.metadata import MotionInfo, Squeeze
 from grasp_models.model import GraspModel, MotionGraphs
 from grasp_models.progress import progress_bar
-from grasp_models.region import Region
 from grasp_models.simulation import PhysicsGrasps, PhysicsSimulator
 from grasp_models.simulation.kernels.clearance import STOP_GAP
+from grasp_models.simulation.physics.cell_errors import CellErrors
+from grasp_models.simulation.physics.search import FaceGrasps
+from grasp_models.simulation.physics.trials import UPRIGHT
 from grasp_models.training.fitted import missed
 from grasp_models.training.metrics import INTERVAL_90, reliability
 from grasp_models.training.motion.fit import fit_motion
 from grasp_models.training.motion.frames import Frames
 from grasp_models.training.motion.graphs import motion_graphs
-from grasp_models.training.motion.sampling import UPRIGHT, draw_masses, draw_poses, mass_range
+from grasp_models.training.motion.sampling import draw_masses, draw_poses, mass_range
+from grasp_models.twins import Twins
 
 log = logging.getLogger(__name__)
 
-GRASPS = 30_000  # over all regions, at effort 1
+GRASPS = 24_000  # over all regions, at effort 1
 _HELD_OUT = 0.08
 _LEAST_ERROR = 5e-5  # m
 _MEDIAN_TO_STD = 1.4826
 
 
-class LearnedMotion(NamedTuple):
+class FaceMotion(NamedTuple):
     info: MotionInfo
     graphs: dict[str, bytes]
     grasps: PhysicsGrasps
 
 
 def learn_motion(
-    physics: PhysicsSimulator,
-    regions: Sequence[Region],
-    symmetries: Sequence[Sequence[float]],
-    mass: float | None,
-    effort: float,
-    seed: int,
-) -> LearnedMotion:
-    """Simulate grasps in the regions, and learn from them. `mass` is in kg, or None where it is not known."""
-    rng, span = np.random.default_rng(seed), mass_range(physics, mass)
-    # A quick build spends relatively more here, since no `lift` comes of a poorly known motion.
-    poses = draw_poses(physics, regions, int(max(effort, effort**0.5) * GRASPS), rng)
+    face: FaceGrasps, cell: CellErrors, twins: Twins, mass: float | None, effort: float, seed: int, slots: int
+) -> FaceMotion:
+    """Simulate grasps in the face's regions, and learn from them.
+
+    `mass` is in kg, or None where it is not known. The networks have room for `slots` regions.
+    """
+    physics, rng = face.simulator, np.random.default_rng(seed)
+    part, up, span = physics.object, physics.support.normal, mass_range(physics, mass)
+    poses = draw_poses(face, cell, int(effort * GRASPS), rng)
     stated, masses = draw_masses(mass, span, len(poses), rng)
     log.info("simulating %s grasps under physics", f"{len(poses):,}")
     with progress_bar(len(poses), "simulating", " grasps") as bar:
         grasps = physics.run(poses, masses, seed=seed, progress=bar.update)
-    return learn_from(physics, grasps[grasps.valid], stated[grasps.valid], span, symmetries, seed)
+    grasps, stated = grasps[grasps.valid], stated[grasps.valid]
+    # A round part that rolls has not tipped, and one that spins has not moved.
+    grasps = replace(
+        grasps,
+        **{name: twins.rolled(getattr(grasps, name), grasps.before) for name in ("gripped", "released")},
+    )
 
-
-def learn_from(
-    physics: PhysicsSimulator,
-    grasps: PhysicsGrasps,
-    stated: Array,
-    span: tuple[float, float],
-    symmetries: Sequence[Sequence[float]],
-    seed: int,
-) -> LearnedMotion:
-    """From valid grasps in a random order, their `stated` masses [N], and the range of those."""
-    part, up = physics.object, physics.support.normal
-    turns = np.reshape(symmetries, (-1, 7))
-    turns = turns[geometry.rotate(turns[:, 3:], up) @ up > UPRIGHT]
-    least_turn = geometry.distance(turns, geometry.IDENTITY)[1].min(initial=2 * np.pi)
-    frames = Frames.for_grasps(part.centre, up, round(2 * np.pi / least_turn), grasps.before)
-    spare, error = int(_HELD_OUT * len(grasps)), simulator_error(physics, grasps)
+    turns = twins.turns[1:][geometry.rotate(twins.turns[1:, 3:], up) @ up > UPRIGHT]
+    folds = round(2 * np.pi / geometry.distance(turns, geometry.IDENTITY)[1].min(initial=2 * np.pi))
+    centres = np.array([region.centre for region in face.regions])
+    frames = Frames.for_grasps(
+        part.centre, up, folds * (not (np.abs(twins.axes[:, 1] @ up) > UPRIGHT).any()), grasps.before
+    )
+    spare, (bias, scatter) = (
+        int(_HELD_OUT * len(grasps)),
+        simulator_errors(physics, grasps, stated < 2 * (mass or np.inf)),
+    )
     log.info("learning how the part moves")
-    height = float(part.centre @ up - physics.support.offset)
     motion = fit_motion(
         grasps,
         stated,
         spare,
         frames,
-        height=height,
+        centres=np.resize(centres, (slots, 7)),
+        height=float(part.centre @ up - physics.support.offset),
         radius=part.radius,
         mass_range=span,
-        error=error,
+        error=scatter,
         seed=seed,
     )
     graphs = motion_graphs(motion)
-    errors = {"simulator_mm": 1000 * error} | _score(
-        MotionGraphs(graphs), grasps[:spare], stated[:spare], part.centre
+    errors = {"simulator_mm": 1000 * scatter, "bias_mm": 1000 * bias}
+    errors |= _score(MotionGraphs(graphs), grasps[:spare], stated[:spare], part.centre)
+    squeezes = [
+        Squeeze(pose.round(9).tolist(), *physics.twist_limit(pose, mass or physics.light_mass))
+        for pose in centres
+    ]
+    info = MotionInfo(
+        [*up.tolist(), physics.support.offset],
+        list(span),
+        turns.tolist(),
+        rows=len(grasps),
+        errors=errors,
+        squeezes=squeezes,
+        sequence=face.sequence.round(9).tolist(),
     )
-    plane = [*up.tolist(), physics.support.offset]
-    info = MotionInfo(plane, list(span), turns.tolist(), rows=len(grasps), errors=errors)
-    return LearnedMotion(info, graphs, grasps)
+    return FaceMotion(info, graphs, grasps)
 
 
-def simulator_error(physics: PhysicsSimulator, grasps: PhysicsGrasps) -> float:
-    """How far the stalled fingers stand from the part's true surface, as a standard deviation in metres.
+def simulator_errors(
+    physics: PhysicsSimulator, grasps: PhysicsGrasps, usual: np.ndarray
+) -> tuple[float, float]:
+    """How far the stalled fingers stand from the part's true surface, in m: always, and from grasp to grasp.
 
     Soft contacts and the convex decomposition both add to it. A real hand differs by at least as much.
     """
     exact = physics.fixed.run(grasps.gripped, stability=False).angles
-    counted = grasps.held[:, None] & np.isfinite(exact) & ~missed(exact, physics.hand.closed_angle)
-    gaps = np.abs(physics.lever * (grasps.angles - exact)[counted] - STOP_GAP)
-    return max(_MEDIAN_TO_STD * float(np.median(gaps)) if len(gaps) else 0, _LEAST_ERROR)
+    counted = (grasps.held & usual)[:, None] & np.isfinite(exact) & ~missed(exact, physics.hand.closed_angle)
+    if not len(gaps := physics.lever * (grasps.angles - exact)[counted] - STOP_GAP):
+        return _LEAST_ERROR, _LEAST_ERROR
+    scatter = _MEDIAN_TO_STD * float(np.median(np.abs(gaps - np.median(gaps))))
+    return max(_MEDIAN_TO_STD * float(np.median(np.abs(gaps))), _LEAST_ERROR), max(scatter, _LEAST_ERROR)
 
 
 def reading_std(model: GraspModel, grasps: PhysicsGrasps) -> float:
