@@ -44,12 +44,13 @@ class Cell:
 
     def begin(self, settings: Settings, calibrated: CalibratedErrors | None, index: int) -> ConstantErrors:
         """The prior with which a part of that model starts."""
-        give, faces = give_of(self._models[0], settings), self._models[index].info.faces
-        # What the simulator always gets wrong about a grasp acts as an error of the mounting does.
+        faces = self._models[index].info.faces
+        # What the simulator always gets wrong about a grasp acts as the mounting's error and the give do.
         bias_mm = max((face.errors.get("bias_mm", 0) for face in faces), default=0) * bool(
             settings.nudge is None
         )
         settings = replace(settings, mount_mm=float(np.hypot(settings.mount_mm, bias_mm)))
+        give = give_of(self._models[0], replace(settings, give_mm=min(max(settings.give_mm, bias_mm), 10)))
         errors, self._biases = ConstantErrors.of(settings, len(give), calibrated, give), self._next_biases
         if lessons := self._kept(index, errors, settings):
             errors = Nest.of(lessons, errors, self._twins(index, settings)).errors

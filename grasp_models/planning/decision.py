@@ -95,7 +95,9 @@ class Decision:
         reasons = [f"{load} with probability {verdict.probability:.2f}"]
         if tolerance:
             reasons[0] += f", and the pose is within {tolerance} with {self._fits:.2f}"
-        reasons += [f"the part may lie turned round, with {self.belief.flipped:.2f}"] * (self.belief.flipped > 1 - needed)
+        reasons += [f"the part may lie turned round, with {self.belief.flipped:.2f}"] * (
+            self.belief.flipped > 1 - needed
+        )
         reasons += [f"lift needs {needed:.2f}", self.estimate.note, self._blocked]
         holds, routes = verdict.probability >= needed, []
         if holds and self._fits >= needed and not self._blocked:

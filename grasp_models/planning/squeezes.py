@@ -34,6 +34,8 @@ def candidate_palms(
     twins = geometry.compose(body.to_mesh(now.centre), twins if every_twin or now.grip else twins[:1])
     known = [each.pose for each in face.squeezes] if face else model.info.grasps
     known = np.array(known or [region.centre for region in model.info.regions])
+    if face and not (every_twin or now.grip or settings.touch):  # `build` chose it on many more trials
+        known = known[:1]
     palms = geometry.compose(twins[:, None], geometry.invert(known)).reshape(-1, 7)
     if face is None:
         palms = np.concatenate(

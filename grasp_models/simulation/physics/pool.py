@@ -49,6 +49,15 @@ class Pool:
             geometry.relative(self.axes.frame, geometry.compose(poses, self._trials.frame))[:, 3:]
         )
 
+    def awkward(self, poses: Array) -> Array:
+        """How far [N] each is from deep and central: 1 for a quarter of the part's radius or height."""
+        simulator, reach = self._simulator, self.axes.depths[1]
+        centres = geometry.relative(self.axes.frame, geometry.compose(poses, self._trials.frame))[:, :3]
+        beside, short = np.abs(centres[:, 1]), centres[:, 2] - reach
+        return 4 * (
+            beside / simulator.object.radius + (short - short.min()) / max(simulator.height, reach / 2)
+        )
+
     def raised(self, poses: Array) -> Array:
         """With the hand lifted as far as it and the arm need to clear the table."""
         simulator = self._simulator

@@ -235,9 +235,15 @@ class _Search:
     def _best(self, chain: _Chain, pool: Array, count: int) -> list[_Chain]:
         """The `count` best grasps in or near the pool to follow the chain, halved again and again."""
 
+        def ranked(poses: Array, trials: int, release: bool = False) -> list[_Chain]:
+            # Chance moves a score by this standard error. Within it, a deep and central grasp is taken.
+            chance = 1 / np.log(_TOLERANCES[1] / _TOLERANCES[0]) / np.sqrt(trials)
+            chains, awkward = self.chained(chain, poses, trials, release=release), self._pool.awkward(poses)
+            scores = np.array([each.score for each in chains]) - chance * awkward
+            return [chains[index] for index in np.argsort(-scores, kind="stable")]
+
         def best(poses: Array, trials: int, kept: int) -> Array:
-            scores = [each.score for each in self.chained(chain, poses, trials)]
-            return poses[np.argsort(np.negative(scores), kind="stable")[:kept]]
+            return np.array([each.grasps[-1] for each in ranked(poses, trials)[:kept]])
 
         scale = max(self._effort, 1 / 4)
         for trials, kept in _ROUNDS:
@@ -247,9 +253,7 @@ class _Search:
             near = best(np.concatenate([near, self._pool.neighbours(near, step)]), _ROUNDS[-1][0], 1)
         # A move that was chosen on few trials may be for the worse, so the unmoved grasps stay in.
         pool = np.concatenate([pool, self._pool.centred(near)])
-        chains = sorted(
-            self.chained(chain, pool, int(_FINAL_TRIALS * scale), release=True), key=lambda each: -each.score
-        )
+        chains = ranked(pool, int(_FINAL_TRIALS * scale), release=True)
         distinct = self._pool.distinct(np.array([each.grasps[-1] for each in chains]))
         return [each for each in chains if (distinct == each.grasps[-1]).all(axis=1).any()][:count]
 

@@ -15,7 +15,8 @@ from grasp_models.training.motion.trainer import Design, Network, train
 _MOVE_UNIT = 0.005  # m
 _LEAST_FEATURE_SCALES = np.array([0.003] * 6 + [0.03] * 5)
 _OFF_CONTACT = 0.0015  # m: the largest standard deviation of a filter's gripped pose about the simulator's
-_ON_TABLE = np.array([1, 1, 0.1, 0.1, 0.1, 1])  # a part at rest can hardly be off in height or tilt
+# Of the blur, in a release. The grip has had it in full, and a part at rest is hardly off in height or tilt.
+_RELEASED = np.array([0.3, 0.3, 0.1, 0.1, 0.1, 0.3])
 _FURTHEST_MOVE = 60.0  # units; a part that flew further is learned as if it had stopped there
 _GRIP = Design((64, 64, 64), components=3, passes=120, prior=30)
 _RELEASE = Design((48, 48), components=2, passes=40, prior=30)
@@ -111,7 +112,7 @@ def fit_motion(
 
     def release_batch(rows: np.ndarray, rng: np.random.Generator) -> tuple[Array, Array]:
         inputs = np.hstack([features[rows], log_mass[rows], seen_gripped(rows, rng)])
-        return inputs, rest[rows] + blur * _ON_TABLE * noise(rows, rng)
+        return inputs, rest[rows] + blur * _RELEASED * noise(rows, rng)
 
     def hold_batch(rows: np.ndarray, rng: np.random.Generator) -> tuple[Array, Array]:
         inputs = np.hstack([features[rows], seen_gripped(rows, rng)])

@@ -117,12 +117,15 @@ def simulator_errors(
 
 
 def reading_std(model: GraspModel, grasps: PhysicsGrasps) -> float:
-    """Of the readings about the model's contact angles at the gripped poses: ±1.645 of it holds 90%."""
+    """Of the readings about the model's contact angles at the gripped poses: ±1.645 of it holds 90%.
+
+    What all readings share is left out: that is the simulator's bias, which acts as a finger's give does.
+    """
     at_grip = model.predict(grasps.gripped)
     touched = ~missed(grasps.angles, model.info.hand.closed_angle) & (at_grip.miss_probability < 0.5)
     counted = touched & (at_grip.in_region > 0)[:, None] & grasps.held[:, None]
-    gaps = np.abs(grasps.angles - at_grip.contact_angles)[counted]
-    return float(np.quantile(gaps, 0.9) / INTERVAL_90) if len(gaps) else 0.0
+    gaps = (grasps.angles - at_grip.contact_angles)[counted]
+    return float(np.quantile(np.abs(gaps - np.median(gaps)), 0.9) / INTERVAL_90) if len(gaps) else 0.0
 
 
 def _score(motion: MotionGraphs, grasps: PhysicsGrasps, stated: Array, centre: Array) -> dict[str, float]:
