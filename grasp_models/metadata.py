@@ -97,6 +97,7 @@ class HandInfo:
     closing_speed: float = 0.0  # rad/s or m/s; 0: not given
     stall_effort: float = 0.0  # N m or N; 0: not given
     back_drivable: bool = False
+    inside: bool = False  # it grips by opening: its angle is 0 where the jaws are together
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ratios", self.ratios or [1.0] * len(self.joint_names))

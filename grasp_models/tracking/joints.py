@@ -27,8 +27,7 @@ class JointReader:
 
     def __init__(self, hand: HandInfo, settings: Settings) -> None:
         self.names = tuple(settings.joint_names or hand.joint_names)
-        self.signs = tuple(settings.joint_signs or hand.ratios)
-        self.offsets = settings.joint_offsets or tuple(hand.open_positions) or (0.0,) * len(self.names)
+        self.signs, self.offsets = _signs_and_offsets(hand, settings, len(self.names))
         self._hand, self._tolerance = hand, settings.spread_tolerance
         self._overtravel = Thresholds.of(settings, hand.closed_angle).overtravel
         self._axes = [  # where the driver's zero lies beyond the model's open hand, that stretch reads 0
@@ -102,6 +101,17 @@ class JointReader:
             elif min(abs(position - expected) for expected in allowed) > self._tolerance:
                 return f"{name} is at {position:.3g} rad, but the model was trained with {allowed[0]:.3g}"
         return ""
+
+
+def _signs_and_offsets(hand: HandInfo, settings: Settings, count: int) -> tuple[Angles, Angles]:
+    """The settings count from the hand's widest, so a driver's preset also serves a grip from inside."""
+
+    def from_other_end(signs: Angles, offsets: Angles) -> tuple[Angles, Angles]:
+        ends = (offset + sign * hand.closed_angle for sign, offset in zip(signs, offsets, strict=True))
+        return (tuple(-sign for sign in signs), tuple(ends)) if hand.inside else (signs, offsets)
+
+    signs, offsets = from_other_end(tuple(hand.ratios), tuple(hand.open_positions) or (0.0,) * count)
+    return from_other_end(settings.joint_signs or signs, settings.joint_offsets or offsets)
 
 
 def _expected_spread(hand: HandInfo, settings: Settings) -> dict[str, tuple[float, ...]]:
