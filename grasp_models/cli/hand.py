@@ -12,8 +12,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--plot", help="the picture of the hand, open and closed (default: the hand file as .png)"
     )
+    parser.add_argument("--palm", metavar="LINK", help="the palm's link (default: where the fingers branch)")
     parser.add_argument(
-        "--palm", metavar="LINK", help="the palm's link (default: where the tree first branches)"
+        "--finger",
+        metavar="JOINT",
+        action="append",
+        default=[],
+        help="a joint of a finger; repeat it for each motor (default: every branch of the palm)",
+    )
+    parser.add_argument(
+        "--travel",
+        type=float,
+        nargs=2,
+        metavar=("OPEN", "CLOSED"),
+        default=(),
+        help="positions of the first finger's measured joint (default: from its limits and the shapes)",
     )
     for option, form, text in (
         ("--package", "NAME=DIR", "the folder of a ROS package that is not found"),
@@ -31,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
 
     source = Path(args.urdf)
     drafting = source.suffix.lower() not in (".yaml", ".yml") and args.urdf not in built_in_hands()
-    if not drafting and (args.output or args.palm or args.package or args.xacro_arg):
+    if not drafting and any([args.output, args.palm, args.finger, args.travel, args.package, args.xacro_arg]):
         raise ConfigError(f"{source} is a hand file already, which is only drawn: give no option but --plot")
     if drafting and not source.is_file():
         raise ConfigError(f"{source}: no such file")
@@ -46,7 +59,9 @@ def run(args: argparse.Namespace) -> None:
     if plot.resolve() == Path(args.output).resolve():
         raise ConfigError(f"{plot}: the hand file and the picture need names of their own")
     packages = {name: Path(folder).expanduser() for name, folder in args.package}
-    text, hand = draft_hand_file(source, Path(args.output), args.palm, packages, dict(args.xacro_arg))
+    text, hand = draft_hand_file(
+        source, Path(args.output), args.palm, packages, dict(args.xacro_arg), args.finger, args.travel
+    )
     draw_hand(plot, hand)
     with keeping_earlier(args.output) as kept:
         write_atomically(args.output, text.encode())

@@ -13,10 +13,12 @@ import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull, QhullError
 
+from grasp_models.descriptions.relevance import relevance
 from grasp_models.geometry import Array
 
 TOLERANCE = 1e-4  # m: a piece that is nowhere worse than this stays whole
 MAX_PIECES = 40
+_FLAT = 0.1  # of a hollow's samples: as many on one plane are a face, and not a facet
 _FACES = 6000  # a finer mesh is decimated first
 _SAMPLES = 8000
 _JUDGED = 400  # samples, and hull vertices, by which a cut is judged
@@ -25,7 +27,7 @@ _JUDGED = 400  # samples, and hull vertices, by which a cut is judged
 @dataclass(frozen=True, eq=False)
 class _Piece:
     triangles: Array  # [T, 3, 3] the surface inside the cell
-    samples: Array  # [S, 6] points on it, evenly spread, and their normals
+    samples: Array  # [S, 7] points on it, evenly spread, their normals, and what their errors count
     walls: Array  # [W, 4] the cell is where normal · point + offset <= 0
     depths: Array  # [S] under the hull
 
@@ -34,19 +36,35 @@ class _Piece:
         """The root lets a shallow, wide error count beside a deep pocket, which fingers seldom reach."""
         return float(np.sqrt(np.maximum(self.depths - TOLERANCE, 0)).sum())
 
+    @property
+    def middle(self) -> Array:
+        """Of its error [3]."""
+        weights = np.sqrt(np.maximum(self.depths - TOLERANCE, 0))
+        return weights @ self.samples[:, :3] / weights.sum()
 
-def cut_up(mesh: trimesh.Trimesh) -> list[Array]:
-    """The vertices [V, 3] of each convex piece."""
+
+def cut_up(mesh: trimesh.Trimesh, ways: Array | None = None) -> list[Array]:
+    """The vertices [V, 3] of each convex piece. A hand's link has the directions [W, 3] in which it grips."""
     if len(mesh.faces) > _FACES:
         mesh = mesh.simplify_quadric_decimation(face_count=_FACES)
     points, faces = trimesh.sample.sample_surface(mesh, _SAMPLES, seed=0)
     outward = -1 if np.sum((points - points.mean(axis=0)) * mesh.face_normals[faces]) < 0 else 1
     triangles = np.array(mesh.triangles)[:, ::outward]
     samples = np.hstack([points, outward * mesh.face_normals[faces]])
+    weights = np.ones(len(samples)) if ways is None else relevance(triangles, samples, faces, ways)
+    samples = np.column_stack([samples, weights])
     pieces = [_piece(triangles, samples, np.empty((0, 4)))]
-    while len(pieces) < MAX_PIECES and (worst := max(pieces, key=lambda piece: piece.error)).error > 0:
+    for _ in range(MAX_PIECES - 1):
+        if not (worst := max(pieces, key=lambda piece: piece.error)).error > 0:
+            break
         pieces.remove(worst)
-        pieces += _halves(worst, _best_plane(worst))
+        if ways is None:
+            plane = _best_plane(worst, _planes_of_part(worst), worst.samples[:_JUDGED])
+        else:
+            plane = _best_plane(
+                worst, _planes_of_link(worst), worst.samples[worst.depths > TOLERANCE][:_JUDGED]
+            )
+        pieces += _halves(worst, plane)
     hulls = [
         _hull(np.vstack([piece.triangles.reshape(-1, 3), _inner_corners(piece, triangles)]))
         for piece in pieces
@@ -74,21 +92,37 @@ def _halves(piece: _Piece, plane: Array) -> list[_Piece]:
 
 def _behind(samples: Array, wall: Array) -> np.ndarray:
     """A sample in the wall belongs to the side that its solid is on."""
-    return (samples[:, :3] - 1e-7 * samples[:, 3:]) @ wall[:3] + wall[3] <= 0
+    return (samples[:, :3] - 1e-7 * samples[:, 3:6]) @ wall[:3] + wall[3] <= 0
 
 
-def _best_plane(piece: _Piece) -> Array:
-    """Among the tangent planes of deep samples, and planes across the piece's axes."""
+def _planes_of_part(piece: _Piece) -> list[Array]:
+    """The tangent planes of deep samples, and planes across the piece's axes."""
     samples, depths = piece.samples[:_JUDGED], piece.depths[:_JUDGED]
     deep = samples[
         np.argsort(-depths)[np.linspace(0, np.count_nonzero(depths > TOLERANCE) * 0.8, 4).astype(int)]
     ]
-    weights = np.sqrt(np.maximum(piece.depths - TOLERANCE, 0))
-    deepest, middle = piece.samples[piece.depths.argmax(), :3], weights @ piece.samples[:, :3] / weights.sum()
-    spread = samples[:, :3] - samples[:, :3].mean(axis=0)
+    deepest, spread = piece.samples[piece.depths.argmax(), :3], samples[:, :3] - samples[:, :3].mean(axis=0)
     axes = np.vstack([np.eye(3), np.linalg.eigh(spread.T @ spread)[1].T])
-    planes = [np.append(sample[3:], -sample[3:] @ sample[:3]) for sample in deep]
-    planes += [np.append(axis, -axis @ point) for axis in axes for point in (deepest, middle)]
+    planes = [np.append(sample[3:6], -sample[3:6] @ sample[:3]) for sample in deep]
+    return planes + [np.append(axis, -axis @ point) for axis in axes for point in (deepest, piece.middle)]
+
+
+def _planes_of_link(piece: _Piece) -> list[Array]:
+    """The planes of a hollow's wide flat faces, and one that halves it where it bends most.
+
+    Other planes would slice a hollow into thin layers, each of which has a small error and yet bridges it.
+    """
+    deep = piece.samples[piece.depths > TOLERANCE]
+    planes = np.column_stack([deep[:, 3:6], -np.einsum("si,si->s", deep[:, :3], deep[:, 3:6])])
+    _, firsts, counts = np.unique(
+        np.round(planes * [1, 1, 1, 100], 3), axis=0, return_index=True, return_counts=True
+    )
+    axis = np.linalg.eigh(np.cov(deep[:, 3:6].T, bias=True))[1][:, -1]
+    return [*planes[firsts[counts >= _FLAT * len(deep)]], np.append(axis, -axis @ piece.middle)]
+
+
+def _best_plane(piece: _Piece, planes: list[Array], samples: Array) -> Array:
+    """The one that leaves the least error at `samples`."""
     edges = np.stack([piece.triangles, np.roll(piece.triangles, 1, axis=1)], axis=2).reshape(-1, 2, 3)
     corners = np.unique(edges[:, 0], axis=0)
 
@@ -111,6 +145,12 @@ def _best_plane(piece: _Piece) -> Array:
     return min(planes, key=cost)
 
 
+def _halving_planes(samples: Array, middle: Array) -> list[Array]:
+    """Through a hollow's middle, across the two directions in which its normals vary most."""
+    normals = samples[:, 3:6] - samples[:, 3:6].mean(axis=0)
+    return [np.append(axis, -axis @ middle) for axis in np.linalg.eigh(normals.T @ normals)[1].T[1:]]
+
+
 def _thinned(points: Array) -> Array:
     return points[:: 1 + len(points) // _JUDGED]
 
@@ -126,10 +166,10 @@ def _hull(points: Array) -> ConvexHull:
 
 
 def _depths(points: Array, samples: Array) -> Array:
-    """How far the ray along each sample's normal runs inside the hull of `points`."""
+    """How far the ray along each sample's normal runs inside the hull of `points`, times its weight."""
     facets = _hull(points).equations
     gaps = np.maximum(-(samples[:, :3] @ facets[:, :3].T + facets[:, 3]), 0)
-    return np.min((gaps + 1e-7) / np.maximum(samples[:, 3:] @ facets[:, :3].T, 1e-9), axis=1)
+    return samples[:, 6] * np.min((gaps + 1e-7) / np.maximum(samples[:, 3:6] @ facets[:, :3].T, 1e-9), axis=1)
 
 
 def _inner_corners(piece: _Piece, triangles: Array) -> Array:
@@ -137,8 +177,10 @@ def _inner_corners(piece: _Piece, triangles: Array) -> Array:
     walls = piece.walls[np.array(list(combinations(range(len(piece.walls)), 3)), int).reshape(-1, 3)]
     walls = walls[np.abs(np.linalg.det(walls[..., :3])) > 1e-6]
     corners = np.linalg.solve(walls[..., :3], -walls[..., 3:])[..., 0]
-    corners = corners[(corners @ piece.walls[:, :3].T + piece.walls[:, 3] < 1e-9).all(axis=1)]
-    return corners[np.abs(solid_angles(triangles - corners[:, None, None]).sum(axis=1)) > 2.4 * np.pi]
+    # A wall may lie in a face of the solid, so each corner is judged from just inside the cell.
+    probes = np.linalg.solve(walls[..., :3], -walls[..., 3:] - 1e-6)[..., 0]
+    own = (corners @ piece.walls[:, :3].T + piece.walls[:, 3] < 1e-9).all(axis=1)
+    return corners[own][np.abs(solid_angles(triangles - probes[own, None, None]).sum(axis=1)) > 2.4 * np.pi]
 
 
 def solid_angles(triangles: Array) -> Array:

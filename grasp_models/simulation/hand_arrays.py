@@ -95,9 +95,7 @@ def _bounds(hand: Hand, path: list[int]) -> tuple[float, float, bool]:
 def _pad(hand: Hand, link: Link) -> Array:
     """The link's largest flat side that faces the way it closes, as in `HandArrays.pads`."""
     points = np.concatenate([part.vertices for part in link.parts])
-    early, late = (hand.frames(np.full(len(hand.joints), t * hand.closed_angle)) for t in (0.49, 0.51))
-    step = np.linalg.solve(early[link.joint], late[link.joint]) - np.eye(4)
-    way = trimesh.unitize(step[:3] @ [*points.mean(axis=0), 1])
+    way = hand.way(link)
     normals = np.concatenate([part.face_normals for part in link.parts])
     areas = np.concatenate([part.area_faces for part in link.parts]) * (normals @ way > 0.5)
     best, pad = 0.0, np.zeros((5, 3))

@@ -3,22 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import replace
-from itertools import combinations
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import yaml
-from manifold3d import Manifold
 
 from grasp_models.descriptions.hands.draft import Draft, draft_hand
 from grasp_models.descriptions.hands.hand import Hand
 from grasp_models.descriptions.hands.hand_file import DEFAULT_FRICTION, parse_hand_file
 from grasp_models.descriptions.hands.loader import assemble_hand
+from grasp_models.descriptions.hands.travel import stop_within_limits, travel_from_shape
 from grasp_models.descriptions.hands.urdf import Urdf
-
-_STEPS, _HALVINGS = 32, 8
+from grasp_models.errors import ConfigError
 
 
 def draft_hand_file(
@@ -27,10 +24,16 @@ def draft_hand_file(
     palm: str | None = None,
     packages: Mapping[str, Path] | None = None,
     xacro_args: Mapping[str, str] | None = None,
+    fingers: Sequence[str] = (),
+    travel: Sequence[float] = (),
 ) -> tuple[str, Hand]:
-    """The text of a hand file that is to be saved at `path`, and its hand. Nothing is written."""
+    """The text of a hand file that is to be saved at `path`, and its hand. Nothing is written.
+
+    `palm`, a joint of each of the `fingers`, and the first measured joint's `travel`, as its open and closed
+    positions, are guessed unless they are given.
+    """
     urdf = Urdf(urdf_path, packages, xacro_args)
-    draft = draft_hand(urdf, palm)
+    draft = draft_hand(urdf, palm, fingers)
     head = [
         "# Drafted by `grasp-models hand`. Check each GUESS against the picture and the real hand.",
         f"urdf: {_word(_relative(urdf_path, path))}",
@@ -38,12 +41,27 @@ def draft_hand_file(
         *_section("xacro_args", xacro_args or {}),
         _line(f"palm: {_word(draft.palm)}", "" if palm else "GUESS: the link that carries the fingers"),
     ]
-    text = "\n".join([*head, *_keys(draft, urdf, "the joint's limit"), ""])
-    hand = assemble_hand(parse_hand_file(path, yaml.safe_load(text)), urdf)
-    if not hand.sliding and (meeting := _where_tips_meet(hand)) < hand.closed_angle:
-        draft, hand = replace(draft, closed_angle=meeting), replace(hand, closed_angle=meeting)
-        text = "\n".join([*head, *_keys(draft, urdf, "where the fingertips meet"), ""])
-    return text, hand
+
+    def written(draft: Draft, why: str) -> tuple[str, Hand]:
+        text = "\n".join([*head, *_keys(draft, urdf, why), ""])
+        return text, assemble_hand(parse_hand_file(path, yaml.safe_load(text)), urdf)
+
+    joint, ratio = next(iter(draft.fingers[0].items()))
+    if travel:
+        if travel[0] == travel[1] or not np.isfinite(travel).all():
+            raise ConfigError(f"--travel takes two different positions of {joint}: open, then closed")
+        return written(draft.between(*(np.array(travel) - draft.open_positions[joint]) / ratio), "as given")
+    text, hand = written(draft, "the joint's limit")
+    if draft.limited:
+        stop = stop_within_limits(hand)
+        return written(draft.between(0, stop), "where the fingertips meet") if stop else (text, hand)
+    if not (found := travel_from_shape(hand, *draft.bounds)):
+        kind = "slides" if hand.sliding else "turns"
+        raise ConfigError(
+            f"{urdf.path}: {joint} {kind}, but has no <limit> that a finger can have, and the shapes "
+            "do not show its travel; give its positions with --travel OPEN CLOSED"
+        )
+    return written(draft.between(*found), "from the shapes alone")
 
 
 def _keys(draft: Draft, urdf: Urdf, why_closed: str) -> list[str]:
@@ -62,7 +80,7 @@ def _keys(draft: Draft, urdf: Urdf, why_closed: str) -> list[str]:
         value = getattr(measured.limit, name, None)
         lines.append(_line(f"# {key}: {_word(value) if value else ''}", unit))
     if opened := {joint: position for joint, position in draft.open_positions.items() if position}:
-        lines += _section("open_positions", opened, "GUESS: from the limits; other joints are open at 0")
+        lines += _section("open_positions", opened, "GUESS: the open hand; other joints are open at 0")
     lines.append(_line("fingers:", "position = open position + ratio * closing angle; mimic joints follow"))
     for number, finger in enumerate(draft.fingers, 1):
         lines.append(f"  finger_{number}:")
@@ -70,36 +88,6 @@ def _keys(draft: Draft, urdf: Urdf, why_closed: str) -> list[str]:
             why = "moves with the measured joint" if index else "the measured joint, and the way it closes"
             lines.append(_line(f"    {_word(joint)}: {_word(ratio)}", f"GUESS: {why}"))
     return lines + _section("preshape", draft.preshape, "GUESS: joints that stay put while the fingers close")
-
-
-def _where_tips_meet(hand: Hand) -> float:
-    """The closing angle at which the last links of two jaws first touch, or else the closed angle."""
-    tips: dict[int, int] = {}  # the deepest joint of each jaw
-    for joint in sorted({link.joint for link in hand.links} - {-1}, key=lambda joint: len(hand.path(joint))):
-        tips[hand.jaws[joint]] = joint
-    solids = {
-        joint: Manifold.hull_points(
-            np.concatenate(
-                [part.vertices for link in hand.links if link.joint == joint for part in link.parts]
-            )
-        )
-        for joint in tips.values()
-    }
-
-    def touch(angle: float) -> bool:
-        frames = hand.frames(np.full(len(hand.joints), angle))
-        placed = [solid.transform(frames[joint, :3]) for joint, solid in solids.items()]
-        return any(not (one ^ other).is_empty() for one, other in combinations(placed, 2))
-
-    angles = np.linspace(0, hand.closed_angle, _STEPS + 1)
-    first = next((step for step, angle in enumerate(angles) if touch(angle)), 0)
-    if first < _STEPS // 8:  # never, or so early that only their hulls can be touching
-        return hand.closed_angle
-    apart, touching = angles[first - 1 : first + 1]
-    for _ in range(_HALVINGS):
-        middle = (apart + touching) / 2
-        apart, touching = (apart, middle) if touch(middle) else (middle, touching)
-    return round(float(apart), 3)
 
 
 def _section(key: str, values: Mapping[str, object], note: str = "") -> list[str]:

@@ -1,6 +1,6 @@
 """A hand: convex parts on links, moved by joints that follow one closing angle for each motor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from grasp_models.geometry import Array
 from grasp_models.metadata import HandInfo, LinkInfo, Shape
 
 _DRAWN_FACES = 1500
+_SHORTFALL = 1e-3  # m
 _SAME_WAY = np.cos(np.radians(25))
 
 
@@ -36,7 +37,7 @@ class Joint:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """A link with collision geometry. It touches in one place at most."""
+    """A link's collision geometry, or one piece of a concave finger's. It touches in one place at most."""
 
     name: str
     joint: int  # the driven joint that carries it, or -1
@@ -59,6 +60,7 @@ class Hand:
     closing_speed: float = 0.0  # of the measured joints, rad/s or m/s; 0: not given
     stall_effort: float = 0.0  # N m or N; 0: not given
     back_drivable: bool = False
+    inside: bool = False  # it grips by opening, so it is "open" where its jaws are together
 
     @property
     def joint_names(self) -> list[str]:
@@ -80,6 +82,27 @@ class Hand:
         for index, joint in enumerate(self.joints):
             frames[index] = frames[joint.parent] @ joint.origin @ joint.motion(angles[index])
         return frames
+
+    def way(self, link: Link) -> Array:
+        """The unit direction in which a link moves when half closed, in its joint's frame; 0 if fixed."""
+        early, late = (self.frames(np.full(len(self.joints), t * self.closed_angle)) for t in (0.49, 0.51))
+        step = np.linalg.solve(early[link.joint], late[link.joint]) - np.eye(4)
+        return trimesh.unitize(
+            step[:3] @ [*np.vstack([part.vertices for part in link.parts]).mean(axis=0), 1]
+        )
+
+    def from_inside(self) -> "Hand":
+        """The hand that starts closed, and grips by opening."""
+        joints = [
+            replace(
+                joint,
+                origin=joint.origin @ joint.motion(self.closed_angle),
+                ratio=-joint.ratio,
+                open_position=joint.open_position + joint.ratio * self.closed_angle,
+            )
+            for joint in self.joints
+        ]
+        return replace(self, joints=joints, inside=True)
 
     @cached_property
     def jaws(self) -> list[int]:
@@ -134,6 +157,7 @@ class Hand:
             closing_speed=self.closing_speed,
             stall_effort=self.stall_effort,
             back_drivable=self.back_drivable,
+            inside=self.inside,
         )
 
     def _shape(self, joint: int) -> Shape:
@@ -141,10 +165,21 @@ class Hand:
         vertices: list[list[float]] = []
         faces: list[list[int]] = []
         for part in (part for link in self.links if link.joint == joint for part in link.parts):
-            shape = to_shape(part, share)
+            shape = _outline(part, share)
             faces += (np.array(shape.faces) + len(vertices)).tolist()
             vertices += shape.vertices
         return Shape(vertices, faces)
+
+
+def _outline(part: trimesh.Trimesh, faces: int) -> Shape:
+    """With more faces where it would otherwise fall short of the part, as the planner's clearance uses it."""
+    directions = trimesh.creation.icosphere(2).vertices.T
+    while True:
+        shape = to_shape(part, faces)
+        reach = (np.reshape(shape.vertices, (-1, 3)) @ directions).max(axis=0, initial=-np.inf)
+        if faces >= len(part.faces) or ((part.vertices @ directions).max(axis=0) - reach).max() < _SHORTFALL:
+            return shape
+        faces *= 2
 
 
 def _pose(matrix: Array) -> list[float]:

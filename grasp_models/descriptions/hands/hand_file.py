@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from grasp_models import geometry
 from grasp_models.errors import ConfigError
+from grasp_models.geometry import Array
+from grasp_models.io.files import PathArg
 from grasp_models.io.tables import MAX_FINGERS
 from grasp_models.io.yaml_file import check_keys, numbers, read_yaml
 
@@ -15,13 +18,33 @@ DEFAULT_FRICTION = 0.4
 MAX_FRICTION = 5.0
 _MAX_RATIO = 10.0
 _MOTOR = ("closing_speed", "stall_effort", "back_drivable")
-_OPTIONAL = ("friction", "breakaway", "open_positions", "preshape", *_MOTOR, "packages", "xacro_args")
+_OPTIONAL = (
+    "friction",
+    "breakaway",
+    "open_positions",
+    "preshape",
+    "tips",
+    "grip",
+    *_MOTOR,
+    "packages",
+    "xacro_args",
+)
 # Beyond these a value is in another unit: the limit and unit for a joint that turns, and for one that slides.
 _LIMITS = {
     "position": ((2 * np.pi, "radians, not degrees"), (1.0, "metres, not millimetres")),
     "closing_speed": ((20.0, "rad/s, not degrees a second"), (3.0, "m/s, not mm/s")),
     "stall_effort": ((500.0, "N m, as the joint turns"), (50_000.0, "N, as the joint slides")),
 }
+
+
+@dataclass(frozen=True, eq=False)
+class Tip:
+    """A mesh or CAD file on a link of the URDF."""
+
+    mesh: Path
+    frame: Array  # [4, 4] the file's, in the link's
+    scale: Array  # [3]
+    replace: bool  # whether the link's own collision shapes are left out
 
 
 @dataclass(frozen=True)
@@ -40,6 +63,8 @@ class HandFile:
     back_drivable: bool
     packages: dict[str, Path]
     xacro_args: dict[str, str]
+    tips: dict[str, Tip]  # by link
+    inside: bool  # the fingers grip by opening
 
     @property
     def measured(self) -> list[str]:
@@ -85,6 +110,8 @@ def parse_hand_file(path: Path, document: Any) -> HandFile:
         raise ConfigError(f"{path}: friction is {friction:g}, not between 0 and {MAX_FRICTION:g}")
     if not (urdf := _beside(path, keys["urdf"])).is_file():
         raise ConfigError(f"{path}: no URDF at {urdf}; paths are relative to the hand file")
+    if (grip := str(keys.get("grip", "outside")).strip().lower()) not in ("outside", "inside"):
+        raise ConfigError(f"{path}: grip must be outside or inside, not {keys['grip']!r}")
     packages, arguments = (_mapping(path, key, keys.get(key)) for key in ("packages", "xacro_args"))
     return HandFile(
         path=path,
@@ -104,7 +131,34 @@ def parse_hand_file(path: Path, document: Any) -> HandFile:
             name: str(value).lower() if isinstance(value, bool) else str(value)
             for name, value in arguments.items()
         },
+        tips={link: _tip(path, link, tip) for link, tip in _mapping(path, "tips", keys.get("tips")).items()},
+        inside=grip == "inside",
     )
+
+
+def _tip(path: Path, link: str, value: Any) -> Tip:
+    """From a file's name, or from that and its place."""
+    place = f"{path}: tips: {link}"
+    given = {"mesh": value} if isinstance(value, str) else value
+    keys = check_keys(place, given, ("mesh",), ("xyz", "rpy", "scale", "replace"))
+    if not (mesh := _beside(path, keys["mesh"])).is_file():
+        raise ConfigError(f"{place}: no mesh at {mesh}; paths are relative to the hand file")
+
+    def three(key: str, default: float) -> Array:
+        value = keys.get(key, [default] * 3)
+        words = value.split() if isinstance(value, str) else value  # as a URDF spells them
+        single = key == "scale" and (not isinstance(words, list) or len(words) == 1)
+        return numbers(place, key, np.repeat(words, 3).tolist() if single else words, 3)
+
+    xyz, rpy, scale = three("xyz", 0), three("rpy", 0), three("scale", 1)
+    for key, values, (limit, unit) in zip(("rpy", "xyz"), (rpy, xyz), _LIMITS["position"], strict=True):
+        if np.abs(values).max() > limit + 1e-3:
+            raise ConfigError(f"{place}: {key} is {values.tolist()}: use {unit}")
+    if not scale.all():
+        raise ConfigError(f"{place}: a scale of 0 flattens the mesh")
+    frame = np.eye(4)
+    frame[:3, :3], frame[:3, 3] = geometry.to_matrix(geometry.from_rpy(rpy)), xyz
+    return Tip(mesh, frame, scale, _flag(place, "replace", keys))
 
 
 def _fingers(path: Path, value: Any) -> list[dict[str, float]]:
@@ -124,7 +178,7 @@ def _fingers(path: Path, value: Any) -> list[dict[str, float]]:
     return fingers
 
 
-def _flag(path: Path, key: str, keys: dict[str, Any]) -> bool:
+def _flag(path: PathArg, key: str, keys: dict[str, Any]) -> bool:
     if not isinstance(value := keys.get(key, False), bool):
         raise ConfigError(f"{path}: {key} must be true or false, not {value!r}")
     return value

@@ -1,22 +1,28 @@
 """From a hand file and its URDF to a `Hand`: only the driven joints remain, and all else is fixed to them."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import trimesh
-from scipy.spatial import ConvexHull
 
 from grasp_models.descriptions.hands.hand import Hand, Joint, Link
-from grasp_models.descriptions.hands.hand_file import HandFile, read_hand_file
+from grasp_models.descriptions.hands.hand_file import HandFile, Tip, read_hand_file
+from grasp_models.descriptions.hands.meeting import Jaws, last_joints
+from grasp_models.descriptions.hands.solids import Solid, convex_hull, read_solids
 from grasp_models.descriptions.hands.urdf import Urdf, UrdfJoint
 from grasp_models.descriptions.hands.urdf_tree import MOVABLE, joint_motion
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.io.files import PathArg
 
+log = logging.getLogger(__name__)
+
 MAX_PARTS = 2000
 MAX_SIZE = 1.0  # m from a joint or the palm
+_ROUNDING = 0.999  # of closed_angle: tips that meet later meet there
 _FOLDER = Path(__file__).parents[2] / "data" / "hands"
 
 
@@ -52,7 +58,8 @@ class _Loader:
     def __init__(self, file: HandFile, urdf: Urdf) -> None:
         self.file, self.urdf = file, urdf
         self.joints: list[Joint] = []
-        self.links: list[Link] = []
+        self.links: list[Link] = []  # of hulls
+        self.solids: list[list[Solid]] = []  # the true shapes of each
         self.preshape: dict[str, float] = {}
         self.drives = self._listed_drives()
         file.check_units({name for name, joint in urdf.joints.items() if joint.type == "prismatic"})
@@ -64,6 +71,12 @@ class _Loader:
         for name in self.drives:
             if name not in (*names, *self.preshape):
                 raise self._error(f"{name} is not part of the hand below {file.palm}: is that the palm link?")
+        root = self._root()[0]
+        links = [root, *(joint.child for joint in self.urdf.below(root))]
+        if unknown := [name for name in file.tips if name not in links]:
+            raise self._error(
+                f"tips names {unknown[0]}, which is no link of the hand; those are {', '.join(links)}"
+            )
         for name in file.open_positions:
             if name not in names:
                 raise self._error(
@@ -75,7 +88,7 @@ class _Loader:
                 raise self._error(
                     f"the links that {', '.join(joints)} move have no <collision> in {file.urdf}"
                 )
-        return Hand(
+        hand = Hand(
             name=file.path.stem,
             palm=file.palm,
             closed_angle=file.closed_angle,
@@ -84,11 +97,52 @@ class _Loader:
             joints=self.joints,
             links=self.links,
             measured=[names.index(name) for name in file.measured],
-            preshape=self.preshape,
+            preshape={name: position for name, position in self.preshape.items() if self._shapes_hand(name)},
             closing_speed=file.closing_speed,
             stall_effort=file.stall_effort,
             back_drivable=file.back_drivable,
         )
+        hand = replace(hand, links=self._cut_links(hand))
+        hand = self._stopped_by_tips(hand) if file.tips else hand
+        return hand.from_inside() if file.inside else hand
+
+    def _shapes_hand(self, name: str) -> bool:
+        """Not so for a joint that only reports the gap between the jaws, or spins a wheel."""
+        joints = self.urdf.joints.values()
+        moved = [joint for joint in joints if name in (joint.name, joint.mimic and joint.mimic.joint)]
+        carried = {each.child for joint in moved for each in (joint, *self.urdf.below(joint.child))}
+        return any(map(self.urdf.moves_shape, moved)) or not carried.isdisjoint(self.file.tips)
+
+    def _cut_links(self, hand: Hand) -> list[Link]:
+        """Two jaws hold by both flanks of a groove, so there each piece of a jaw is a link of its own."""
+        moving = [link for link in hand.links if link.joint >= 0]
+        jaws, fixed_way = len({hand.jaws[link.joint] for link in moving}), np.empty((0, 3))
+        if jaws == 1:  # the other jaw is part of the palm
+            frame = hand.frames(np.full(len(hand.joints), hand.closed_angle))[moving[-1].joint]
+            fixed_way = -(frame[:3, :3] @ hand.way(moving[-1]))[None]
+        links = []
+        for link, solids in zip(hand.links, self.solids, strict=True):
+            ways = fixed_way if link.joint < 0 else hand.way(link)[None]
+            ways = np.vstack([ways, -ways]) if self.file.inside else ways
+            whole = [hull for hull, solid in zip(link.parts, solids, strict=True) if solid.faces is None]
+            pieces = [piece for solid in solids if solid.faces is not None for piece in solid.pieces(ways)]
+            groups = [whole, *([piece] for piece in pieces)] if len(ways) and jaws < 3 else [whole + pieces]
+            links += [replace(link, parts=parts) for parts in groups if parts]
+        return links
+
+    def _stopped_by_tips(self, hand: Hand) -> Hand:
+        """Tips that are thicker than the maker's meet before `closed_angle`."""
+        tips = [link for link in hand.links if link.name in map(_tip_name, self.file.tips)]
+        jaws = [*hand.jaws, -1]
+        bare = [joint for joint in last_joints(hand) if all(jaws[joint] != jaws[tip.joint] for tip in tips)]
+        meeting = Jaws.of_links(hand, [link for link in hand.links if link in tips or link.joint in bare])
+        stop = 0.0 if meeting.touch(0) else meeting.first_change(hand.closed_angle)
+        if stop is None or stop > _ROUNDING * hand.closed_angle:
+            return hand
+        if not stop:
+            raise self._error("the tips touch while the hand is open; check their xyz, rpy and scale")
+        log.warning("%s: the tips meet at %g, so that is taken as closed_angle", self.file.path, stop)
+        return replace(hand, closed_angle=stop)
 
     def _error(self, cause: str) -> ConfigError:
         return ConfigError(f"{self.file.path}: {cause}")
@@ -153,17 +207,40 @@ class _Loader:
 
     def _add_link(self, name: str, frame: Array, carrier: int) -> None:
         """`frame` is the link's in that of the driven joint `carrier`."""
-        parts = [trimesh.transform_points(points, frame) for points in self.urdf.collision_points(name)]
-        if (size := max(np.abs(points).max() for points in [frame[:3, 3], *parts])) > MAX_SIZE:
+        tip = self.file.tips.get(name)
+        own = [] if tip and tip.replace else [solid.placed(frame) for solid in self.urdf.solids(name)]
+        if (
+            size := max(np.abs(points).max() for points in [frame[:3, 3], *(s.points for s in own)])
+        ) > MAX_SIZE:
             fix = 'A URDF is in metres; give a mesh in millimetres scale="0.001 0.001 0.001"'
             raise ConfigError(f"{self.urdf.path}: the link {name} reaches {size:.4g} m: millimetres? {fix}")
-        if len(parts) + sum(len(link.parts) for link in self.links) > MAX_PARTS:
+        self._add_solids(name, carrier, own)
+        if tip:
+            self._add_solids(
+                _tip_name(name), carrier, [each.placed(frame) for each in self._tip_solids(name, tip)]
+            )
+        for joint in self.urdf.children[name]:
+            self._add_joint(joint, frame @ joint.origin, carrier)
+
+    def _add_solids(self, name: str, carrier: int, solids: list[Solid]) -> None:
+        if len(solids) + sum(len(link.parts) for link in self.links) > MAX_PARTS:
             raise ConfigError(f"{self.urdf.path}: over the limit of {MAX_PARTS} convex parts, at {name}")
-        if parts:
-            self.links.append(Link(name, carrier, [_hull(points) for points in parts]))
-        for joint in self.urdf.joints.values():
-            if joint.parent == name:
-                self._add_joint(joint, frame @ joint.origin, carrier)
+        if solids:
+            self.links.append(Link(name, carrier, [convex_hull(solid.points) for solid in solids]))
+            self.solids.append(solids)
+
+    def _tip_solids(self, link: str, tip: Tip) -> list[Solid]:
+        try:
+            solids = [solid.placed(tip.frame) for solid in read_solids(tip.mesh, tip.scale)]
+        except ConfigError:
+            raise
+        except ValueError as error:
+            raise self._error(f"tips: {link}: {error}") from None
+        if (size := max(np.abs(solid.points).max() for solid in solids)) > MAX_SIZE:
+            raise self._error(
+                f"tips: {link}: {tip.mesh.name} reaches {size:.4g} m: millimetres? Give scale: 0.001"
+            )
+        return solids
 
     def _add_joint(self, joint: UrdfJoint, frame: Array, carrier: int) -> None:
         if joint.type not in MOVABLE:
@@ -185,12 +262,5 @@ class _Loader:
         return self._add_link(joint.child, onto_axis.T, len(self.joints) - 1)
 
 
-def _hull(points: Array) -> trimesh.Trimesh:
-    """A flat part gets a micron of thickness, without which it has no hull."""
-    if np.linalg.matrix_rank(points - points[0], tol=1e-7) < 3:
-        points = (points[:, None] + 1e-6 * np.eye(4, 3)).reshape(-1, 3)
-    hull = ConvexHull(points)
-    a, b, c = points[hull.simplices].transpose(1, 0, 2)
-    inward = np.einsum("fi,fi->f", np.cross(b - a, c - a), hull.equations[:, :3]) < 0
-    faces = np.where(inward[:, None], hull.simplices[:, ::-1], hull.simplices)
-    return trimesh.Trimesh(points[hull.vertices], np.searchsorted(hull.vertices, faces), process=False)
+def _tip_name(link: str) -> str:
+    return f"the tip on {link}"

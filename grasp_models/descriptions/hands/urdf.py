@@ -10,16 +10,16 @@ import trimesh
 
 from grasp_models.descriptions.hands import urdf_elements as elements
 from grasp_models.descriptions.hands.packages import Packages
+from grasp_models.descriptions.hands.solids import Solid, read_solids
 from grasp_models.descriptions.hands.urdf_elements import Limit, Mimic, UrdfJoint
 from grasp_models.descriptions.hands.xacro_file import expand
-from grasp_models.descriptions.meshes import CAD_FORMATS, read_meshes
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 
-__all__ = ["Limit", "Mimic", "Urdf", "UrdfJoint", "origin_of"]
+__all__ = ["Limit", "Mimic", "Urdf", "UrdfJoint"]
 
 MAX_FILE_BYTES = 16 << 20
-_SMALLEST_LINK = 1e-3  # m: a CAD file that ends up smaller was scaled to metres twice
+_CENTRED = 0.1  # of its radius: a shape whose middle is nearer to its joint's axis is a wheel
 
 
 class Urdf:
@@ -38,7 +38,7 @@ class Urdf:
         xacro_args: Mapping[str, str] | None = None,
     ) -> None:
         self.path, self._packages = path, Packages(path, packages or {})
-        self._meshes: dict[Path, list[Array]] = {}
+        self._meshes: dict[tuple, list[Solid]] = {}  # by file and scale
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB for a URDF")
         robot = expand(path, self._packages, xacro_args or {})
@@ -52,6 +52,7 @@ class Urdf:
             )
         self.joints: dict[str, UrdfJoint] = {}
         self.parent_joint: dict[str, UrdfJoint] = {}
+        self.children: dict[str, list[UrdfJoint]] = {link: [] for link in self.links}
         for name, element in joints.items():
             with self._reading(f"the joint {name}"):
                 self._add(elements.read_joint(element, self._version))
@@ -61,33 +62,65 @@ class Urdf:
     def has_collision(self, link: str) -> bool:
         return self.links[link].find("collision") is not None
 
-    def collision_points(self, link: str) -> list[Array]:
-        """For each convex part of a link, points [N, 3] in the link's frame whose hull it is."""
+    def below(self, link: str) -> list[UrdfJoint]:
+        """Parents first."""
+        joints = list(self.children[link])
+        for joint in joints:
+            joints.extend(self.children[joint.child])
+        return joints
+
+    def moves_shape(self, joint: UrdfJoint) -> bool:
+        """Whether a joint carries a collision shape, other than a wheel or a pinion that only spins."""
+        below = self.below(joint.child)
+        if not any(self.has_collision(each.child) for each in (joint, *below)):
+            return False
+        if joint.type == "prismatic" or not joint.axis.any() or any(each.type != "fixed" for each in below):
+            return True
+        frames = {
+            joint.child: trimesh.geometry.align_vectors(joint.axis / np.linalg.norm(joint.axis), [0, 0, 1])
+        }
+        for each in below:
+            frames[each.child] = frames[each.parent] @ each.origin
+        try:
+            shapes = [
+                solid.placed(frame).points for link, frame in frames.items() for solid in self.solids(link)
+            ]
+        except ConfigError:  # a mesh outside the hand need not exist
+            return joint.type != "continuous"
+        if not shapes:
+            return False
+        across = np.vstack(shapes)[:, :2]
+        return bool(
+            np.linalg.norm(across.min(axis=0) + across.max(axis=0)) > _CENTRED * np.ptp(across, axis=0).max()
+        )
+
+    def solids(self, link: str) -> list[Solid]:
+        """A link's collision shapes, in its frame."""
         with self._reading(f"a collision of {link}"):
             return [
-                trimesh.transform_points(points, elements.read_origin(collision, self._version))
+                solid.placed(elements.read_origin(collision, self._version))
                 for collision in self.links[link].findall("collision")
-                for points in self._points(elements.only(collision, "geometry"))
-                if np.ptp(points, axis=0).any()  # a shape of size 0 is a placeholder
+                for solid in self._solids(elements.only(collision, "geometry"))
+                if np.ptp(solid.vertices, axis=0).any()  # a shape of size 0 is a placeholder
             ]
 
-    def _points(self, geometry: Element) -> list[Array]:
+    def collision_points(self, link: str) -> list[Array]:
+        """The vertices [N, 3] of each of a link's shapes, in its frame."""
+        return [solid.points for solid in self.solids(link)]
+
+    def _solids(self, geometry: Element) -> list[Solid]:
         if len(geometry) != 1:
             found = " and ".join(f"<{shape.tag}>" for shape in geometry) or "nothing"
             raise ValueError(f"<geometry> holds {found}; give each <collision> one shape")
         if (shape := geometry[0]).tag != "mesh":
-            return [elements.primitive_points(shape)]
+            return [Solid(elements.primitive_points(shape))]
         scale = elements.vector(shape, "scale", 1 if len(shape.get("scale", "").split()) < 2 else 3, "1")
         if not scale.all():
             raise ValueError(f'scale="{shape.get("scale")}" flattens the mesh')
         file = self._packages.mesh(elements.text(shape, "filename"))
-        if file not in self._meshes:
-            self._meshes[file] = [np.array(part.vertices) for part in read_meshes(file)]
-        parts: list[Array] = [points * scale for points in self._meshes[file]]
-        tiny = np.ptp(np.vstack(parts), axis=0).max() < _SMALLEST_LINK
-        if tiny and abs(scale).max() < 1 and file.suffix.lower() in CAD_FORMATS:
-            raise ValueError(f"{file.name} states its unit, so leave out the scale")
-        return parts
+        if (key := (file, *scale)) not in self._meshes:
+            self._meshes[key] = read_solids(file, scale)
+        return self._meshes[key]
 
     def _add(self, joint: UrdfJoint) -> None:
         for link in (joint.parent, joint.child):
@@ -99,6 +132,7 @@ class Urdf:
                 f"{other.parent}. A URDF is a tree: leave out one joint of a closed linkage"
             )
         self.joints[joint.name] = self.parent_joint[joint.child] = joint
+        self.children[joint.parent].append(joint)
 
     def _check_no_loop(self) -> None:
         reached_from: dict[str, str] = {}
@@ -127,7 +161,3 @@ def _by_name(robot: Element, tag: str) -> dict[str, Element]:
         if found.setdefault(name := elements.text(element, "name"), element) is not element:
             raise ValueError(f"two {tag}s are named {name}")
     return found
-
-
-def origin_of(joint: UrdfJoint) -> Array:
-    return joint.origin

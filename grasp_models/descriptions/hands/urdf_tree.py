@@ -1,6 +1,5 @@
 """The part of a URDF below a palm, as a tree that can be posed."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,7 +11,10 @@ from grasp_models.geometry import Array
 
 MOVABLE = ("revolute", "continuous", "prismatic")
 MAX_JOINTS = 200  # below the palm, fixed ones included
-_FREE_TURN = np.pi / 2  # rad either way, for a joint without limits
+# For a joint that turns, in rad, and for one that slides, in m.
+_NO_FINGER = (3.1, 0.3)  # a limit this far out is a servo's, or a placeholder
+_LITTLE = (0.3, 0.002)
+_WIDEST = np.radians(190)  # between the limits of a finger
 
 
 def joint_motion(joint: UrdfJoint, position: float) -> Array:
@@ -25,20 +27,19 @@ def joint_motion(joint: UrdfJoint, position: float) -> Array:
 class UrdfTree:
     """A motor is a movable joint that mimics no other. Frames are in the palm's."""
 
-    def __init__(self, urdf: Urdf, palm: str | None) -> None:
-        if palm is not None and palm not in urdf.links:
+    def __init__(self, urdf: Urdf, palm: str) -> None:
+        if palm not in urdf.links:
             raise ConfigError(f"{urdf.path} has no link {palm}; it has {', '.join(urdf.links)}")
-        self._urdf, self._children = urdf, defaultdict(list)
-        for joint in urdf.joints.values():
-            self._children[joint.parent].append(joint)
-        self.palm = self._find_palm() if palm is None else palm
-        self._joints = self._below(self.palm)
+        self._urdf, self.palm, self._joints = urdf, palm, urdf.below(palm)
         if len(self._joints) > MAX_JOINTS:
             raise ConfigError(f"{urdf.path}: over {MAX_JOINTS} joints lie below {self.palm}; name the --palm")
         self._tips: dict[str, Array] = {}
 
     def motors(self) -> list[UrdfJoint]:
-        return [joint for joint in self._joints if joint.type in MOVABLE and self.motor(joint) is joint]
+        """Those that move a shape, themselves or through joints that mimic them."""
+        movable = [joint for joint in self._joints if joint.type in MOVABLE]
+        moving = {self.motor(joint).name for joint in movable if self._urdf.moves_shape(joint)}
+        return [joint for joint in movable if joint.name in moving]
 
     def motor(self, joint: UrdfJoint) -> UrdfJoint:
         return self._mimicked(joint)[-1]
@@ -48,25 +49,33 @@ class UrdfTree:
         return float(np.prod([each.mimic.multiplier for each in self._mimicked(joint) if each.mimic]))
 
     def limits(self, joint: UrdfJoint) -> tuple[float, float]:
+        """Infinite where the URDF leaves them out, or gives 0 for both."""
         lower, upper = (joint.limit.lower, joint.limit.upper) if joint.limit else (None, None)
-        if joint.type == "continuous" or (lower is None and upper is None):
-            if joint.type == "prismatic":
-                raise ConfigError(
-                    f"{self._urdf.path}: {joint.name} slides, but has no <limit> to say how far"
-                )
-            return -_FREE_TURN, _FREE_TURN
         lower, upper = sorted([lower or 0.0, upper or 0.0])
-        return max(lower, -np.pi), min(upper, np.pi)
+        return (lower, upper) if lower or upper else (-np.inf, np.inf)
+
+    def is_limited(self, joint: UrdfJoint) -> bool:
+        """Whether its limits can be those of a finger."""
+        lower, upper = self.limits(joint)
+        return max(-lower, upper) < _NO_FINGER[joint.type == "prismatic"] and upper - lower < _WIDEST
 
     def rest(self, joint: UrdfJoint) -> float:
         """The allowed position nearest 0."""
-        return float(np.clip(0, *self.limits(joint))) if joint.limit else 0.0
+        return float(np.clip(0, *self.limits(joint)))
+
+    def sweep(self, joint: UrdfJoint) -> tuple[float, float]:
+        """Positions that a joint surely reaches: its limits, or else a little way from its rest."""
+        if self.is_limited(joint):
+            return self.limits(joint)
+        step = _LITTLE[joint.type == "prismatic"]
+        lower, upper = np.clip(self.rest(joint) + np.array([-step, step]), *self.limits(joint))
+        return lower, upper
 
     def chains(self) -> list[list[UrdfJoint]]:
         """The movable joints from the palm to each tip that has collision geometry."""
         paths: dict[str, list[UrdfJoint]] = {self.palm: []}
         for joint in self._joints:
-            moves = joint.type in MOVABLE and self.factor(joint) != 0
+            moves = joint.type in MOVABLE and self.factor(joint) != 0 and self._urdf.moves_shape(joint)
             paths[joint.child] = paths[joint.parent] + [joint] * moves
         ends = {
             path[-1].name: path for link, path in paths.items() if path and self._urdf.has_collision(link)
@@ -91,25 +100,35 @@ class UrdfTree:
         """The middle [3] of all that a chain's last joint carries."""
         if joint.name not in self._tips:
             frames = self.frames({})
-            links = [joint.child, *(each.child for each in self._below(joint.child))]
-            self._tips[joint.name] = np.linalg.solve(frames[joint.child], [*self._middle(links, frames), 1])
+            links = [joint.child, *(each.child for each in self._urdf.below(joint.child))]
+            self._tips[joint.name] = np.linalg.solve(
+                frames[joint.child], [*_middle(self._points(links, frames)), 1]
+            )
         return self.frames(positions)[joint.child][:3] @ self._tips[joint.name]
+
+    def pad(self, joint: UrdfJoint) -> Array:
+        """The middle [3] of a sliding jaw's outer half, at rest. Its root may reach across as a rack."""
+        frames = self.frames({})
+        points = self._points([joint.child, *(each.child for each in self._urdf.below(joint.child))], frames)
+        axis = frames[joint.child][:3, :3] @ unitize(joint.axis)
+        outwards = self.tip(joint, {}) - self.middle_of_palm()
+        heights = points @ (outwards - (outwards @ axis) * axis)
+        return _middle(points[heights >= (heights.min() + heights.max()) / 2])
 
     def middle_of_palm(self) -> Array:
         """The middle [3] of all that stays put, which a lone jaw closes against."""
         links = [self.palm]
         for joint in self._joints:
             links += [joint.child] * (joint.type not in MOVABLE and joint.parent in links)
-        return self._middle(links, self.frames({}))
+        return _middle(self._points(links, self.frames({})))
 
-    def _middle(self, links: list[str], frames: Mapping[str, Array]) -> Array:
+    def _points(self, links: list[str], frames: Mapping[str, Array]) -> Array:
         parts: list[Array] = [
             transformations.transform_points(points, frames[link])
             for link in links
             for points in self._urdf.collision_points(link)
         ]
-        points = np.concatenate(parts or [frames[links[0]][None, :3, 3]])
-        return (points.min(axis=0) + points.max(axis=0)) / 2
+        return np.concatenate(parts or [frames[links[0]][None, :3, 3]])
 
     def _mimicked(self, joint: UrdfJoint) -> list[UrdfJoint]:
         """The joint, the one that it mimics, and so on to the motor."""
@@ -122,21 +141,6 @@ class UrdfTree:
             chain.append(self._urdf.joints[mimic.joint])
         return chain
 
-    def _below(self, link: str) -> list[UrdfJoint]:
-        """Parents first."""
-        joints = list(self._children[link])
-        for joint in joints:
-            joints.extend(self._children[joint.child])
-        return joints
 
-    def _find_palm(self) -> str:
-        """The first link with two moving branches, or else the parent of the last motor."""
-        moving: dict[str, list[UrdfJoint]] = defaultdict(list)  # a link's joints that move or lead to one
-        for joint in reversed(self._below(self._urdf.root)):
-            if joint.type in MOVABLE or moving[joint.child]:
-                moving[joint.parent].append(joint)
-        link = last = self._urdf.root
-        while len(branches := moving[link]) == 1:
-            last = link if branches[0].type in MOVABLE and not branches[0].mimic else last
-            link = branches[0].child
-        return link if branches else last
+def _middle(points: Array) -> Array:
+    return (points.min(axis=0) + points.max(axis=0)) / 2
