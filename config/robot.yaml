@@ -12,12 +12,14 @@
 
 /**/pose_filter:
   ros__parameters:
-    prior_mm: 8.0               # the camera's error, one standard deviation per axis
-    prior_deg: 5.0
+    # support_plane: [0.0, 0.0, 1.0, 0.0] # the table's upward normal and height: a loose part needs it
+    # place_file: /path/to/nest.yaml      # keeps the taught place
+    # touch: true               # the arm can move until the held part touches the table
+    # prior_mm: 8.0             # the camera's error on each axis, if it is not what the model was built for
+    # prior_deg: 5.0
     # motion: fixed             # for a part in a fixture
     # object_mass: 0.06         # kg and N: `lift` needs both, from here or from the model
     # grip_force: 60.0
     # tolerance_mm: 2.0         # `lift` then also needs the pose this well
     # palm_timeout: 0.0         # if the palm is published only when it moves
-    # support_plane: [0.0, 0.0, 1.0, 0.0]   # next grasps stay clear of the table z = 0
     # broadcast_frame: object

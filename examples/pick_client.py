@@ -1,11 +1,12 @@
 """Teach a nest, then put a part in it. `FilterClient.run` is the whole loop.
 
-Start `pose_filter` with the parameters of config/demo.yaml, which name the model, the table and the file that
-keeps the place, then run this file. For a real robot, replace `SimulatedRobot` with a class of your own, and
-`robot.jog` with a function that returns true once an operator has seated the part; see docs/robot.md.
+Start `pose_filter` with the parameters of config/demo.yaml, which name the model and the table, then run this
+file. For a real robot, keep `place_file` among your parameters, replace `SimulatedRobot` with a class of your
+own, and `robot.jog` with a function that returns true once an operator has seated the part: docs/robot.md.
 """
 
 import sys
+from tempfile import TemporaryDirectory
 
 from grasp_models.demo.robot import SimulatedRobot
 from grasp_models.ros.client import FilterClient, spinning_node
@@ -27,10 +28,11 @@ def place_one(robot: SimulatedRobot, pose_filter: FilterClient) -> bool:
 
 
 def main() -> int:
-    with spinning_node("pick_client") as node:
-        robot = SimulatedRobot(node, mounted_badly=True)
+    with spinning_node("pick_client") as node, TemporaryDirectory() as folder:
+        robot, pose_filter = SimulatedRobot(node, mounted_badly=True), FilterClient(node)
+        pose_filter.set_parameters(place_file=f"{folder}/nest.yaml", tolerance_mm=4.0)
         robot.start()
-        return 0 if place_one(robot, FilterClient(node)) else 1
+        return 0 if place_one(robot, pose_filter) else 1
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--grasps",
         type=bounded(int, 1, 50),
         default=1,
-        help="the fewest before lifting (default: %(default)s)",
+        help="the fewest of each part before lifting (default: %(default)s)",
     )
     parser.add_argument("--touch", action="store_true", help="the filter may touch the part to the table")
     parser.add_argument("--fixture", action="store_true", help="the part stays put until it is lifted")

@@ -28,7 +28,7 @@ class Commentary:
         self._heard = threading.Condition()
         self._particles: Array = np.empty((0, 7))
         self._predicted: list[float] = []  # for the camera's pose, before the fingers last closed
-        self._actions, self._touching = 0, False
+        self.actions, self._touching = 0, False
         node.create_subscription(PointCloud2, "pose_filter/particles", self._on_particles, 10)
         node.create_subscription(JointState, "grasp_predictor/joint_states", self._on_prediction, 10)
 
@@ -39,15 +39,15 @@ class Commentary:
     def begin(self) -> None:
         """A new part lies on the table, and the filter has its first guess."""
         self._wait(lambda: len(self._particles) and self._predicted, "first guess and prediction")
-        self.steps, self._actions, self._touching = [], 0, False
+        self.steps, self.actions, self._touching = [], 0, False
         self._note("first guess", self._robot.camera)
         errors = _errors(self._robot.camera, self._robot.truth)
         print(_ROW.format("camera", "", "", *errors, "", "", "").rstrip(), flush=True)
         self._say(f"Part {self._robot.parts + 1}: the camera is {errors[0]} off")
 
     def report(self, outcome: Outcome) -> None:
-        self._actions += 1
-        name = f"{'touch' if self._touching else 'grasp'} {self._actions}"
+        self.actions += 1
+        name = f"{'touch' if self._touching else 'grasp'} {self.actions}"
         self._touching, robot = outcome.direction is not None, self._robot
         if outcome.pose is None or outcome.covariance is None:
             print(f"{name:<7} {outcome.verdict}: {outcome.reason}", flush=True)

@@ -16,6 +16,7 @@ from grasp_models.demo.station import Station
 from grasp_models.model import GraspModel
 from grasp_models.ros.client import FilterClient, spinning_node
 from grasp_models.ros.cycle import Report
+from grasp_models.ros.outcome import Outcome
 
 # A fixed part is judged by its stability, which for good grasps of these parts is 0.04 or more.
 _FIXTURE = {"motion": "fixed", "lift_margin": 0.01}
@@ -38,6 +39,11 @@ class Options:
     animation: str | None
     record: str | None
 
+    @property
+    def mounted_badly(self) -> bool:
+        """A fixture's recording serves as training data, so its palm is the true one."""
+        return not (self.exact or self.fixture)
+
 
 def run_demo(options: Options) -> bool:
     """Returns whether a part that the filter placed ended in the nest."""
@@ -54,7 +60,7 @@ def run_demo(options: Options) -> bool:
         for module in () if options.attach else (PREDICTOR, FILTER):
             stack.enter_context(running(node_command(module, {"model": scene.model}, "--log-level", "error")))
         node = stack.enter_context(spinning_node("demo_robot"))
-        flaws = {"fixture": options.fixture, "exact": options.exact, "mounted_badly": not options.exact}
+        flaws = {"fixture": options.fixture, "exact": options.exact, "mounted_badly": options.mounted_badly}
         robot = SimulatedRobot(node, options.seed, scene=scene, **flaws)
         animation = Animation(scene, robot.cell)
         robot.watch = animation.record
@@ -96,13 +102,20 @@ def _work(
         animation.say("An operator jogs it into the nest")
         return robot.jog()
 
+    def watch(outcome: Outcome) -> None:
+        commentary.report(outcome)
+        if commentary.actions == grasps - 2:
+            client.set_parameters(plan_goal="hold")
+
     commentary.heading()
     left = 0
     while True:
+        if grasps > 2:  # all but the last two grasps are only to learn from
+            client.set_parameters(plan_goal="learn")
         client.reset()
         client.first_outcome()
         commentary.begin()
-        report = client.run(robot, jog=jog, reset=False, min_actions=grasps, watch=commentary.report)
+        report = client.run(robot, jog=jog, reset=False, min_actions=grasps, watch=watch)
         left += report.end == "left"
         if report.end not in ("taught", "left") or left > _MOST_LEFT:
             return report
@@ -113,7 +126,7 @@ def _work(
 
 
 def _baseline(scene: Scene, options: Options, part: int) -> str:
-    station = Station(scene, options.seed, mounted_badly=not options.exact)
+    station = Station(scene, options.seed, mounted_badly=options.mounted_badly)
     result = run_script(station, GraspModel(scene.model).info.regions[0].centre, part)
     squeezes = "one grasp" if len(scene.script) == 1 else f"{len(scene.script)} squeezes"
     start = f"A taught script of {squeezes}, with the same robot, part and camera pose:"

@@ -14,7 +14,7 @@ from sensor_msgs.msg import JointState, PointCloud2
 
 from grasp_models import geometry
 from grasp_models.demo.processes import FILTER, PREDICTOR
-from grasp_models.demo.scene import TABLE
+from grasp_models.demo.scene import SCENES, TABLE
 from grasp_models.io.bags import BagReader, write_bag
 from grasp_models.io.messages import POSE_ARRAY, header, pose_of, stamp_ns
 from grasp_models.io.tables import read_grasp_table
@@ -27,7 +27,7 @@ COMMAND = [sys.executable, "-m", "grasp_models"]
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    with Process([*COMMAND, "demo", "--grasps", 2, "--record", "bag"], cwd=folder) as process:
+    with Process([*COMMAND, "demo", "--record", "bag"], cwd=folder) as process:
         assert process.wait() == 0, process.log
     return folder, process.log
 
@@ -51,23 +51,22 @@ def pose_at(messages, stamp):
     return pose_of([each for each in messages if stamp_ns(each.header) <= stamp][-1].pose)
 
 
-def errors_in(output):
-    """Millimetres, by the table's first column."""
-    return {name: float(mm) for name, mm in re.findall(r"(?m)^(\w+) .*?([\d.]+) mm +[\d.]+ deg", output)}
+def misses_in(output):
+    """Millimetres from the middle of the nest: the filter's part, and the script's."""
+    return [float(mm) for mm in re.findall(r"([\d.]+) mm from the middle", output)]
 
 
-def test_the_demo_beats_a_blind_grasp_places_the_part_and_draws_the_belief(demo):
+def test_the_demo_teaches_then_places_a_part_and_draws_the_belief(demo):
     folder, output = demo
-    errors = errors_in(output)
-    assert errors["2"] < errors["blind"] / 2 and errors["2"] < errors["camera"] / 4
-    assert "placed: the part went in" in output and "on the table: the part did not go in" in output
+    placed, _ = misses_in(output)
+    assert 0 < output.index("Part 1 was taught") < output.index("placed: the part went in") and placed < 2
     assert "Traceback" not in output and (folder / "demo_belief.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_parallel_gripper_needs_two_squeezes_and_is_animated(tmp_path):
     with Process([*COMMAND, "demo", "--hand", "parallel", "--animation", "a.gif"], cwd=tmp_path) as process:
         assert process.wait() == 0, process.log
-    assert "regrasp" in process.log and "2" in errors_in(process.log)
+    assert "regrasp" in process.log and max(misses_in(process.log)) < 1
     with Image.open(tmp_path / "a.gif") as animation:
         assert animation.n_frames > 10
 
@@ -82,8 +81,9 @@ def test_the_demo_fails_when_it_cannot_lift(peer_at_root, tmp_path):
 def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo, peer_at_root, tmp_path):
     bag = demo[0] / "bag"
     peer = peer_at_root
-    for module in (PREDICTOR, FILTER):
-        peer.start(module, model="barrett_mug1", use_sim_time=True, **(TABLE if module == FILTER else {}))
+    settings = {**SCENES["barrett"].settings, "place_file": str(tmp_path / "nest.yaml")}
+    peer.start(PREDICTOR, model="barrett_mug1", use_sim_time=True)
+    peer.start(FILTER, model="barrett_mug1", use_sim_time=True, replaying=True, **TABLE, **settings)
     poses = peer.listen(PoseWithCovarianceStamped, "/pose_filter/pose", LATCHED)
     predicted = peer.listen(JointState, "/grasp_predictor/joint_states")
     peer.node.create_subscription(PoseStamped, "/palm_pose", lambda _: None, LATCHED)  # must not hold it up
@@ -105,21 +105,11 @@ def test_a_bag_played_into_both_nodes_gives_the_truth_and_what_replay_gives(demo
     gaps = np.array([each.position for each in predicted[::5]]) - simulated.angles
     assert len(predicted) > 0.9 * len(cameras) and np.nanmedian(np.abs(gaps)) < 0.01
 
-    assert (
-        Process(
-            [
-                *COMMAND,
-                "replay",
-                "barrett_mug1",
-                bag,
-                "--params",
-                ROOT / "config" / "demo.yaml",
-                "-o",
-                tmp_path / "out.csv",
-            ]
-        ).wait()
-        == 0
-    )
+    options = [part for name, value in settings.items() for part in ("-p", f"{name}:={value}")]
+    command = [*COMMAND, "replay", "barrett_mug1", bag, "--params", ROOT / "config" / "demo.yaml", *options]
+    with Process([*command, "-o", tmp_path / "out.csv", "--compare", bag]) as replay:
+        assert replay.wait() == 0 and "rests on 1 part" in replay.log
+    assert not (tmp_path / "nest.yaml").exists()
     rows = np.genfromtxt(tmp_path / "out.csv", delimiter=",", names=True, usecols=("x", "y", "z"))
     assert np.array(rows.tolist()) == pytest.approx(found[:, :3], abs=1e-6)
 

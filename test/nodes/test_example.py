@@ -6,7 +6,7 @@ from grasp_models.demo.processes import FILTER
 from grasp_models.demo.scene import TABLE
 
 
-def test_the_example_goes_from_the_cameras_pose_to_a_placed_part(peer):
+def test_the_example_teaches_the_nest_and_places_a_part(peer):
     peer.start(FILTER, model="barrett_mug1", **TABLE)
     command = [
         sys.executable,
@@ -17,4 +17,4 @@ def test_the_example_goes_from_the_cameras_pose_to_a_placed_part(peer):
     ]
     with Process(command) as client:
         assert client.wait() == 0
-    assert "lift: " in client.log and client.log.endswith("placed\n")
+    assert "taught: " in client.log and client.log.endswith("placed\n")

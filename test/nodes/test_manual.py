@@ -11,7 +11,6 @@ import pytest
 import yaml
 from support.ros import ROOT, Process
 
-from grasp_models import geometry
 from grasp_models.cli import main
 from grasp_models.demo.processes import FILTER, node_command
 from grasp_models.demo.robot import SimulatedRobot
@@ -85,7 +84,7 @@ def test_the_tutorial_goes_from_a_xacro_and_a_step_file_to_a_placed_part(folder,
     scene = Scene("hand.yaml", "part.step", "The tutorial's block", mass=0.086)
     with Process(node), spinning_node("pick_client") as client:
         robot, pose_filter = SimulatedRobot(client, scene=scene), FilterClient(client, timeout=90)
-        pose_filter.reset()
+        pose_filter.set_parameters(place_file=str(folder / "nest.yaml"))
         robot.start()
-        assert example["pick"](robot, pose_filter) and example["place"](robot, pose_filter, robot.nest)
-    assert geometry.distance(robot.truth, robot.nest)[0] < 0.004
+        assert example["place_one"](robot, pose_filter)
+    assert scene.miss(robot.truth) < 0.002
