@@ -29,6 +29,9 @@ class GraspTable:
     angles: Array  # [N, fingers]
     stability: Array  # [N], also NaN where it is not known
     valid: np.ndarray  # [N] bool
+    # [N, fingers, 6] along the palm's axes: where each finger first touches, from the centre of mass and in
+    # object radii, and the inward normal there. NaN for a miss, or if unknown. No file holds them.
+    touches: Array | None = None
 
     @property
     def fingers(self) -> int:
@@ -39,12 +42,21 @@ class GraspTable:
         return len(self.poses)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "GraspTable":
-        return GraspTable(self.poses[rows], self.angles[rows], self.stability[rows], self.valid[rows])
+        touches = None if self.touches is None else self.touches[rows]
+        return GraspTable(
+            self.poses[rows], self.angles[rows], self.stability[rows], self.valid[rows], touches
+        )
 
     @classmethod
     def concatenate(cls, tables: Sequence["GraspTable"]) -> "GraspTable":
         names = ("poses", "angles", "stability", "valid")
-        return cls(*(np.concatenate([getattr(table, name) for table in tables]) for name in names))
+        columns = [np.concatenate([getattr(table, name) for table in tables]) for name in names]
+        if any(table.touches is not None for table in tables):
+            columns.append(np.concatenate([table._touches_or_nan() for table in tables]))
+        return cls(*columns)
+
+    def _touches_or_nan(self) -> Array:
+        return np.full((*self.angles.shape, 6), np.nan, np.float32) if self.touches is None else self.touches
 
 
 @dataclass(frozen=True, eq=False)

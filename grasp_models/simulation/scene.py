@@ -32,16 +32,23 @@ class Scene:
         """Dask sends an argument that it sees to be large just once to each worker, not with every job."""
         return sum(array.nbytes for array in self.tree)
 
-    def simulate(self, poses: Array, stability: bool) -> Array:
-        """[N, F + 1]: the angles and the stability, or NaN."""
-        angles, _, contacts, counts = self.close(poses, stability)
+    def simulate(self, poses: Array, stability: bool, with_touches: bool) -> tuple[Array, Array]:
+        """The angles and the stability [N, F + 1], and `GraspTable.touches` [N, K or 0, 6]. Both hold NaN."""
+        angles, _, contacts, counts, touches = self.close(poses, stability, with_touches=with_touches)
         scores = self.score(contacts, counts) if stability else np.nan
-        return np.column_stack([angles, np.where(np.isnan(angles[:, 0]), np.nan, scores)])
+        touches[..., :3] = (touches[..., :3] - self.centre) / self.radius
+        in_palm = geometry.rotate(
+            poses[:, None, None, 3:], touches.reshape(len(poses), touches.shape[1], 2, 3)
+        )
+        values = np.column_stack([angles, np.where(np.isnan(angles[:, 0]), np.nan, scores)])
+        return values, in_palm.reshape(touches.shape).astype(np.float32)
 
     def close(
-        self, poses: Array, with_contacts: bool, queue: int = _QUEUE
-    ) -> tuple[Array, Array, Array, np.ndarray]:
-        """Angles [N, F], and on request joint stops [N, J], contacts [N, C, 6] and how many those are [N]."""
+        self, poses: Array, with_contacts: bool, queue: int = _QUEUE, *, with_touches: bool = False
+    ) -> tuple[Array, Array, Array, np.ndarray, Array]:
+        """Angles [N, F]. On request: joint stops [N, J], contacts [N, C, 6] and how many those are [N], and
+        each jaw's first contact [N, K, 6].
+        """
         count, joints = len(poses), len(self.hand.ratio)
         palms = np.empty((count, 4, 3))
         palms[:, :3] = _matrices(poses[:, 3:])
@@ -50,16 +57,17 @@ class Scene:
         angles, stops = np.empty((count, self.hand.reading.max() + 1)), np.zeros((count, joints))
         most = len(self.hand.jaw) * (PATCH_POINTS if self.hand.patches else 1)
         contacts = np.zeros((count, most if with_contacts else 0, 6))
+        touches = np.full((count, len(self.hand.reading) if with_touches else 0, 6), np.nan)
         scratch = Scratch(
             Queue.allocate(queue + 4 * LANES * len(self.hand.link)), np.empty(2 * LANES), np.empty(joints)
         )
-        close_all(self.hand, self.tree, palms, scratch, outcomes, angles, stops, contacts, counts)
-        angles[outcomes != CLOSED] = np.nan
+        close_all(self.hand, self.tree, palms, scratch, outcomes, angles, stops, contacts, counts, touches)
+        angles[outcomes != CLOSED] = touches[outcomes != CLOSED] = np.nan
         if (again := outcomes == RETRY).any():
-            angles[again], stops[again], contacts[again], counts[again] = self.close(
-                poses[again], with_contacts, 16 * queue
+            angles[again], stops[again], contacts[again], counts[again], touches[again] = self.close(
+                poses[again], with_contacts, 16 * queue, with_touches=with_touches
             )
-        return angles, stops, contacts, counts
+        return angles, stops, contacts, counts, touches
 
     def score(self, contacts: Array, counts: np.ndarray) -> Array:
         levers = (contacts[..., :3] - self.centre) / self.radius

@@ -43,33 +43,46 @@ class Simulator:
         self._scene = Scene(pack_hand(hand), build_tree(triangles), hand.friction, obj.centre, obj.radius)
 
     def run(
-        self, poses: ArrayLike, *, stability: bool = True, progress: Callable[[int], object] | None = None
+        self,
+        poses: ArrayLike,
+        *,
+        stability: bool = True,
+        touches: bool = False,
+        progress: Callable[[int], object] | None = None,
     ) -> GraspTable:
         """One row for each object-in-palm pose, [7] or [N, 7]. Without `stability` that column is NaN.
 
+        `touches` adds `GraspTable.touches`, for a hand that has three or more motors with one jaw each.
         `parallel.workers` sets the cores in use, which never changes a result. `progress` is called with
         the number of rows that each job adds.
         """
         rows = _as_rows(poses)
+        fingers, arrays = len(self.hand.measured), self._scene.hand
+        touches = touches and not arrays.patches and np.array_equal(np.sort(arrays.reading), range(fingers))
         if len(rows) <= _CHUNKS[0]:
-            results = iter([self._scene.simulate(rows, stability)])
+            results = iter([self._scene.simulate(rows, stability, touches)])
         else:
             size = int(np.clip(len(rows) // (4 * joblib.effective_n_jobs(None)), *_CHUNKS))
             chunks = (rows[start : start + size] for start in range(0, len(rows), size))
-            results = in_threads(Scene.simulate, ((self._scene, chunk, stability) for chunk in chunks))
-        values, done = np.empty((len(rows), len(self.hand.measured) + 1)), 0
-        for result in results:
+            results = in_threads(
+                Scene.simulate, ((self._scene, chunk, stability, touches) for chunk in chunks)
+            )
+        values, done = np.empty((len(rows), fingers + 1)), 0
+        first = np.empty((len(rows), fingers if touches else 0, 6), np.float32)
+        for result, touched in results:
+            first[done : done + len(result)] = touched
             values[done : (done := done + len(result))] = result
             if progress:
                 progress(len(result))
-        return GraspTable(rows, values[:, :-1], values[:, -1], ~np.isnan(values[:, 0]))
+        by_finger = first[:, np.argsort(arrays.reading)] if touches else None
+        return GraspTable(rows, values[:, :-1], values[:, -1], ~np.isnan(values[:, 0]), by_finger)
 
     def grasp(self, pose: ArrayLike) -> Grasp:
         """The joints and contacts of one grasp."""
         rows = _as_rows(pose)
         if len(rows) != 1:
             raise PoseError(f"expected one pose, got {len(rows)}")
-        angles, stops, contacts, counts = self._scene.close(rows, True)
+        angles, stops, contacts, counts, _ = self._scene.close(rows, True)
         found, valid = contacts[0, : counts[0]], not np.isnan(angles[0, 0])
         stability = float(self._scene.score(contacts, counts)[0]) if valid else np.nan
         return Grasp(rows[0], valid, angles[0], stability, stops[0], found[:, :3], found[:, 3:])

@@ -52,6 +52,21 @@ def test_a_sphere_stops_each_finger_at_its_tangent(tmp_path):
     assert grasp.stability > 0.1
 
 
+def test_a_touch_is_a_lever_and_a_normal_along_the_palms_axes(tmp_path):
+    simulator = simulator_for(write_hand(tmp_path), trimesh.creation.icosphere(5, 0.05))
+    turned = geometry.as_poses([0, 0, 0.06, 1, 2, 3, 4])
+    (touches, missed) = simulator.run([turned, at(0, 0, 0.3)], touches=True).touches
+    tangent = np.arctan2(0.06, -REACH) - np.arcsin((0.05 + HALF_THICKNESS + GAP) / np.hypot(REACH, 0.06))
+    assert touches[:, 5] == pytest.approx(np.cos(tangent), abs=0.03)
+    assert touches[:, :3] == pytest.approx(-touches[:, 3:], abs=0.03)
+    assert np.isnan(missed).all()
+
+
+def test_two_jaws_give_no_touches():
+    simulator = Simulator(load_hand("parallel"), load_object("flange"))
+    assert simulator.run(built_in_region("flange").centre, touches=True).touches is None
+
+
 def test_a_finger_that_misses_stops_at_the_closed_angle(tmp_path):
     table = simulator_for(write_hand(tmp_path), SLAB).run(at(0, 0, 0.3))
     assert (table.angles.tolist(), table.stability[0], table.valid[0]) == ([[CLOSED] * 3], 0, True)

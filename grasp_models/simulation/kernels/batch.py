@@ -37,11 +37,14 @@ def _define(sources: int) -> tuple[Callable[..., int], Callable[..., int]]:
         stops: np.ndarray,
         contacts: np.ndarray,
         counts: np.ndarray,
+        touches: np.ndarray,
     ) -> int:
-        """Where `contacts` has no room, only outcomes and angles are filled."""
+        """Where `contacts` has no room, only outcomes, angles and touches are filled."""
         for row in range(len(palms)):
             palm, whole = read_frame(palms, row), contacts.shape[1] > 0
-            outcomes[row] = close_hand(hand, tree, palm, whole and hand.breakaway, scratch, angles[row])
+            outcomes[row] = close_hand(
+                hand, tree, palm, whole and hand.breakaway, scratch, angles[row], touches[row]
+            )
             if whole and outcomes[row] == CLOSED:
                 counts[row] = find_contacts(hand, tree, palm, scratch, contacts[row])
                 for joint in range(len(scratch.stops)):

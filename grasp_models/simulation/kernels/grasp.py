@@ -21,9 +21,17 @@ COLLIDES, CLOSED, RETRY = 0, 1, 2  # RETRY: the scratch arrays were too short
 
 @compiled
 def close_hand(
-    hand: HandArrays, tree: BoxTree, palm: Frame, breakaway: bool, scratch: Scratch, angles: np.ndarray
+    hand: HandArrays,
+    tree: BoxTree,
+    palm: Frame,
+    breakaway: bool,
+    scratch: Scratch,
+    angles: np.ndarray,
+    touches: np.ndarray,
 ) -> int:
     """Fills `angles` [F] and `scratch.stops`. `palm` is the palm's frame in the object's.
+
+    Where `touches` [K, 6] has room, it gets the point and inward normal at which each jaw is first blocked.
 
     A motor stalls when its first jaw touches, which gives the reading. Its other jaws are closed until they
     touch too, for the contacts that the grasp has once the object or the arm gives way.
@@ -37,13 +45,14 @@ def close_hand(
         if hand.jaw[link] < 0 and nearest(hand, tree, palm, link, STOP_GAP, STOP_GAP, scratch)[0] <= STOP_GAP:
             return COLLIDES
     for jaw in range(len(hand.reading)):
-        angle = 0.0
+        angle, first = 0.0, signed(-1)
         while True:
             angle, link = first_touch(hand, tree, palm, jaw, angle, scratch)
             if link == OUT_OF_ROOM:
                 return RETRY
             if angle == 0.0:
                 return COLLIDES
+            first = link if first < 0 else first
             if link < 0 or not breakaway:
                 break
             for level in range(hand.depth[link]):  # the joints beyond the blocked link go on
@@ -52,6 +61,9 @@ def close_hand(
             if hand.joint_jaw[joint] == jaw:
                 stops[joint] = min(stops[joint], angle)
         angles[hand.reading[jaw]] = min(angles[hand.reading[jaw]], stops[hand.measured[jaw]])
+        if first >= 0 and jaw < len(touches):
+            _, normal, point = nearest(hand, tree, palm, first, CONTACT_GAP, 0.0, scratch)
+            add_contact(touches, jaw, point, normal)
     return CLOSED
 
 
