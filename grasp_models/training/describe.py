@@ -9,7 +9,7 @@ from grasp_models.io.tables import GraspTable
 from grasp_models.metadata import HandInfo, ModelInfo, ObjectInfo, Readings, StabilitySpread
 from grasp_models.region import Region
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, missed
-from grasp_models.training.metrics import score
+from grasp_models.training.metrics import score, score_stability
 
 _READING_BINS = 24
 _UNIFORM_SHARE = 0.02  # of the readings' density, so that no reading is impossible
@@ -39,9 +39,19 @@ def describe(
         readings=_readings(table, hand.closed_angle),
         stability=_stability_spread(outputs["stability"][:, 0], table.stability),
         rows=sum(len(rows.table) for rows in examples),
-        errors=score(outputs, table, hand.closed_angle),
+        errors=score(outputs, table, hand.closed_angle) | _stability_errors(fits, examples),
         settings=settings,
     )
+
+
+def _stability_errors(fits: Sequence[Fitted], examples: Sequence[Examples]) -> dict[str, float]:
+    pairs = [
+        (fit.held_out["stability"][:, 0], rows.table.stability[fit.held_out_rows])
+        if fit.unseen_stability is None
+        else (fit.unseen_stability, rows.table.stability)
+        for fit, rows in zip(fits, examples, strict=True)
+    ]
+    return score_stability(*np.concatenate(pairs, axis=1))
 
 
 def _readings(table: GraspTable, closed_angle: float) -> Readings:

@@ -53,3 +53,5 @@ class Fitted:
     held_out_rows: np.ndarray  # indices into the examples
     held_out: Outputs  # for those rows, from fits that did not see them
     settings: dict[str, Any]  # JSON; `width` is the graph's widest layer, which sets the chunk size
+    # For every row, from fits that did not see it, where the held-out rows are too few to judge stability.
+    unseen_stability: Array | None = None

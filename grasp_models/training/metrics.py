@@ -29,9 +29,17 @@ def events(outputs: Outputs, table: GraspTable, closed_angle: float) -> dict[str
     }
 
 
+def score_stability(predicted: Array, true: Array) -> dict[str, float]:
+    """The figures that stabilities [N] can give. A true one is NaN where it is not known."""
+    if not (known := np.isfinite(true)).any():
+        return {}
+    mse, variance = float(np.mean((predicted - true)[known] ** 2)), float(true[known].var())
+    return {"stability_mse": mse} | ({"stability_r2": 1 - mse / variance} if variance > 1e-20 else {})
+
+
 def score(outputs: Outputs, table: GraspTable, closed_angle: float) -> dict[str, float]:
     """The figures of `ERROR_LABELS`, less those that these rows cannot give."""
-    figures = {}
+    figures: dict[str, float] = {}
     pairs = events(outputs, table, closed_angle)
     if table.valid.any():
         error = (outputs["joint_angles"] - table.angles)[table.valid]
@@ -40,10 +48,7 @@ def score(outputs: Outputs, table: GraspTable, closed_angle: float) -> dict[str,
     if (touched := table.valid[:, None] & ~missed(table.angles, closed_angle)).any():
         inside = np.abs(outputs["contact_angles"] - table.angles) <= INTERVAL_90 * outputs["contact_std"]
         figures["contact_coverage"] = inside[touched].mean()
-    if (scored := np.isfinite(table.stability)).any():
-        figures["stability_mse"] = np.mean((outputs["stability"][:, 0] - table.stability)[scored] ** 2)
-        if (variance := table.stability[scored].var()) > 1e-20:
-            figures["stability_r2"] = 1 - figures["stability_mse"] / variance
+    figures |= score_stability(outputs["stability"][:, 0], table.stability)
     for name, (probability, happened) in pairs.items():
         if len(happened):
             promised, seen, share = reliability(probability, happened)

@@ -103,7 +103,7 @@ def _about(gripped: Array, simulator: Simulator, count: int, seed: int) -> Array
 def _simulate(simulator: Simulator, poses: Array, stability: bool) -> GraspTable:
     log.info("simulating %s grasps", f"{len(poses):,}")
     with progress_bar(len(poses), "simulating", " grasps") as bar:
-        return simulator.run(poses, stability=stability, progress=bar.update)
+        return simulator.run(poses, stability=stability, touches=stability, progress=bar.update)
 
 
 def _aim(

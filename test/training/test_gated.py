@@ -7,8 +7,10 @@ from grasp_models import GraspModel, Region, geometry
 from grasp_models.errors import ModelError
 from grasp_models.io.tables import GraspTable, read_grasp_table
 from grasp_models.metadata import HandInfo, ObjectInfo
+from grasp_models.simulation import Simulator, built_in_region, load_hand, load_object, sample_region
 from grasp_models.symmetry import parse_symmetries
 from grasp_models.training.evaluate import evaluate
+from grasp_models.training.sensor import learn_sensor
 from grasp_models.training.train import infer_closed_angle, train
 
 CLOSED = 2.44
@@ -64,6 +66,30 @@ def test_on_the_reference_mug_it_halves_the_best_stock_error(shared):
     assert errors["finger_mse"] < 0.5 * np.mean((np.transpose(boosted) - unseen.angles) ** 2)
     assert errors["finger_median"] < 0.005
     assert 0.88 < errors["contact_coverage"] < 0.96  # too few rows to spare any: on the safe side
+
+
+@pytest.fixture(scope="module")
+def mug():
+    simulator, region = Simulator(load_hand("barrett"), load_object("mug1")), built_in_region("mug1")
+    return simulator, region, simulator.run(sample_region(region, 5000, seed=9))
+
+
+def test_a_few_very_stable_rows_spoil_neither_the_model_nor_its_printed_stability(mug):
+    simulator, region, fresh = mug
+    model = GraspModel(train(simulator.run(sample_region(region, 2500, seed=1))))
+    true = evaluate(model, fresh).errors["stability_r2"]
+    assert true > 0.53
+    assert model.info.errors["stability_r2"] == pytest.approx(true, abs=0.12)
+    assert model.predict(fresh.poses).stability.max() < np.nanquantile(fresh.stability, 0.999)
+
+
+def test_a_brief_build_learns_angles_and_stability_from_the_touches(mug):
+    simulator, region, fresh = mug
+    model = GraspModel(learn_sensor(simulator, [region], simulator.object.info, [0.02], 0))
+    errors = evaluate(model, fresh).errors
+    assert errors["stability_r2"] > 0.68
+    assert errors["finger_median"] < 0.003
+    assert 0.85 < errors["contact_coverage"] < 0.95
 
 
 def test_repeated_rows_of_constant_angles_without_stability_give_a_model():

@@ -4,19 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from grasp_models.geometry import Array
 from grasp_models.region import Region
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
 from grasp_models.training.folds import folds
 from grasp_models.training.gated.ensemble import Ensemble
 from grasp_models.training.gated.head import ensemble_graph
-from grasp_models.training.gated.labels import measured_labels, taught_labels
-from grasp_models.training.gated.recipe import ensemble_recipe, single_recipe, student_recipe
+from grasp_models.training.gated.labels import Labels, measured_labels, taught_labels
+from grasp_models.training.gated.recipe import Recipe, ensemble_recipe, single_recipe, student_recipe
 from grasp_models.training.gated.teaching import fit_ensemble
 from grasp_models.training.metrics import INTERVAL_90
 
 _SMALL_TABLE = 20_000  # valid rows
 _WIDTH = 64  # gives chunks of 2,048 poses: the graph works on one network's layer at a time
-_FOLDS = 6
+_FOLDS, _STABILITY_FOLDS = 6, 4
+_ENOUGH_FOR_STABILITY = 1000  # held-out rows
+_VOUCHING = 20  # rows
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 200, 30_000  # rows
 
 
@@ -39,7 +42,7 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     settings = {"members": recipe.angle.members, "steps": recipe.angle.schedule.steps, "width": _WIDTH}
 
     def fit(held_out: np.ndarray | None) -> Ensemble:
-        return fit_ensemble(measured_labels(examples, held_out), recipe, seed)
+        return (_fit_teacher if small else fit_ensemble)(measured_labels(examples, held_out), recipe, seed)
 
     tests, spared = _held_out(examples, fair or len(examples.table), seed, small)
     rows = np.concatenate(tests)
@@ -51,7 +54,33 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     held_out = {name: np.concatenate([part[name] for part in parts]) for name in HEAD_OUTPUTS}
     ensemble = replace(ensemble, widening=_widening(held_out, examples, rows))
     held_out["contact_std"] *= ensemble.widening
-    return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings)
+    few = small and len(rows) < _ENOUGH_FOR_STABILITY and stable_rows
+    stability = _cross_validate_stability(examples, recipe, seed) if few else None
+    return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings, stability)
+
+
+def _fit_teacher(labels: Labels, recipe: Recipe, seed: int) -> Ensemble:
+    """An ensemble whose stability stays below a value that enough rows vouch for.
+
+    A rare further contact gives several times the usual stability. A few such rows show neither where that
+    happens nor how often, and a network would run wild about them.
+    """
+    stable = np.sort(labels.stability[labels.stability[:, 0] > 0, 0])
+    most = float(stable[-1 - min(len(stable) // 30, _VOUCHING)]) if len(stable) else 0.0
+    return replace(fit_ensemble(labels, recipe, seed), most_stable=most)
+
+
+def _cross_validate_stability(examples: Examples, recipe: Recipe, seed: int) -> Array:
+    """[N], by half the ensemble. A few rows hold most of its variance, so a tenth gives a random R²."""
+    recipe = replace(recipe, stability=replace(recipe.stability, members=(recipe.stability.members + 1) // 2))
+    predicted = np.empty(len(examples.table))
+    for _, test in folds(examples.features, np.arange(len(predicted)), _STABILITY_FOLDS, seed):
+        labels = measured_labels(examples, test)
+        labels.angles[:] = labels.events[:] = np.nan
+        predicted[test] = _fit_teacher(labels, recipe, seed).predict(examples.features[test])["stability"][
+            :, 0
+        ]
+    return predicted
 
 
 def _held_out(examples: Examples, fair: int, seed: int, small: bool) -> tuple[list[np.ndarray], bool]:

@@ -17,6 +17,7 @@ from grasp_models.training.features import FEATURES
 from grasp_models.training.fitted import output_widths
 from grasp_models.training.gated import networks
 from grasp_models.training.gated.ensemble import Ensemble
+from grasp_models.training.gated.networks import Network
 from grasp_models.training.graph import GraphBuilder
 
 _SPARE = -FEATURES % 16  # channels that fill the runtime's last block
@@ -73,36 +74,88 @@ def _add_networks(g: GraphBuilder, ensemble: Ensemble) -> tuple[str, Array]:
 
     Only the differences of a mixture's logits matter. Leaving one out fits three fingers into 32 channels.
     """
-    stack = [network.weights for (network,) in (*ensemble.angles, ensemble.stability, *ensemble.events)]
-    weights, biases = block_diag(*(net[-1][:-1] for net in stack)), np.hstack([net[-1][-1] for net in stack])
-    each = stack[0][-1].shape[1]
-    last_logits = each * np.arange(1, len(ensemble.angles) + 1) - 1
+    angles, (stability,) = [net for (net,) in ensemble.angles], ensemble.stability
+    events, each = [net for (net,) in ensemble.events], ensemble.mixture_width
+    lasts = [net.weights[-1][:, :each] for net in (*angles, stability, *events)]
+    biases = np.hstack([last[-1] for last in lasts])
+    last_logits = each * np.arange(1, len(angles) + 1) - 1
     differences = np.eye(len(biases))
     for last in last_logits:
         differences[last, last + 1 - each // 3 : last] = -1
     differences = np.delete(differences, last_logits, axis=1)
+
     padded = g.op("Pad", "features", [0, 0, 1, _SPARE])  # a spare pose too: a convolution refuses none
     image = g.op("Transpose", g.op("Unsqueeze", padded, [0, 1]), perm=[0, 3, 1, 2])
-    hidden = _add_hidden(g, image, [net[:-1] for net in stack])
-    x = _add_convolution(g, hidden, weights @ differences, biases @ differences)
+    if angles[0].kind == networks.TOUCHING_MIXTURE:
+        hidden = _add_hidden(g, image, angles)
+        parts = [
+            hidden,
+            _add_from_touches(g, image, hidden, angles, stability),
+            _add_hidden(g, image, events),
+        ]
+        groups = [angles, [stability], events]
+    else:
+        groups = [
+            list(alike) for _, alike in groupby([*angles, stability, *events], lambda net: net.kind.rectified)
+        ]
+        parts = [_add_hidden(g, image, group) for group in groups]
+    weights = block_diag(*(last[:-1] for last in lasts)) @ differences
+    ends = np.cumsum([sum(len(net.weights[-1]) - 1 for net in group) for group in groups])
+    x = _add_sum(g, parts, np.split(weights, ends[:-1]), biases @ differences)
     rows = g.op("Slice", g.op("Squeeze", g.op("Transpose", x, perm=[0, 2, 3, 1]), [0, 1]), [0], [-1])
     return rows, np.delete(np.eye(len(biases)), last_logits, axis=1)
 
 
-def _add_hidden(g: GraphBuilder, image: str, stack: list[list[Array]]) -> str:
-    """The last of each network's layers, activated and side by side."""
-    parts = []
-    for (deep, _), alike in groupby(stack, lambda layers: (len(layers) > 1, layers[-1].shape)):
-        group = list(alike)
-        weights, (biases,) = np.split(np.hstack([layers[-1] for layers in group]), [-1])
-        if deep:
-            below = _add_hidden(g, image, [layers[:-1] for layers in group])
-            parts.append(_add_convolution(g, below, weights, biases, len(group)))
-        else:
-            weights = np.pad(networks.INPUT_GAIN * weights, ((0, _SPARE), (0, 0)))
-            parts.append(_add_convolution(g, image, weights, biases))
-    x = g.op("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
+def _add_hidden(g: GraphBuilder, image: str, nets: list[Network]) -> str:
+    """The last hidden layers of networks with one kind of activation, side by side."""
+
+    def add(stack: list[list[Array]]) -> str:
+        parts = []
+        for (deep, _), alike in groupby(stack, lambda layers: (len(layers) > 1, layers[-1].shape)):
+            group = list(alike)
+            weights, (biases,) = np.split(np.hstack([layers[-1] for layers in group]), [-1])
+            if deep:
+                parts.append(
+                    _add_convolution(g, add([layers[:-1] for layers in group]), weights, biases, len(group))
+                )
+            else:
+                parts.append(_add_convolution(g, image, _for_image(weights), biases))
+        x = g.op("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
+        return g.op("Relu", x) if nets[0].kind.rectified else _add_silu(g, x)
+
+    return add([net.weights[:-1] for net in nets])
+
+
+def _add_from_touches(
+    g: GraphBuilder, image: str, hidden: str, angles: list[Network], stability: Network
+) -> str:
+    """The last hidden layer of stability. The touches are linear in `hidden`, so they are never formed."""
+    first, *later = stability.weights[:-1]
+    touches = [net.weights[-1][:, -networks.TOUCH :] for net in angles]
+    of_touches = networks.INPUT_GAIN * first[FEATURES:-1]
+    weights = [_for_image(first[:FEATURES]), block_diag(*(touch[:-1] for touch in touches)) @ of_touches]
+    x = _add_sum(
+        g, [image, hidden], weights, first[-1] + np.hstack([touch[-1] for touch in touches]) @ of_touches
+    )
+    for layer in later:
+        x = _add_convolution(g, _add_silu(g, x), layer[:-1], layer[-1])
+    return _add_silu(g, x)
+
+
+def _for_image(weights: Array) -> Array:
+    return np.pad(networks.INPUT_GAIN * weights, ((0, _SPARE), (0, 0)))
+
+
+def _add_silu(g: GraphBuilder, x: str) -> str:
     return g.op("Mul", x, g.op("Sigmoid", x))
+
+
+def _add_sum(g: GraphBuilder, images: list[str], weights: list[Array], biases: Array) -> str:
+    """One layer on several images. The runtime adds as it convolves, so joining them would cost more."""
+    x = _add_convolution(g, images[0], weights[0], biases)
+    for image, matrix in zip(images[1:], weights[1:], strict=True):
+        x = g.op("Add", _add_convolution(g, image, matrix, 0 * biases), x)
+    return x
 
 
 def _add_convolution(g: GraphBuilder, image: str, weights: Array, biases: Array, groups: int = 1) -> str:

@@ -27,6 +27,7 @@ class Labels:
     events: Array  # [N, fingers + 1] the chance of each finger's miss, then of collision
     stability: Array  # [N, 2] the stability, and the chance of force closure
     closed_angle: float
+    touches: Array | None = None  # as in `GraspTable`
 
 
 def measured_labels(examples: Examples, held_out: np.ndarray | None = None) -> Labels:
@@ -37,7 +38,7 @@ def measured_labels(examples: Examples, held_out: np.ndarray | None = None) -> L
     if held_out is not None:
         events[held_out] = stability[held_out] = np.nan
     angles = np.where(events[:, :-1] == 0, table.angles.astype(np.float32), np.nan)
-    return Labels(examples.features, angles, None, events, stability, examples.closed_angle)
+    return Labels(examples.features, angles, None, events, stability, examples.closed_angle, table.touches)
 
 
 def taught_labels(teacher: Ensemble, region: Region, seen: Array, seed: int) -> Labels:

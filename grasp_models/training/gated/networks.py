@@ -22,6 +22,9 @@ COMPONENT_GAIN = (
 )
 LEAST_SCALE, FIRST_LOG_SCALE = 0.002, -2.0  # of a component's error, in standard deviations of the angle
 SCALE_TO_VARIANCE = 2.3  # of the density in `_mixture_loss`
+TOUCH = 6  # numbers that describe a finger's touch: a lever and a normal
+_TOUCH_WEIGHT = 20.0  # of their error, beside the angle's loss
+_STABILITY_FLOOR = 0.1  # of its spread: keeps the logarithm of 0 out of the loss
 _POINTS, _PLANES = 12, 4
 MOST_LOG_ODDS = 60.0
 _CHUNK = 2048  # rows; one fixed shape, so that each network is compiled once
@@ -36,6 +39,7 @@ class Kind:
     forward: Callable[[Weights, jax.Array], jax.Array]
     error: Callable[[jax.Array, jax.Array], jax.Array]  # outputs, targets [N, K] -> mean loss
     doubt: Callable[[jax.Array], jax.Array] | None = None  # outputs -> [N], how much a row has to teach
+    rectified: bool = False  # the hidden layers end in ReLU, not SiLU
 
     def __call__(self, weights: Weights, features: jax.Array, targets: jax.Array) -> jax.Array:
         return self.error(self.forward(weights, features), targets)
@@ -64,8 +68,10 @@ def _forward(kind: Kind, doubt: bool, weights: list[Array], features: jax.Array)
 _FORWARD, _BRIEF_FORWARD = (jit(_forward, static_argnums=(0, 1)) for jit in (jax.jit, quick_jit))
 
 
-def _new_layers(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
-    layers = [rng.normal(size=(a + 1, b)) * np.sqrt(2 / a) for a, b in pairwise([FEATURES, *hidden, outputs])]
+def new_layers(
+    hidden: Sequence[int], outputs: int, rng: np.random.Generator, inputs: int = FEATURES
+) -> list[Array]:
+    layers = [rng.normal(size=(a + 1, b)) * np.sqrt(2 / a) for a, b in pairwise([inputs, *hidden, outputs])]
     for layer in layers[1:]:
         layer[-1] = 0
     layers[-1] *= 0.1
@@ -73,10 +79,15 @@ def _new_layers(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -
 
 
 def _new_mixture(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
-    layers = _new_layers(hidden, outputs, rng)
+    layers = new_layers(hidden, outputs, rng)
     # Components that start apart do not merge.
     layers[-1][-1, : outputs // 3] = np.linspace(-1, 1, outputs // 3)
     return layers
+
+
+def _new_touching(hidden: Sequence[int], outputs: int, rng: np.random.Generator) -> list[Array]:
+    *layers, last = _new_mixture(hidden, outputs - TOUCH, rng)
+    return [*layers, np.pad(last, ((0, 0), (0, TOUCH)))]
 
 
 def constant_layers(hidden: Sequence[int], outputs: Sequence[float]) -> list[Array]:
@@ -85,11 +96,17 @@ def constant_layers(hidden: Sequence[int], outputs: Sequence[float]) -> list[Arr
     return layers
 
 
-def _perceptron(layers: Weights, features: jax.Array) -> jax.Array:
+def _perceptron(
+    layers: Weights, features: jax.Array, activation: Callable[[jax.Array], jax.Array] = jax.nn.silu
+) -> jax.Array:
     x = INPUT_GAIN * features
     for layer in layers[:-1]:
-        x = jax.nn.silu(x @ layer[:-1] + layer[-1])
+        x = activation(x @ layer[:-1] + layer[-1])
     return x @ layers[-1][:-1] + layers[-1][-1]
+
+
+def _rectified_perceptron(layers: Weights, features: jax.Array) -> jax.Array:
+    return _perceptron(layers, features, jax.nn.relu)
 
 
 # A sweep is a miss gate for small tables that knows what a miss is: none of a few learned points of the
@@ -162,6 +179,18 @@ def _mixture_doubt(outputs: jax.Array) -> jax.Array:
     return jnp.sqrt(moments(outputs)[1]).clip(0, 1)
 
 
+def _touching_loss(outputs: jax.Array, targets: jax.Array) -> jax.Array:
+    """Beside the mixture's, the distance to the true touch, in the rows where that is not NaN."""
+    known = ~jnp.isnan(targets[:, 1])
+    gaps = jnp.sqrt(((outputs[:, -TOUCH:] - jnp.nan_to_num(targets[:, 1:])) ** 2).sum(axis=1) + 0.01)
+    touch_loss = (known * gaps).sum() / jnp.maximum(known.sum(), 1)
+    return _mixture_loss(outputs[:, :-TOUCH], targets[:, :1]) + _TOUCH_WEIGHT * touch_loss
+
+
+def _touching_doubt(outputs: jax.Array) -> jax.Array:
+    return _mixture_doubt(outputs[:, :-TOUCH])
+
+
 def stability(outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The mean stability and the probability of force closure, [N]."""
     probability = jax.nn.sigmoid(outputs[:, 0])
@@ -169,12 +198,19 @@ def stability(outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 def _stability_loss(outputs: jax.Array, targets: jax.Array) -> jax.Array:
+    """Poisson's deviance. It aims at the mean as the squared error does, but chases no rare large value."""
     size, chance = targets.T
-    return jnp.mean((stability(outputs)[0] - size) ** 2) + 0.5 * _event_loss(outputs[:, 0], chance)
+    mean = stability(outputs)[0] + _STABILITY_FLOOR
+    return 2 * jnp.mean(mean - (size + _STABILITY_FLOOR) * jnp.log(mean)) + 0.5 * _event_loss(
+        outputs[:, 0], chance
+    )
 
 
-GATE = Kind(_new_layers, _perceptron, _event_loss, _event_doubt)
+GATE = Kind(new_layers, _perceptron, _event_loss, _event_doubt)
+# With plenty of rows it is nearly as good, and ONNX Runtime applies a ReLU for nothing.
+FAST_GATE = Kind(new_layers, _rectified_perceptron, _event_loss, _event_doubt, True)
 SWEEP = Kind(_new_sweep, _sweep, _event_loss)
 MIXTURE = Kind(_new_mixture, _perceptron, _mixture_loss, _mixture_doubt)
+TOUCHING_MIXTURE = Kind(_new_touching, _perceptron, _touching_loss, _touching_doubt)
 STUDENT_MIXTURE = Kind(_new_mixture, _perceptron, _student_loss)
-STABILITY = Kind(_new_layers, _perceptron, _stability_loss)
+STABILITY = Kind(new_layers, _perceptron, _stability_loss)

@@ -9,7 +9,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grasp_models.training.gated.networks import GATE, MIXTURE, STABILITY, STUDENT_MIXTURE, SWEEP, Kind
+from grasp_models.training.gated.networks import (
+    FAST_GATE,
+    GATE,
+    MIXTURE,
+    STABILITY,
+    STUDENT_MIXTURE,
+    SWEEP,
+    TOUCHING_MIXTURE,
+    Kind,
+)
 from grasp_models.training.gated.soap import Schedule
 
 _FEW_ROWS = 4000
@@ -59,13 +68,26 @@ def single_recipe(rows: int, effort: float = 1.0, *, simulated: bool = False) ->
     rate = 0.006 * float(np.clip(_FULL_RUN / steps, 1, 5))  # a short run must hurry
     plenty = min(1.0, rows / 400_000)  # at 1, no network can overfit its rows
     focus, decay, prior = 0.5 * plenty, 0.02 - 0.015 * plenty, 1.5 * (1 - plenty) / rows
-    gate = Design(GATE, (32, 32, 32), Schedule(steps, rate / 1.2, decay=0.02, prior=0.1 / rows), batch=512)
+    gate = Design(
+        FAST_GATE, (32, 32, 32), Schedule(steps, min(2 * rate, 0.04), decay=0.02, prior=0.1 / rows), batch=512
+    )
     return Recipe(
         components=3,
         angle=Design(MIXTURE, (48, 32, 32, 32), Schedule(steps, rate, decay), batch=512, focus=focus),
         miss=(replace(gate, focus=1.4 * focus),),
         collision=replace(gate, schedule=gate.schedule._replace(steps=steps // 2), focus=focus),
         stability=Design(STABILITY, (48, 32, 32, 32), Schedule(steps, rate, decay, prior), batch=512),
+    )
+
+
+def with_touches(recipe: Recipe) -> Recipe:
+    """The angles' networks also learn where the fingers touch, from which stability is soon learned."""
+    steps, rate, *penalties = recipe.stability.schedule
+    schedule = Schedule(max(steps // 3, _FEWEST_STEPS), max(rate, 0.012), *penalties)
+    return replace(
+        recipe,
+        angle=replace(recipe.angle, kind=TOUCHING_MIXTURE),
+        stability=replace(recipe.stability, hidden=(32, 32, 32), schedule=schedule),
     )
 
 

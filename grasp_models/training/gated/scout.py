@@ -25,7 +25,7 @@ class Scout:
 
     @classmethod
     def fit(cls, examples: Examples, seed: int) -> "Scout":
-        labels = measured_labels(examples)
+        labels = replace(measured_labels(examples), touches=None)
         recipe = single_recipe(int(examples.table.valid.sum()), _EFFORT, simulated=True)
         labels.stability[:] = np.nan
         recipe = replace(recipe, stability=replace(recipe.stability, hidden=(1,)))

@@ -9,14 +9,15 @@ from grasp_models.geometry import Array
 from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
 from grasp_models.training.gated import networks
-from grasp_models.training.gated.ensemble import Ensemble
+from grasp_models.training.gated.ensemble import Ensemble, with_predicted_touches
 from grasp_models.training.gated.labels import Labels
 from grasp_models.training.gated.learning import learn
 from grasp_models.training.gated.networks import Network
-from grasp_models.training.gated.recipe import Design, Recipe
+from grasp_models.training.gated.recipe import Design, Recipe, with_touches
 from grasp_models.travel import travel_scale
 
 _LEAST_ANGLE_SPREAD = 0.02  # rad
+_LEAST_INPUT_SPREAD = 0.02  # a finger that never touches gives constants
 
 
 class _Job(NamedTuple):
@@ -31,18 +32,39 @@ def fit_ensemble(labels: Labels, recipe: Recipe, seed: int) -> Ensemble:
     centres, units = np.transpose([_angle_scale(angles, labels.closed_angle) for angles in labels.angles.T])
     fingers = len(centres)
     stability_unit = _stability_unit(labels.stability[:, 0])
-    stability, *groups = _run(
-        labels.features,
-        [
-            _stability_jobs(recipe.stability, labels.stability, stability_unit, rng),
-            *(_angle_jobs(recipe, labels, f, centres[f], units[f], rng) for f in range(fingers)),
-            *(_event_jobs(recipe.miss, labels.events[:, finger], rng) for finger in range(fingers)),
-            _event_jobs((recipe.collision,), labels.events[:, -1], rng),
-        ],
-        rng,
+    touching = labels.touches is not None and stability_unit > 0
+    recipe = with_touches(recipe) if touching else recipe
+    jobs = [
+        *([] if touching else [_stability_jobs(recipe.stability, labels.stability, stability_unit, rng)]),
+        *(_angle_jobs(recipe, labels, f, centres[f], units[f], rng) for f in range(fingers)),
+        *(_event_jobs(recipe.miss, labels.events[:, finger], rng) for finger in range(fingers)),
+        _event_jobs((recipe.collision,), labels.events[:, -1], rng),
+    ]
+    groups = _run(labels.features, jobs, rng)
+    angles, events = groups[-2 * fingers - 1 : -fingers - 1], groups[-fingers - 1 :]
+    stability = (
+        _learn_from_touches(labels, recipe.stability, angles, stability_unit, rng) if touching else groups[0]
     )
-    angles, events = groups[:fingers], groups[fingers:]
     return Ensemble(angles, events, stability, centres, units, stability_unit, labels.closed_angle)
+
+
+def _learn_from_touches(
+    labels: Labels, design: Design, angles: list[list[Network]], unit: float, rng: np.random.Generator
+) -> list[Network]:
+    """Stability, from the touches as they are predicted: only so does it learn how far to trust them."""
+    rows = np.flatnonzero(~np.isnan(labels.stability[:, 0]))
+    inputs = with_predicted_touches(labels.features[rows], angles)
+    centres, spreads = inputs.mean(axis=0), networks.INPUT_GAIN * inputs.std(axis=0) + _LEAST_INPUT_SPREAD
+    (job,) = _stability_jobs(design, labels.stability[rows], unit, rng)
+    start = Network(design.kind, networks.new_layers(design.hidden, 2, rng, inputs.shape[1]))
+    ((network,),) = _run((inputs - centres) / spreads, [[job._replace(start=start)]], rng)
+    first, *later = network.weights
+    weights = first[:-1] / spreads[:, None]  # the first layer takes over the scaling
+    return [
+        Network(
+            design.kind, [np.vstack([weights, first[-1] - networks.INPUT_GAIN * centres @ weights]), *later]
+        )
+    ]
 
 
 def _angle_scale(angles: Array, closed_angle: float) -> tuple[float, float]:
@@ -66,11 +88,16 @@ def _angle_jobs(
     recipe: Recipe, labels: Labels, finger: int, centre: float, unit: float, rng: np.random.Generator
 ) -> list[_Job]:
     columns = [labels.angles[:, finger] - centre]
+    touches = labels.touches if recipe.angle.kind == networks.TOUCHING_MIXTURE else None
+    outputs = 3 * recipe.components + (0 if touches is None else networks.TOUCH)
     if np.isnan(columns[0]).all():
-        return _constant(recipe.angle, [0.0] * 3 * recipe.components)
+        return _constant(recipe.angle, [0.0] * outputs)
     if labels.angle_std is not None:
         columns.append(labels.angle_std[:, finger])
-    return _jobs(recipe.angle, 3 * recipe.components, np.column_stack(columns) / unit, rng)
+    targets = np.column_stack(columns) / unit
+    if touches is not None:
+        targets = np.hstack([targets, touches[:, finger]], dtype=np.float32)
+    return _jobs(recipe.angle, outputs, targets, rng)
 
 
 def _event_jobs(designs: tuple[Design, ...], chances: Array, rng: np.random.Generator) -> list[_Job]:
