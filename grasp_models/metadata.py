@@ -152,6 +152,8 @@ class Squeeze:
     pose: list[float]  # [7] object in palm
     contact: list[float] = field(default_factory=list)  # [3] the middle of its contacts, in the palm
     twist: float = 0.0  # N m about that point, that the grip bears on slippery fingers; 0: not known
+    # [K, 6] a fair sample of how the part shifts as it is lifted: deviations in the palm, less their median.
+    slips: list[list[float]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

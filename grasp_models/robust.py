@@ -1,11 +1,12 @@
-"""Least squares that a few wild rows do not move: iterated reweighting by Student's t."""
+"""Least squares that wild rows do not move, even a third of them: reweighting on the scale of the median."""
 
 import numpy as np
 
 from grasp_models.geometry import Array
 
-_DEGREES_OF_FREEDOM = 4
-_ROUNDS = 3
+MEDIAN_SQUARE = 0.455  # of a standard normal
+_REACH = 6.0  # standard deviations along each axis, at which a row keeps a quarter of its weight
+_ROUNDS = 2
 
 
 def fit_lines(inputs: Array, targets: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -19,19 +20,22 @@ def fit_lines(inputs: Array, targets: Array, weights: Array) -> tuple[Array, Arr
     inputs = inputs - shares @ inputs
     scales = np.sqrt(shares @ inputs**2) + 1e-12
     design = np.concatenate([inputs / scales, np.ones((*inputs.shape[:-1], 1))], axis=-1)
-    ridge, trust, width = 1e-6 * np.eye(design.shape[-1]), shares, targets.shape[-1]
+    ridge, residuals = 1e-6 * np.eye(design.shape[-1]), targets - median(targets)
     for _ in range(_ROUNDS):
-        weighted = design.swapaxes(-1, -2) * trust
+        squares = residuals**2
+        distances = squares @ (MEDIAN_SQUARE / (median(squares) + 1e-14)).swapaxes(-1, -2)
+        weighted = design.swapaxes(-1, -2) * (shares / (1 + distances.swapaxes(-1, -2) / _REACH**2) ** 2)
         lines = np.linalg.solve(weighted @ design + ridge, weighted @ targets)
         residuals = targets - design @ lines
-        squares = residuals**2
-        distances = squares @ (1 / (trust @ squares + 1e-18)).swapaxes(-1, -2)
-        trust = shares * (_DEGREES_OF_FREEDOM + width) / (_DEGREES_OF_FREEDOM + distances.swapaxes(-1, -2))
-        trust = trust / trust.sum(axis=-1, keepdims=True)
-    spare = np.maximum(1 - design.shape[-1] * (shares**2).sum(axis=-1, keepdims=True), 0.25)
+    spare = np.maximum(1 - design.shape[-1] * (shares**2).sum(axis=-1, keepdims=True), 1 / 4)
     return lines[..., :-1, :] / scales.swapaxes(-1, -2), lines[..., -1:, :], residuals / np.sqrt(spare)
 
 
 def middle(points: Array, weights: Array) -> Array:
     """The centre [..., 1, D] of the bulk of points [..., N, D]."""
     return fit_lines(points[..., :0], points, weights)[1]
+
+
+def median(rows: Array) -> Array:
+    """[..., 1, D] of rows [..., N, D]. Sorting is several times faster than NumPy's median."""
+    return np.sort(rows.swapaxes(-1, -2))[..., None, :, rows.shape[-2] // 2]

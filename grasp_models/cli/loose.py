@@ -64,13 +64,13 @@ def grasps_on(
 
     from grasp_models.descriptions.parts.near_twins import near_twins
     from grasp_models.simulation.physics.faces import face_efforts
-    from grasp_models.simulation.physics.search import FaceGrasps, search_sequence
+    from grasp_models.simulation.physics.search import FaceGrasps, is_confusable, search_sequence
     from grasp_models.twins import Twins
 
     if given and len(faces) > 1:
         raise ConfigError("--region and --grasp are for one --support-plane")
     if given:
-        return [FaceGrasps(faces[0], given, np.array([region.centre for region in given]))]
+        return [FaceGrasps(faces[0], given, np.array([region.centre for region in given]), len(given))]
     twins, cell, found = Twins.of(part), cell_errors(args), []
     # One clearance serves every face, as the planner has one.
     cell = replace(cell, clearance_mm=1000 * min(cell.clearance(face.height) for face in faces))
@@ -95,7 +95,7 @@ def grasps_on(
             if len(faces) == 1 or (face is faces[-1] and not found):
                 raise
             print(f"The part cannot be picked {name}: {error}")
-    if len(flips) > sum(len(face.near_twins) for face in found):
+    if any(is_confusable(face.simulator, flip, cell) for face in found if not face.near_twins for flip in flips):
         print(
             "The part looks nearly the same turned round, and no squeeze can tell: check that the detector can"
         )

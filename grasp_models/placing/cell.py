@@ -67,13 +67,9 @@ class Cell:
         if not self._file:
             return Goal(tolerance, twins, self.table_offset(settings) * np.r_[up, 0, 0, 0][:, None])
         if not (lessons := self._kept(index, errors, settings)):
-            return self.while_teaching(Goal(tolerance, twins, np.zeros((6, 0)), cancels=True), settings)
+            return Goal(tolerance, twins, np.zeros((6, 0)), cancels=True).once_taught(settings.teach_parts)
         nest = Nest.of(lessons, errors, twins)
         return Goal(tolerance, twins, np.linalg.cholesky(nest.covariance), nest, cancels=True)
-
-    def while_teaching(self, goal: Goal, settings: Settings) -> Goal:
-        """The goal as it will be once `teach_parts` parts like this one have been taught."""
-        return replace(goal, noise=np.zeros((6, 0)), widening=np.sqrt(1 + 1 / settings.teach_parts))
 
     def taught(self, index: int) -> int:
         """The lessons that the place of that model rests on."""

@@ -15,7 +15,7 @@ import numpy as np
 from grasp_models import geometry
 from grasp_models.filter.errors import SIZE, ConstantErrors
 from grasp_models.geometry import Array
-from grasp_models.robust import fit_lines
+from grasp_models.robust import MEDIAN_SQUARE, fit_lines, median
 from grasp_models.twins import Twins
 
 _WILD = 22.5  # a squared distance in six dimensions that chance passes once in a thousand times
@@ -36,7 +36,7 @@ class Lesson(NamedTuple):
         slopes, centre, residuals = fit_lines(
             repeating(errors), own_deviation(poses, about), np.ones(len(poses))
         )
-        distances = (residuals**2 / (np.median(residuals**2, axis=0) / 0.455 + jog_std**2)).sum(axis=1)
+        distances = (residuals**2 / (median(residuals**2) / MEDIAN_SQUARE + jog_std**2)).sum(axis=1)
         covariance = np.cov(residuals[distances <= max(_WILD, np.quantile(distances, 0.9))].T)
         return cls(
             palm, shifted(about, centre[0]), errors.mean(axis=1), slopes.T, covariance + np.diag(jog_std**2)

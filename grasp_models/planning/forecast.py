@@ -22,10 +22,11 @@ from grasp_models.filter.palm import Palm
 from grasp_models.filter.sensors.fingers import draw_readings, predict_readings, reading_variance
 from grasp_models.filter.sensors.size import typical_size_slopes
 from grasp_models.geometry import Array
-from grasp_models.robust import fit_lines, middle
+from grasp_models.robust import fit_lines, median, middle
 from grasp_models.settings import Settings, per_axis
 
-_ASTRAY = 6.0  # median deviations, or four standard ones, from which a reading stands out
+_ANCHORS = 16
+_ASTRAY = 4.5  # median deviations, or three standard ones, from which a reading stands out
 
 
 class Grip(NamedTuple):
@@ -77,7 +78,7 @@ class Forecast:
     state: State | None = None  # of a grasp, as are the rest
     arrival: Array | None = None  # [M, N] the angle at which a finger first meets the part; 0: on arrival
     collision: Array | None = None  # [M, N] the chance that even the open hand meets it
-    outside: Array | None = None  # [M] the chance of leaving the trained regions
+    outside: Array | float = 0.0  # [M] the chance of leaving the trained regions
 
     @property
     def typical(self) -> Array:
@@ -91,7 +92,6 @@ class Forecaster:
     motion: MotionModel
     load: Load
     settings: Settings
-    seed: int
 
     def squeeze(self, now: Ensemble, palms: Array) -> Forecast:
         """Of grasps at palms [M, 7]."""
@@ -119,7 +119,7 @@ class Forecaster:
         arrival = np.where(miss < 0.5, angle, info.hand.closed_angle).min(axis=0) * (
             arriving[COLLISION] < 0.5
         )
-        angles = np.median(readings.mean(axis=2), axis=1) - now.errors[BIAS].mean()
+        angles = median(readings).mean(axis=(1, 2)) - now.errors[BIAS].mean()
         found = _informed(now, palms, gripped, weights, holds, readings, angles)
         outside = 1 - np.average(arriving[INSIDE] * predicted[INSIDE], axis=1, weights=now.weights)
         return replace(found, state=state, arrival=arrival, collision=arriving[COLLISION], outside=outside)
@@ -182,25 +182,34 @@ class Forecaster:
             palm = Palm.at(grip.palm).with_error(state.palm.error)
             resting = self.motion.release(state.before, state.gripped[index], palm, state.release_noise)
             resting = _unexplained(
-                resting[None], resting[None, weights.argmax()], forecast.readings[[index]], weights[None]
+                resting[None], resting[None, _anchor(resting)], forecast.readings[[index]], weights[None]
             )[1][0]
         return Ensemble(resting, forecast.errors[index], weights, grip, forecast.before.actions + 1)
 
     def _normal(self, now: Ensemble, rows: int) -> Array:
         """[rows, N]. Rival actions meet the same noise, so that few particles tell them apart."""
-        return np.random.default_rng([self.seed, now.actions]).standard_normal((len(now.weights), rows)).T
+        return (
+            np.random.default_rng([self.settings.seed, now.actions])
+            .standard_normal((len(now.weights), rows))
+            .T
+        )
 
 
 def centre_of(poses: Array, weights: Array) -> Array:
     """[7] of the bulk of poses [N, 7]."""
-    about = poses[weights.argmax()]
+    about = poses[_anchor(poses)]
     return geometry.perturb(about, middle(geometry.deviation(poses, about), weights)[0])
+
+
+def _anchor(poses: Array) -> int:
+    """The index of one of poses [N, 7] that is turned as most are, and so is no rare near twin."""
+    return int(np.abs(poses[:, 3:] @ poses[:_ANCHORS, 3:].T).sum(axis=0).argmax())
 
 
 def _typical(readings: Array, weights: Array, otherwise: Array) -> Array:
     """The weights [M, N], with 0 where any of the readings [M, N, F] stands out."""
-    gaps = np.abs(readings - np.median(readings, axis=1, keepdims=True))
-    kept = weights * (gaps <= _ASTRAY * np.median(gaps, axis=1, keepdims=True)).all(axis=2)
+    gaps = np.abs(readings - median(readings))
+    kept = weights * (gaps <= _ASTRAY * median(gaps)).all(axis=2)
     return np.where(kept.sum(axis=1, keepdims=True) > 2 * readings.shape[2], kept, otherwise)
 
 
@@ -215,7 +224,7 @@ def _informed(
     now: Ensemble, palms: Array, poses: Array, weights: Array, holds: Array, readings: Array, angles: Array
 ) -> Forecast:
     about, poses = _unexplained(
-        poses, poses[np.arange(len(poses)), weights.argmax(axis=1)], readings, weights
+        poses, poses[:, _anchor(poses[0])], readings, weights
     )
     shares = (weights / weights.sum(axis=1, keepdims=True))[:, None]
     gaps = readings - shares @ readings

@@ -161,13 +161,15 @@ def why_not_placed(estimate: Estimate, palm: Array, settings: Settings) -> str:
         estimate.angles.mean(), step_angles(model), Plane(model, plane, 0).heights(palm[None])[0]
     )
     pose = geometry.compose(palm, geometry.relative(estimate.palm, estimate.pose))
-    points = np.concatenate([geometry.transform(pose, model.info.object.corners), pose[None, :3]])
-    part = (points[: max(len(points) - 1, 1)] @ plane[:3]).min() - plane[3]
-    # A part that is put on the table itself may seem to be in it by the table's and the mesh's errors.
-    slack = _NO_RISK * settings.support_mm / 1000 + (
-        0 if model.info.object.hull else model.info.object.radius / 50
+    corners = model.info.object.corners
+    part = (
+        geometry.transform(pose, corners if len(corners) else np.zeros((1, 3))) @ plane[:3]
+    ).min() - plane[3]
+    # A part that is put on the table itself may seem to be in it by the table's and a coarse mesh's errors.
+    slack = (
+        _NO_RISK * settings.support_mm / 1000 + (not model.info.object.hull) * model.info.object.radius / 50
     )
-    for name, height in (("hand", hand), ("part", part + slack)):
-        if height < 0:
-            return f"the place would put the {name} {-1000 * min(height, height - slack * (name == 'part')):.0f} mm below support_plane"
+    for name, height, least in (("hand", hand, 0), ("part", part, -slack)):
+        if height < least:
+            return f"the place would put the {name} {-1000 * height:.0f} mm below support_plane"
     return ""

@@ -1,46 +1,55 @@
 """The next action, as the first of the best short sequence of grasps and touches: a beam search.
 
-A sequence's score is its chance to place the part, less `action_cost` for each action and `collision_cost` for
-each collision that is expected of it. One that goes astray is begun again while actions are left. To tell
-sequences apart that all fit or all miss, halving the error is worth one action.
+A sequence's score is its chance to place the part, less `action_cost` for each action and `collision_cost`
+for each collision that is expected of it. It ends early at a `lift`, and one that goes astray is begun again
+while actions are left. To tell sequences apart that all fit or all miss, halving the error is worth an action.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from grasp_models.geometry import Array
 from grasp_models.placing.goal import Goal
 from grasp_models.planning.actions import Actions, NoPlan
-from grasp_models.planning.forecast import Ensemble, Forecast, Forecaster
+from grasp_models.planning.forecast import Ensemble, Forecast, Forecaster, centre_of
 from grasp_models.planning.limits import Limit, Obstacles, holding_risks
 from grasp_models.planning.squeezes import allowed, candidate_palms, with_openings
 from grasp_models.planning.touches import candidate_touches
 
+NOT_PUT_BACK = "the part has been lifted, and is not put back"
 PARTICLES = 256
-# Many candidates are forecast on a few particles, and ever fewer on more: candidates, and particles for each.
-_ROUNDS = ((1000, 1), (96, 32), (24, 80), (10, PARTICLES))
-_BEAM = 40  # candidates of each length that are forecast in full, over all the sequences that go on
+# These trade time for Monte Carlo error. Many grasps are forecast on a few particles, and ever fewer on more.
+_ROUNDS = ((64, 32), (16, 80), (6, PARTICLES))
+_BEAM = 12  # sequences of each length, after which no further one is extended
 
 
 @dataclass(frozen=True, eq=False)
 class Route:
     """A sequence of actions, as forecast."""
 
-    first: Actions | None  # its first action, without the leading axis
-    length: int
-    misses: Array  # [N, 6] of the particles that went as planned
-    log_error: float  # the mean over them of the base 2 logarithm of `Tolerance.used`
     after: Callable[[], Ensemble] = field(repr=False)
     origin: float  # the `log_error` before its first action
+    log_error: float  # the mean base 2 logarithm of `Tolerance.used`, over its `misses`
+    first: Actions | None = None  # its first action, without the leading axis
+    length: int = 0
+    lifted: bool = False  # it has a touch
+    misses: Array = field(default_factory=lambda: np.empty((0, 6)))  # [N, 6] if it goes as planned
+    fits: float = 0.0  # the share of those within the tolerance
+    placed: float = 0.0  # and that also hold, if the hand can reach the place
     typical: float = 1.0  # the chance that it goes as planned
-    collisions: float = 0.0  # expected
-    holds: float = 0.0  # the chance of that if it goes as planned, as are the next two
-    fits: float = 0.0
-    placed: float = 0.0  # it holds and fits, and the hand can reach the place
+    going_on: float = 1.0  # and that it has not earned `lift` by then
+    ended: float = 0.0  # the chance that it has, and has placed the part
+    ended_error: float = 0.0  # the `log_error` at such an end, times its chance
+    actions: float = 0.0  # expected, as are the next
+    collisions: float = 0.0
     score: float = 0.0
+
+    @property
+    def is_touch(self) -> bool:
+        return bool(self.first and self.first.directions.any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,45 +61,40 @@ class Planner:
 
     def search(self, start: Ensemble, left: int, depth: int) -> list[Route]:
         """Sequences of up to `depth` of the actions that are `left`, the best first. Raises `NoPlan`."""
-        cost = self.forecaster.settings.action_cost
-        origin = self.log_error(start)
-        beam, routes = [Route(None, 0, np.empty((0, 6)), origin, lambda: start, origin)], list[Route]()
-        for length in range(1, depth + 1):
+        cost, origin = self.forecaster.settings.action_cost, self._log_error(start)
+        beam, routes = [Route(lambda: start, origin, origin)], list[Route]()
+        for _ in range(depth):
             found, causes = list[Route](), list[str]()
-            for route in beam:
-                if len(found) < _BEAM:
-                    found += self._extended(route, left, causes)
-            if not found and not routes:
-                raise NoPlan(causes[0])
-            gain = min((each.log_error for each in routes), default=np.inf) - min(
-                (each.log_error for each in found), default=np.inf
+            for lifted in (False, True):  # a part that has been lifted soon fits, and then has few ways on
+                limit = len(found) + _BEAM // (1 + lifted)
+                for route in beam:
+                    if route.lifted == lifted and len(found) < limit:
+                        found += self._extended(route, left, causes)
+            if not (found or routes):
+                raise NoPlan(causes[0] if causes else NOT_PUT_BACK)
+            # One more action has led nowhere if it neither scores better nor sharpens the pose.
+            stuck = routes and all(each.score <= routes[0].score for each in found)
+            stuck = stuck and all(
+                each.log_error > min(old.log_error for old in routes) - 1 / 8 for each in found
             )
             routes = sorted(routes + found, key=lambda each: -each.score)
-            beam = sorted(found, key=lambda each: -each.score)[
-                : 1 if self.forecaster.motion.face is None else 4
+            # A sequence goes on only if a sure end to it would beat the best.
+            hopes = [
+                (each, each.score + each.going_on * (1 - each.placed * each.typical - cost)) for each in found
             ]
-            best = routes[0]
-            # No longer one can win if the best nearly always places the part, or if one more action led nowhere.
-            sure = best.placed * best.typical - self.forecaster.settings.collision_cost * best.collisions
-            if (
-                not found
-                or (self.goal.tolerance and sure >= 1 - cost * (length + 1 - best.length))
-                or gain < cost
-            ):
+            beam = [each for each, hope in hopes if hope > routes[0].score or not self.goal.tolerance]
+            beam.sort(key=lambda each: -each.score)
+            if stuck or not beam or routes[0].going_on < 1 / 4:
                 break
         return routes
 
-    def log_error(self, now: Ensemble) -> float:
-        """As `Route.log_error`, before any action."""
+    def _log_error(self, now: Ensemble) -> float:
         poses, palm = (now.grip.poses, now.grip.palm) if now.grip else (now.resting, now.centre)
         poses = self.forecaster.body.reported(poses)[None]
-        goal = self.goal if now.grip or not self.goal.nest else self._untaught
-        misses = goal.placement(poses, now.errors[None], now.weights[None], poses[:, 0], palm[None]).misses[0]
-        return float(np.log2(self.goal.tolerance.used(misses) + 1e-12).mean())
-
-    @cached_property
-    def _untaught(self) -> Goal:
-        return Goal(self.goal.tolerance, self.goal.twins, self.goal.noise)
+        about = centre_of(poses[0], now.weights)
+        goal = self.goal if now.grip else Goal(self.goal.tolerance, self.goal.twins, self.goal.noise)
+        misses = goal.placement(poses, now.errors[None], now.weights[None], about[None], palm[None]).misses
+        return float(np.log2(goal.tolerance.used(misses) + 1e-12).mean())
 
     def _extended(self, route: Route, left: int, causes: list[str]) -> list[Route]:
         """The sequences of one more action. Why a kind of action gives none is added to `causes`."""
@@ -101,33 +105,27 @@ class Planner:
                 found += kind(route, now, left)
             except NoPlan as cause:
                 causes.append(str(cause))
-        causes.append("the part has been lifted, and is not put back")
         return found
 
     def _squeezes(self, route: Route, now: Ensemble, left: int) -> list[Route]:
-        forecaster, settings = self.forecaster, self.forecaster.settings
-        crowded = any(isinstance(limit, Obstacles) for limit in self.limits)
-        rng = np.random.default_rng([forecaster.seed, now.actions])
-        palms = (
-            candidate_palms(forecaster, now, rng, every_twin=crowded)
-            if self.offered is None
-            else self.offered
+        forecaster, settings, palms = self.forecaster, self.forecaster.settings, self.offered
+        if palms is None:
+            crowded = any(isinstance(limit, Obstacles) for limit in self.limits)
+            palms = candidate_palms(forecaster, now, every_twin=crowded)
+        if len(palms) > _ROUNDS[0][0]:
+            palms = palms[np.argsort(forecaster.shortfalls(now, palms), kind="stable")]
+        palms, risks = allowed(
+            palms, now.grip and now.grip.palm, self.limits, settings.collision_limit, _ROUNDS[0][0]
         )
-        palms, risks = allowed(palms, now.grip and now.grip.palm, self.limits, settings.collision_limit)
-        for (candidates, particles), following in zip(_ROUNDS, [*_ROUNDS[1:], (0, 0)], strict=True):
-            if len(palms) <= following[0]:
-                continue
-            if particles == 1:
-                order = np.argsort(forecaster.shortfalls(now, palms), kind="stable")
-            else:
-                forecast = forecaster.squeeze(now.first(particles), palms[:candidates])
-                actions = with_openings(forecast, risks[:candidates], forecaster.body.model, settings)
-                found = list(self._scored(route, forecast, actions, left))
-                order = np.argsort([-each.score for each in found], kind="stable")
-            palms, risks = palms[order[: following[0]]], risks[order[: following[0]]]
+        for (_, particles), (kept, _) in zip(_ROUNDS, [*_ROUNDS[1:], (0, 0)], strict=True):
+            if len(palms) > kept:
+                forecast = forecaster.squeeze(now.first(particles), palms)
+                actions = with_openings(forecast, risks, forecaster.body.model, settings)
+                found = self._scored(route, forecast, actions, left)
+                order = np.argsort([-each.score for each in found], kind="stable")[:kept]
+                palms, risks = palms[order], risks[order]
         if not (usable := actions.risks <= settings.collision_limit).any():
             raise NoPlan(f"no candidate {self.limits[-1].reason}")
-        assert forecast.outside is not None
         if not (usable := usable & (actions.collisions + forecast.outside < 1 / 2)).any():
             raise NoPlan("every candidate is likely to collide or to leave the trained regions")
         return [each for each, kept in zip(found, usable, strict=True) if kept]
@@ -137,42 +135,58 @@ class Planner:
         if np.average(now.grip.holds, weights=now.weights) < self.forecaster.settings.lift_probability:
             raise NoPlan("the grasp is not sure enough to lift the part for a touch")
         actions, planes = candidate_touches(self.forecaster, now, self.limits)
-        return list(self._scored(route, self.forecaster.touch(now, actions.palms, planes), actions, left))
+        found = self._scored(route, self.forecaster.touch(now, actions.palms, planes), actions, left)
+        return sorted(found, key=lambda each: -each.score)[: _ROUNDS[-1][0] // 2]
 
-    def _scored(self, route: Route, forecast: Forecast, actions: Actions, left: int) -> Iterator[Route]:
+    def _scored(self, route: Route, forecast: Forecast, actions: Actions, left: int) -> list[Route]:
         body, settings, tolerance = self.forecaster.body, self.forecaster.settings, self.goal.tolerance
         poses, about = body.reported(forecast.poses), body.reported(forecast.about)
         misses, places = self.goal.placement(poses, forecast.errors, forecast.weights, about, forecast.palms)
-        shares, fits = forecast.weights / forecast.weights.sum(axis=1, keepdims=True), tolerance.fits(misses)
-        log_errors = (shares * np.log2(tolerance.used(misses) + 1e-12)).sum(axis=1)
-        placed = (shares * forecast.holds * fits).sum(axis=1)
+        shares, used = forecast.weights / forecast.weights.sum(axis=1, keepdims=True), tolerance.used(misses)
+        within = shares * ((used <= 1) | (not tolerance))
+        log_errors, placed = (
+            (shares * np.log2(used + 1e-12)).sum(axis=1),
+            (within * forecast.holds).sum(axis=1),
+        )
         if places is not None:
             placed *= (
                 holding_risks(self.limits, body.model, places, forecast.angles) <= settings.collision_limit
             )
         length, typical = route.length + 1, route.typical * forecast.typical
-        collisions = route.collisions + actions.collisions + actions.risks
+        count, collisions = (
+            route.actions + route.going_on,
+            route.going_on * (actions.collisions + actions.risks),
+        )
+        errors = route.going_on * log_errors + route.ended_error
         if settings.plan_goal == "learn":
-            scores = (
-                typical * (1 - 4.0 ** np.minimum(log_errors - route.origin, 0.5))
-                - settings.action_cost * route.length
-            )
+            removed = 1 - 4.0 ** np.minimum(log_errors - route.origin, 1 / 2)  # of the variance; at least -1
+            scores = typical * removed - settings.action_cost * route.length
         else:
-            chance = placed * (1 - (1 - typical) ** max(left // length, 1))
-            scores = chance - settings.action_cost * (length / typical + log_errors - route.origin)
-        scores -= settings.collision_cost * collisions
-        for at, score in enumerate(scores.tolist()):
-            yield Route(
-                route.first or Actions(*(each[at] for each in actions)),
-                length,
-                misses[at, shares[at] > 0],
-                float(log_errors[at]),
-                partial(self.forecaster.after, forecast, at),
-                route.origin,
-                float(typical[at]),
-                float(collisions[at]),
-                float(shares[at] @ forecast.holds[at]),
-                float(shares[at] @ fits[at]),
-                float(placed[at]),
-                score,
+            chance = (route.ended + route.going_on * placed) * (1 - (1 - typical) ** max(left // length, 1))
+            scores = chance - settings.action_cost * (count / typical + errors - route.origin)
+        scores -= settings.collision_cost * (route.collisions + collisions)
+        # The verdict is reached on other particles, and so scatters about this forecast.
+        needed = settings.lift_probability
+        spread = np.sqrt(needed * (1 - needed) / misses.shape[1])
+        lifts = route.going_on * bool(tolerance) * (1 + np.tanh((placed - needed) / spread)) / 2
+        return [
+            Route(
+                after=partial(self.forecaster.after, forecast, at),
+                origin=route.origin,
+                log_error=log_errors[at],
+                first=route.first or Actions(*(each[at] for each in actions)),
+                length=length,
+                lifted=forecast.state is None,
+                misses=misses[at, shares[at] > 0],
+                fits=within[at].sum(),
+                placed=placed[at],
+                typical=typical[at],
+                going_on=route.going_on - lifts[at],
+                ended=route.ended + lifts[at] * placed[at],
+                ended_error=route.ended_error + lifts[at] * log_errors[at],
+                actions=count,
+                collisions=route.collisions + collisions[at],
+                score=scores[at],
             )
+            for at in range(len(scores))
+        ]

@@ -21,21 +21,13 @@ def why_out_of_reach(
     """`misses` [N, 6] are the least that can be reached. `search` plans again, with something changed."""
     settings, goal = planner.forecaster.settings, planner.goal
     tolerance = goal.tolerance
-    # The limits all scaled alike, until enough of the misses fit.
-    reachable = tolerance.limits * np.quantile(tolerance.used(misses), settings.lift_probability)
-    own = np.quantile(tolerance.sizes(misses), settings.lift_probability, axis=0)
-    reachable = np.where(
-        own > tolerance.limits / 2,
-        np.maximum(
-            own * reachable[(own / tolerance.limits).argmax()] / own[(own / tolerance.limits).argmax()],
-            tolerance.limits,
-        ),
-        tolerance.limits,
+    needed = np.quantile(tolerance.sizes(misses), settings.lift_probability, axis=0)
+    reachable, turn = (
+        np.maximum(needed, tolerance.limits),
+        (needed / tolerance.limits).argmax() in (3, 4, 5, 7),
     )
-    turn = (own / tolerance.limits).argmax() in (3, 4, 5, 7)
-    axis = np.linalg.eigh(
-        np.cov(misses[:, 3 * turn : 3 * turn + 3].T * _limited(tolerance.limits, turn)[:, None])
-    )[1][:, -1]
+    scaled = misses[:, 3 * turn : 3 * turn + 3] * _limited(tolerance.limits, turn)
+    axis = np.linalg.eigh(scaled.T @ scaled)[1][:, -1]
     pose = planner.forecaster.body.reported(
         centre_of(start.grip.poses, start.weights) if start.grip else start.centre
     )
@@ -44,7 +36,7 @@ def why_out_of_reach(
     numbers = ", ".join(f"{each + 0:.1f}" for each in direction.round(1))
     return (
         f"the tolerance of {tolerance} cannot be reached in {settings.max_grasps} actions; "
-        f"{tolerance.describe(reachable)} could be. Most is unknown {'about' if turn else 'along'} ({numbers}), "
+        f"about {tolerance.describe(reachable)} could be. Most is unknown {'about' if turn else 'along'} ({numbers}), "
         f"near {'xyz'[np.abs(direction).argmax()]} of {settings.fixed_frame}, because {_cause(planner, search)}"
     )
 

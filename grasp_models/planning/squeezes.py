@@ -17,13 +17,12 @@ from grasp_models.settings import Settings, per_axis
 
 _DRAWN = 1000  # random candidates, where the motion is the same for any grasp
 _RETRIES = 8  # of the last grasp: enough that nearly always one is aimed at each of two places
+_SIDES = 12  # of a part with many, that are tried; twice as many among obstacles
 _OPENINGS = 32  # tried, from open to the expected contact
 _NO_RISK = 1e-4
 
 
-def candidate_palms(
-    forecaster: Forecaster, now: Ensemble, rng: np.random.Generator, *, every_twin: bool
-) -> Array:
+def candidate_palms(forecaster: Forecaster, now: Ensemble, *, every_twin: bool) -> Array:
     """Palms [M, 7] for grasps of the part where it is believed to rest, the model's own grasps first.
 
     The first grasp of a symmetric part is the same from any side, unless `every_twin` is asked for.
@@ -37,7 +36,10 @@ def candidate_palms(
     if face and not (every_twin or now.grip or settings.touch):  # `build` chose it on many more trials
         known = known[:1]
     palms = geometry.compose(twins[:, None], geometry.invert(known)).reshape(-1, 7)
+    if face and len(twins) > _SIDES * (1 + every_twin):
+        palms = palms.reshape(len(twins), -1, 7)[_sides(palms[:: len(known)], last, face.support_plane[:3], now.centre, _SIDES * (1 + every_twin))].reshape(-1, 7)
     if face is None:
+        rng = np.random.default_rng([settings.seed, now.actions])
         palms = np.concatenate(
             [palms, _anywhere(model, twins, palms if last is None else last[None], settings, rng)]
         )
@@ -60,15 +62,26 @@ def candidate_palms(
     return palms
 
 
-def allowed(palms: Array, last: Array | None, limits: Sequence[Limit], most: float) -> tuple[Array, Array]:
-    """Those palms that some opening keeps within the limits, and their risks [M, STEPS]. Raises `NoPlan`."""
-    clear = np.ones((len(palms), STEPS))
-    for limit in limits:
-        clear *= 1 - limit.risks(palms, last, closing=True)
-        if not (kept := clear.max(axis=1) >= 1 - most).any():
-            raise NoPlan(f"no candidate {limit.reason}")
-        palms, clear = palms[kept], clear[kept]
-    return palms, 1 - clear
+def allowed(
+    palms: Array, last: Array | None, limits: Sequence[Limit], most: float, count: int
+) -> tuple[Array, Array]:
+    """The first `count` or so palms that some opening keeps within the limits, and their risks [M, STEPS].
+
+    Raises `NoPlan` if there is none.
+    """
+    reached = 0
+    for start in range(0, len(palms), 2 * count):
+        batch = palms[start : start + 2 * count]
+        clear = np.ones((len(batch), STEPS))
+        for index, limit in enumerate(limits):
+            clear *= 1 - limit.risks(batch, last, closing=True)
+            kept, reached = clear.max(axis=1) >= 1 - most, max(reached, index)
+            if not len(batch := batch[kept]):
+                break
+            clear = clear[kept]
+        else:
+            return batch[:count], 1 - clear[:count]
+    raise NoPlan(f"no candidate {limits[reached].reason}")
 
 
 def with_openings(forecast: Forecast, risks: Array, model: GraspModel, settings: Settings) -> Actions:
@@ -97,6 +110,12 @@ def with_openings(forecast: Forecast, risks: Array, model: GraspModel, settings:
     return Actions(
         forecast.palms, openings[at], np.zeros((len(chosen), 3)), np.zeros(len(chosen)), part[at], scene[at]
     )
+
+
+def _sides(palms: Array, last: Array | None, up: list[float], pose: Array, count: int) -> np.ndarray:
+    """Indices of those palms [T, 7] about the part that are nearest to `count` even turns from the last."""
+    turns = geometry.deviation(palms, palms[0] if last is None else last)[:, 3:] @ geometry.rotate(pose[3:], np.array(up))
+    return np.unique(np.cos(turns - 2 * np.pi / count * np.arange(count)[:, None]).argmax(axis=1))
 
 
 def _anywhere(

@@ -7,6 +7,8 @@ import numpy as np
 from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.metadata import MotionInfo
+from grasp_models.placing.goal import nearest_squeezes
+from grasp_models.twins import Twins
 from grasp_models.planning.actions import Actions, NoPlan
 from grasp_models.planning.forecast import Ensemble, Forecaster, centre_of
 from grasp_models.planning.hand_shape import step_angles
@@ -23,7 +25,7 @@ def candidate_touches(
 ) -> tuple[Actions, np.ndarray]:
     """The touches that keep to the limits and do not turn the part in the hand, and their planes' indices."""
     grip, settings, body, face = now.grip, forecaster.settings, forecaster.body, forecaster.motion.face
-    if grip is None or face is None or not settings.touch:
+    if grip is None or face is None or not face.squeezes or not settings.touch:
         raise NoPlan("no touch is possible")
     palms, planes = _turned(grip.palm, settings.planes, settings.touch_lean_deg)
     normals, kept = settings.planes[planes, :3], now.weights > 0
@@ -74,9 +76,7 @@ def _turned(palm: Array, planes: Array, most_deg: float) -> tuple[Array, np.ndar
 def _torques(forecaster: Forecaster, face: MotionInfo, palms: Array, normals: Array, in_palm: Array) -> Array:
     """Each touch's torque about the grip, as a share [M] of what the grip bears. `in_palm` is the mesh's."""
     part = forecaster.body.model.info.object
-    twins = geometry.compose(in_palm, np.array([geometry.IDENTITY, *face.symmetries]))
-    metres, radians = geometry.distance(twins[:, None], np.array([each.pose for each in face.squeezes]))
-    squeeze = face.squeezes[(metres + part.radius * radians).min(axis=0).argmin()]
+    squeeze = nearest_squeezes(face.squeezes, in_palm[None], Twins.of(part), part.radius)[0]
     if not squeeze.twist:
         return np.full(len(palms), np.inf)
     arms = geometry.transform(in_palm, part.corners) - squeeze.contact

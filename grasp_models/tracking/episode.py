@@ -20,21 +20,20 @@ from grasp_models.filter.prior import (
     Guess,
     fused,
     latest_or_sharper,
-    news,
-    placed_alike,
     separation,
 )
-from grasp_models.filter.sensors.camera import MOST_CAMERAS, Cameras
+from grasp_models.filter.sensors.camera import MOST_CAMERAS
 from grasp_models.geometry import Array, turn_covariance
 from grasp_models.model import GraspModel
 from grasp_models.placing.cell import Cell
-from grasp_models.planning.decision import Decision, Progress
-from grasp_models.planning.limits import Scene
+from grasp_models.planning.decision import Decision, Situation
 from grasp_models.planning.summary import summary
 from grasp_models.results import Cause, Estimate, Result, Taught, Verdict
 from grasp_models.settings import Settings
+from grasp_models.tracking.view_gate import ViewGate
 
 _START, _UPDATE, _SUMMARY = range(3)  # random streams: planning or not changes no estimate
+_ELSEWHERE = "a camera sees the part elsewhere than in the hand"
 _MOST_PUSHES = 10  # that widen the guess: a part that is pushed further has left the hand's reach
 
 
@@ -63,17 +62,15 @@ class Episode:
         self.models, self._cell, self._calibrated, self._views = models, cell, calibrated, (guess, *others)
         self._model = models[guess.model or 0]
         self.guess = fused(self._views, self._model)
-        self._cameras = Cameras(self._views)
+        self._gate = ViewGate(models, self._views)
         self._belief: Belief | None = None
         self._before: Belief | None = None  # the last grasp
         self._in_hand: tuple[Located, ...] = ()  # that grasp, and all evidence of the part in it
         self._grasp: Grasp | None = None  # the same grasp, in the belief's frame
-        self._displaced: Belief | None = None  # by a view that contradicted it
         self._contradicted = self._held = False
         self._carried: Array = geometry.IDENTITY
         self._estimate: Estimate | None = None
         self._decision: Decision | None = None
-        self._scene = Scene()
         self._number = self._touches = 0
 
     def seen_again(self, guess: Guess, settings: Settings) -> "Episode":
@@ -107,65 +104,50 @@ class Episode:
         """The first guess as an estimate."""
         yield self._adopt(self._started(settings), "guess", stamp, settings)
 
-    def update(
-        self,
-        stamp: float,
-        evidence: Evidence,
-        settings: Settings,
-        *,
-        held: bool = True,
-        scene: Scene | None = None,
-    ) -> Iterator[Result]:
-        """The estimate after any evidence, and the verdict if the part is `held`. Nothing if it is no news."""
-        self._scene = self._scene if scene is None else scene
-        belief, rng = self._started(settings), self._random(settings, _UPDATE)
-        if isinstance(evidence, Grasp):
-            belief, held = self._grasped(evidence, settings), True
-        else:
-            held = held and self._held
-            if isinstance(evidence, View):
-                evidence, relocated = (
-                    self._weighed(evidence, held, settings),
-                    self._relocated(evidence, held, settings),
-                )
-                if not (relocated or evidence.independent or _adds_to(evidence, self._carried)):
-                    return
-                self._cameras.add(evidence.seen.moved(geometry.invert(self._carried)))
-            found = Located(evidence, self._carried)
-            self._touches += evidence.cause == "touch"
-            if isinstance(evidence, View) and relocated:
-                belief, self._contradicted = relocated, True
-            elif held and self._before and not self._contradicted:
-                self._in_hand += (found,)
+    def update(self, stamp: float, evidence: Evidence, situation: Situation) -> Iterator[Result]:
+        """The estimate after any evidence, and the verdict on a held part. Nothing if it is no news."""
+        settings, held = situation.settings, situation.held and self._held
+        belief, admitted = self._started(settings), self._admitted(evidence, held, settings)
+        rng = self._random(settings, _UPDATE)
+        match admitted:
+            case None:
+                return
+            case Grasp():
+                belief, held = self._grasped(admitted, settings), True
+            case Evidence() if held and self._before and not self._contradicted:
+                self._in_hand += (Located(admitted, self._carried),)
                 belief = self._before.update(self._in_hand, settings, rng)
-            else:
-                belief = belief.update([found], settings, rng)
-        self._held = held
+            case Evidence():
+                belief = belief.update([Located(admitted, self._carried)], settings, rng)
+            case _:
+                self._contradicted = True
+                belief = admitted if isinstance(admitted, Belief) else self._start(admitted, settings)
+        self._held, self._touches = held, self._touches + (evidence.cause == "touch")
         self._adopt(belief, evidence.cause, stamp, settings)
-        yield from self._judged(stamp, settings, shown=False)
+        yield from self._judged(stamp, situation._replace(held=held), shown=False)
 
-    def judge(self, stamp: float, settings: Settings, scene: Scene | None = None) -> Iterator[Result]:
+    def judge(self, stamp: float, situation: Situation) -> Iterator[Result]:
         """The verdict on the last grasp, after the estimate again if its `place_palm` has changed."""
-        self._scene = self._scene if scene is None else scene
-        yield from self._judged(stamp, settings, shown=True)
+        yield from self._judged(stamp, situation._replace(held=self._held), shown=True)
 
-    def teach(self, stamp: float, palm: Array, settings: Settings) -> Iterator[Result]:
+    def teach(self, stamp: float, palm: Array, situation: Situation) -> Iterator[Result]:
         """The held part, already carried to this palm, sits in its place."""
-        belief, cell, estimate = self._started(settings), self._own_cell(settings), self._estimate
-        best = belief.likeliest()[0]
-        verdict = (
-            self._decided(stamp, settings).verdict(stamp) if self._held and not self._contradicted else None
+        settings, estimate = situation.settings, self._estimate
+        belief, cell, verdict = (
+            self._started(settings),
+            self._own_cell(settings),
+            self._verdict(stamp, situation),
         )
+        best = belief.likeliest()[0]
         if estimate is None or verdict is None or verdict.word != "lift":
             cause = f"its verdict is {verdict.word}: {verdict.reason}" if verdict else "no part is held"
             yield Taught(
-                stamp, False, cell.taught(best.object), f"only a part with lift can be taught, and {cause}"
+                stamp, False, cell.taught(best.object), f"only a part with lift is taught, and {cause}"
             )
             return
         poses, errors = belief.sample(len(estimate.particles), self._random(settings, _SUMMARY), held=True)
         poses = geometry.compose(self._carried, best.body.reported(poses))
         yield cell.teach(stamp, best.object, palm, estimate.pose, poses, errors, belief.errors, settings)
-        self._decision = None
 
     def carry(self, stamp: float, palm: Array, motion: Array) -> Iterator[Result]:
         """The held object follows the palm's `motion` in the fixed frame."""
@@ -181,15 +163,31 @@ class Episode:
         if self._estimate is not None:
             yield replace(self._estimate, stamp=stamp, cause="carry", palm=None)
 
-    def plan(self, stamp: float, scene: Scene, settings: Settings) -> Iterator[Result]:
+    def plan(self, stamp: float, situation: Situation) -> Iterator[Result]:
         """The next actions."""
-        self._scene = scene
-        if settings.plan_goal != "off":
-            yield self._decided(stamp, settings).plan(stamp)
+        if situation.settings.plan_goal != "off":
+            yield self.decision(stamp, situation).plan(stamp)
 
-    def chance_to_fit(self, settings: Settings) -> float:
-        """That the part meets the tolerance after the plan's sequence, if that goes as planned."""
-        return self._decided(0.0, settings).chance_to_fit()
+    def decision(self, stamp: float, situation: Situation) -> Decision:
+        """Heavy. It is kept while nothing changes, since a verdict and its plan share their work."""
+        settings, old = situation.settings, self._decision
+        belief = self._started(settings)
+        estimate = self._estimate or self._adopt(belief, "guess", stamp, settings)
+        # The touches of a lifted part are planned from where it was grasped.
+        carried = self._in_hand[0].carried if situation.lifted and self._in_hand else self._carried
+        if not (old and old.carried is carried and old.situation.is_like(situation)):
+            actions, cell = self._number + self._touches, self._own_cell(settings)
+            old = self._decision = Decision(belief, estimate, self._grasp, actions, carried, cell, situation)
+        return old
+
+    def _admitted(
+        self, evidence: Evidence, held: bool, settings: Settings
+    ) -> Evidence | Guess | Belief | None:
+        """A camera's view passes `ViewGate.admit`, and any other evidence counts as it is."""
+        if not isinstance(evidence, View):
+            return evidence
+        summarise = partial(summary, held=held, rng=self._random(settings, _SUMMARY))
+        return self._gate.admit(evidence, self._started(settings), self._carried, summarise)
 
     def _grasped(self, grasp: Grasp, settings: Settings) -> Belief:
         """A grasp of the last one's number replaces its reading, and after a slip all that was seen in it."""
@@ -198,53 +196,29 @@ class Episode:
             if not self._number and (rise := self._before.hypotheses[0].stance.rise) is not None:
                 self._own_cell(settings).saw(rise)
             self._number = grasp.number
-        else:
-            self._in_hand = () if grasp.slipped else self._in_hand
-            grasp = replace(grasp, slipped=grasp.slipped or self._grasp.slipped)
-        self._in_hand, self._displaced = (Located(grasp, self._carried), *self._in_hand[1:]), None
+        elif grasp.slipped:
+            self._in_hand = ()
+        self._in_hand, self._gate.displaced = (Located(grasp, self._carried), *self._in_hand[1:]), None
         self._grasp = replace(grasp, palm=geometry.relative(self._carried, grasp.palm))
         return self._before.update(self._in_hand, settings, self._random(settings, _UPDATE))
 
-    def _weighed(self, view: View, held: bool, settings: Settings) -> View:
-        """The view with what the belief already holds. One without a class is of the first model's frame."""
-        model, belief = self.models[view.seen.model or 0], self._started(settings)
-        known = placed_alike(self._known(belief, held, settings), belief.likeliest()[0].body.model, model)
-        independent = self._cameras.is_independent(view.seen.moved(geometry.invert(self._carried)))
-        return View(view.seen, known, independent, model)
-
-    def _relocated(self, view: View, held: bool, settings: Settings) -> Belief | None:
-        """The belief from a view that contradicts this one. If the view before was the wild one, the old."""
-        seen, model = view.seen.moved(geometry.invert(self._carried)), self.models[view.seen.model or 0]
-
-        def apart(belief: Belief) -> float:
-            known = placed_alike(self._known(belief, held, settings), belief.likeliest()[0].body.model, model)
-            return separation(seen, known, model)
-
-        if apart(self._started(settings)) <= CONTRADICTION + 1:  # of many frames, some reach four by chance
+    def _verdict(self, stamp: float, situation: Situation) -> Verdict | None:
+        if not self._held:
             return None
-        old, self._displaced = self._displaced, self._belief
-        return old if old and apart(old) <= CONTRADICTION else self._start(seen, settings)
+        if self._contradicted:
+            return Verdict(stamp, self._number, "lost", _ELSEWHERE, lost=True)
+        return replace(self.decision(stamp, situation).verdict, stamp=stamp)
 
-    def _judged(self, stamp: float, settings: Settings, *, shown: bool) -> Iterator[Result]:
+    def _judged(self, stamp: float, situation: Situation, *, shown: bool) -> Iterator[Result]:
         """The estimate, unless it has been `shown` as it is, and the verdict on a held part."""
-        estimate, verdict, place = self._estimate, None, None
-        if self._held and self._contradicted:
-            verdict = Verdict(
-                stamp, self._number, "lost", "a camera sees the part elsewhere than in the hand", lost=True
-            )
-        elif self._held:
-            decision = self._decided(stamp, settings)
-            verdict, place = decision.verdict(stamp), decision.place_palm if settings.place_file else None
-            if settings.place_file and self._belief:
-                lifted = verdict.word == "lift"
-                self._own_cell(settings).part_shows(
-                    self._belief.hypotheses[0].filter.errors[BIAS] if lifted else None
-                )
-        if estimate and not (shown and np.array_equal(estimate.place_palm, place)):  # type: ignore[arg-type]
-            self._estimate = replace(
-                estimate, place_palm=place, **({"stamp": stamp, "cause": "carry"} if shown else {})
-            )  # type: ignore[arg-type]
-            yield self._estimate
+        estimate, verdict, place = self._estimate, self._verdict(stamp, situation), None
+        if verdict and self._belief and situation.settings.place_file:
+            lifts, biases = verdict.word == "lift", self._belief.hypotheses[0].filter.errors[BIAS]
+            self._own_cell(situation.settings).part_shows(biases if lifts else None)
+            place = self.decision(stamp, situation).place_palm if lifts else None
+        if estimate and not (shown and _is_same(estimate.place_palm, place)):
+            self._estimate = replace(estimate, place_palm=place)
+            yield replace(self._estimate, stamp=stamp, cause="carry") if shown else self._estimate
         if verdict:
             yield verdict
 
@@ -261,10 +235,6 @@ class Episode:
         errors = self._own_cell(settings).begin(settings, self._calibrated, guess.model or 0)
         return Belief.start(self.models, guess, errors, settings, self._random(settings, _START))
 
-    def _known(self, belief: Belief, held: bool, settings: Settings) -> Guess:
-        known = summary(belief, held, self._random(settings, _SUMMARY))
-        return Guess(known.pose, known.covariance, "touch")
-
     def _adopt(self, belief: Belief, cause: Cause, stamp: float, settings: Settings) -> Estimate:
         self._belief, self._decision = belief, None
         estimate = _moved(summary(belief, self._held, self._random(settings, _SUMMARY)), self._carried)
@@ -279,53 +249,12 @@ class Episode:
         self._estimate = estimate
         return estimate
 
-    def _decided(self, stamp: float, settings: Settings) -> Decision:
-        """Kept while nothing changes, since a verdict and its plan share their work."""
-        belief, old = self._started(settings), self._decision
-        estimate = self._estimate or self._adopt(belief, "guess", stamp, settings)
-        # A part that is lifted for a touch is planned for from where it was grasped.
-        lifted = self._held and any(each.evidence.cause == "touch" for each in self._in_hand)
-        lifted = lifted or (
-            self._held
-            and old is not None
-            and self._grasp is not None
-            and not self._contradicted
-            and settings.touch
-            and old.verdict(stamp).word == "touch"
-            and self._carried is not self._in_hand[0].carried
-            and geometry.distance(self._carried, self._in_hand[0].carried)[0] > settings.carry_mm / 1000
-        )
-        carried = self._in_hand[0].carried if lifted else self._carried
-        progress = Progress(
-            self._grasp,
-            self._held and not self._contradicted,
-            self._number + self._touches,
-            bool(lifted),
-            carried,
-        )
-        same = (
-            old
-            and old.settings == settings
-            and old.progress.carried is carried
-            and all(map(_is, old.scene, self._scene))
-        )
-        if old is None or not same:
-            old = self._decision = Decision(
-                belief, estimate, progress, self._own_cell(settings), self._scene, settings
-            )
-        return old
-
     def _random(self, settings: Settings, stream: int) -> np.random.Generator:
         return np.random.default_rng([settings.seed, self._number, stream])
 
 
-def _is(one: object, other: object) -> bool:
-    return one is other
-
-
-def _adds_to(view: View, carried: Array) -> bool:
-    assert view.known
-    return bool(len(news(view.seen.moved(geometry.invert(carried)).covariance, view.known.covariance)[0]))
+def _is_same(one: Array | None, other: Array | None) -> bool:
+    return one is other or (one is not None and other is not None and np.array_equal(one, other))
 
 
 def _moved(estimate: Estimate, motion: Array) -> Estimate:

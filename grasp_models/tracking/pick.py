@@ -24,6 +24,7 @@ from grasp_models.filter.prior import Guess
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
 from grasp_models.placing.cell import Cell
+from grasp_models.planning.decision import Situation
 from grasp_models.results import Estimate, Result, Taught, Verdict, Withdrawal
 from grasp_models.settings import Settings
 from grasp_models.tracking import plans
@@ -107,6 +108,11 @@ class Pick:
             self.state is Phase.HELD and verdict and verdict.word == "touch" and hold and hold.touched is None
         )
 
+    @property
+    def _situation(self) -> Situation:
+        lifted = bool(self.settings.touch and self.held and self.held.carried)
+        return Situation(self.settings, self.around.scene, self.state is Phase.HELD, lifted)
+
     # The episode
 
     def start(self, stamp: float, guess: Guess, target: Target | None = None) -> None:
@@ -166,7 +172,7 @@ class Pick:
         """The held part sits in its place, with the palm there. Raises `GraspModelsError`."""
         self._carry_exactly(stamp, palm)
         assert self.target and palm is not None
-        self.jobs.add(self.target.episode.teach(stamp, palm, self.settings))
+        self.jobs.add(self.target.episode.teach(stamp, palm, self._situation))
 
     def decline_to_teach(self, stamp: float, cause: str) -> None:
         index = (self.target.episode.guess.model or 0) if self.target else 0
@@ -316,20 +322,19 @@ class Pick:
 
     def _updated(self, stamp: float, evidence: Evidence) -> Job:
         assert self.target
-        held, episode = self.state is Phase.HELD, self.target.episode
-        update = episode.update(stamp, evidence, self.settings, held=held, scene=self.around.scene)
-        return update if held else _not_held(update)
+        update = self.target.episode.update(stamp, evidence, self._situation)
+        return update if self.state is Phase.HELD else _not_held(update)
 
     def _judge(self, stamp: float) -> Job:
         if not (self.target and self.state in (Phase.HELD, Phase.EMPTY)):
             return ()
-        verdict = self.target.episode.judge(stamp, self.settings, self.around.scene)
+        verdict = self.target.episode.judge(stamp, self._situation)
         return verdict if self.held else _not_held(verdict)
 
     def _plan(self, stamp: float) -> Job:
         if not self.target or self.state in (Phase.BLIND, Phase.ADRIFT, Phase.LOST):
             return ()
-        return self.target.episode.plan(stamp, self.around.scene, self.settings)
+        return self.target.episode.plan(stamp, self._situation)
 
     def _resume(self, stamp: float, palm: Array) -> None:
         """The readings are back after a silence, and as they were."""

@@ -20,7 +20,7 @@ from grasp_models.model import GraspModel
 from grasp_models.placing.cell import Cell
 from grasp_models.placing.nest import own_deviation
 from grasp_models.placing.tolerance import Tolerance
-from grasp_models.planning.limits import Scene
+from grasp_models.planning.decision import Situation
 from grasp_models.results import Estimate, Plan, Result, Verdict
 from grasp_models.settings import Settings, per_axis
 from grasp_models.simulation import PhysicsSimulator
@@ -117,7 +117,7 @@ class _Robot:
                 nest, geometry.invert(geometry.compose(self._true(geometry.IDENTITY), in_hand))
             )
             list(episode.carry(0, palm, geometry.compose(palm, geometry.invert(estimate.palm))))
-            list(episode.teach(0, palm, settings))
+            list(episode.teach(0, palm, Situation(settings)))
             return Run("taught", actions)
         place = estimate.place_palm if settings.place_file else estimate.palm_to_place(nest)
         if place is None:
@@ -132,13 +132,13 @@ class _Robot:
             settings.object_mass * self.rng.uniform(1 - MASS_ERROR, 1 + MASS_ERROR),
             settings.joint_resolution,
         )
-        done = None
+        done, situation = None, Situation(settings)
 
         def heed(results: Iterator[Result]) -> None:
             latest.update({type(result): result for result in results})
 
         for actions in range(1, settings.max_grasps + 1):
-            heed(episode.plan(0, Scene(), settings))
+            heed(episode.plan(0, situation))
             plan: Plan = latest[Plan]
             if not len(plan.palms):
                 raise _Stop(plan.reason)
@@ -159,7 +159,8 @@ class _Robot:
                     * np.eye(7)[2]
                 )
                 heed(episode.carry(0, palm, geometry.compose(palm, geometry.invert(latest[Estimate].palm))))
-                heed(episode.update(0, Touch(), settings))
+                situation = situation._replace(lifted=True)
+                heed(episode.update(0, Touch(), situation))
             else:
                 if geometry.rotate(part[3:], physics.support.normal)[2] < UPRIGHT:
                     raise _Stop("the part fell over")
@@ -178,15 +179,8 @@ class _Robot:
                     + self.rng.normal(0, settings.joint_noise, len(done.angles[0]))
                 )
                 grasps += 1
-                heed(
-                    episode.update(
-                        0,
-                        Grasp(
-                            palm, (np.round(read / step) * step).clip(0, physics.hand.closed_angle), grasps
-                        ),
-                        settings,
-                    )
-                )
+                read = (np.round(read / step) * step).clip(0, physics.hand.closed_angle)
+                heed(episode.update(0, Grasp(palm, read, grasps), situation))
             if latest[Verdict].word in ("lift", "touch") and not done.held[0]:
                 raise _Stop("dropped")
             if latest[Verdict].word == "lift":

@@ -11,9 +11,8 @@ import numpy as np
 from grasp_models.filter.prior import Guess, check_covariance
 from grasp_models.metadata import Prospect
 from grasp_models.model import GraspModel
-from grasp_models.planning.limits import Scene
+from grasp_models.planning.decision import Situation
 from grasp_models.progress import progress_bar
-from grasp_models.results import Plan
 from grasp_models.settings import Settings
 from grasp_models.simulation import PhysicsSimulator
 from grasp_models.simulation.physics.workcell import standing
@@ -84,10 +83,9 @@ def _least_tolerance(
             tried = replace(
                 settings, tolerance_mm=0.9 * _TOLERANCES[middle], place_file=f"{folder}/place.yaml" * teach
             )
-            episode = Episode([model], guess)
-            plans = [
-                each for each in episode.plan(0, Scene(), tried) if isinstance(each, Plan) and len(each.palms)
-            ]
-            sure = plans and episode.chance_to_fit(tried) >= settings.lift_probability
+            sure = (
+                Episode([model], guess).decision(0, Situation(tried)).chance_to_fit()
+                >= settings.lift_probability
+            )
             low, high = (low, middle) if sure else (middle + 1, high)
     return replace(settings, tolerance_mm=_TOLERANCES[low])

@@ -11,6 +11,9 @@ from support.tracker_rig import AIMS, GUESS, TRUE, Rig, millimetres, shifted
 from grasp_models import GraspModel, geometry
 from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.estimation import Settings
+from grasp_models.filter.errors import BIAS
+from grasp_models.filter.evidence import Grasp
+from grasp_models.planning.decision import Situation
 from grasp_models.filter.body import Body
 from grasp_models.filter.motion.model import FIXED
 from grasp_models.filter.palm import Palm
@@ -110,9 +113,9 @@ def test_outside_the_region_a_reading_is_scored_by_how_common_it_was_in_training
     def log_likelihood(angle):
         palm, poses = Palm.at(palm_for(UPRIGHT, [0.2, 0, 0, 0, 0, 0])), UPRIGHT[None]
         sensor = FingerSensor(
-            Body(toy_model(), geometry.IDENTITY), np.full(3, angle), palm.to_palm(poses), FIXED, Settings()
+            Body(toy_model(), geometry.IDENTITY), np.full(3, angle), palm.to_palm(poses), FIXED, Settings().for_model(toy_model().info)
         )
-        return sensor.log_likelihood(sensor.expect(poses, palm, np.zeros((10, 1))), 0.0).item()
+        return sensor.log_likelihood(sensor.expect(poses, palm, np.zeros((BIAS.start + 3, 1))), 0.0).item()
 
     assert log_likelihood(1.4) - log_likelihood(0.6) == pytest.approx(3 * np.log(0.9 / 0.1), abs=1e-3)
 
@@ -155,7 +158,7 @@ def test_the_density_of_the_readings_integrates_to_one():
             Body(model, geometry.IDENTITY), np.array([angle]), palm.to_palm(poses), FIXED, settings
         )
         total += step * np.exp(
-            sensor.log_likelihood(sensor.expect(poses, palm, np.zeros((8, 1))), 0.0).item()
+            sensor.log_likelihood(sensor.expect(poses, palm, np.zeros((BIAS.start + 1, 1))), 0.0).item()
         )
     assert total == pytest.approx(1, abs=0.007)
 
@@ -181,9 +184,10 @@ def test_constant_errors_give_the_kalman_posterior_and_do_not_average_away(grasp
 def test_a_calibrated_mounting_is_taken_out_of_the_pose():
     mount = np.array([0.004, 0, 0, 0, 0, 0])
     calibrated = CalibratedErrors(np.full(3, 1e-4), mount, 1e-10 * np.eye(6), 1e-10 * np.eye(9))
-    episode = Episode([toy_model()], Guess(UPRIGHT, PRIOR), calibrated)
+    episode = Episode([toy_model()], Guess(UPRIGHT, PRIOR), calibrated=calibrated)
     angles = toy_angles(geometry.relative(geometry.perturb(palm_for(UPRIGHT), mount), UPRIGHT))
-    estimate, _ = episode.grasp(0, 1, palm_for(UPRIGHT), angles, Settings(motion="fixed", size_error=0))
+    settings = Settings(motion="fixed", size_error=0).for_model(toy_model().info)
+    estimate, _ = episode.update(0, Grasp(palm_for(UPRIGHT), angles), Situation(settings))
     assert abs(estimate.pose[0] - UPRIGHT[0]) < 0.0005 < mount[0]
     assert estimate.covariance[0, 0] < 0.003**2
 

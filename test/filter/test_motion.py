@@ -89,6 +89,8 @@ def test_the_planner_foresees_the_push():
             prior_mm=2,
             motion=motion,
             plan_goal="hold",
+            support_plane=TABLE["support_plane"],
+            support_clearance_mm=0,
             **AUTO | {"lift_margin": 0.06},
         )
         rig.tracker.on_candidates(rig.now, "world", offered)

@@ -1,8 +1,9 @@
 """`lift` with a tolerance, and the planner's way to it."""
 
+import re
+
 import numpy as np
 import pytest
-from grasp_models.planning.tolerance import Tolerance
 from scipy.stats import chi2
 from support.toy_model import toy_angles, toy_model, toy_model_bytes
 from support.toy_motion import with_info
@@ -11,11 +12,14 @@ from support.tracker_rig import GUESS, TRUE, Rig, millimetres, shifted
 from grasp_models import geometry
 from grasp_models.estimation import Plan, Settings
 from grasp_models.metadata import ObjectInfo
+from grasp_models.placing.nest import own_deviation
+from grasp_models.placing.tolerance import Tolerance
+from grasp_models.twins import Twins
 from grasp_models.settings import per_axis
 from grasp_models.symmetry import parse_symmetries
 
 PERFECT = {"joint_bias": 0, "mount_mm": 0, "mount_deg": 0, "size_error": 0}
-FREE = {"plan_goal": "hold", "max_move_mm": 1000, "max_move_deg": 180}
+FREE = {"plan_goal": "hold"}
 
 
 def follow_plans(rig):
@@ -55,32 +59,40 @@ def test_a_tolerance_out_of_reach_ends_the_loop_with_the_axis_and_the_cause(sett
     rig = follow_plans(Rig(**FREE, **settings))
     reason = rig.all(Plan)[-1].reason
     assert cause in reason
-    assert ("deg about (" if "tolerance_deg" in settings else "mm along (") in reason
+    assert ("unknown about (" if "tolerance_deg" in settings else "unknown along (") in reason
     rig.open()
     rig.close()
     assert rig.verdict.word == "unknown"
     assert cause in rig.verdict.reason
 
 
-def test_the_probability_of_a_gaussian_is_chi_squared():
-    tolerance = Tolerance.of(toy_model(), GUESS, Settings(tolerance_mm=2))
-    assert tolerance.probability(np.diag(per_axis(1, 30) ** 2)) == pytest.approx(chi2.cdf(4, 3), abs=0.04)
+@pytest.mark.parametrize(
+    ("limits", "fits"),
+    [
+        ({"tolerance_mm": 1}, False),
+        ({"tolerance_mm": 2.3, "tolerance_deg": 5.1}, True),
+        ({"tolerance_axes_mm": (1.1, 0, 2.1)}, True),
+        ({"tolerance_axes_mm": (0.9, 0, 0)}, False),
+        ({"tolerance_axes_mm": (1.1, 0, 2.1), "tolerance_mm": 2}, False),
+        ({"tolerance_axes_deg": (3.1, 0.1, 0)}, True),
+        ({"tolerance_axes_deg": (0, 0, 3.9)}, False),
+    ],
+)
+def test_limits_by_axis_apply_beside_those_on_the_whole(limits, fits):
+    assert Tolerance.of(Settings(**limits), 0.04).fits(per_axis(1, 1) * [1, 0, -2, 3, 0, -4]) == fits
 
 
-@pytest.mark.parametrize(("fold", "within"), [("round", 1), (4, 0), (24, 0), (40, 0)])
+@pytest.mark.parametrize(("fold", "within"), [("round", True), (4, False), (24, False), (40, False)])
 def test_a_turn_that_the_symmetry_hides_does_not_count(fold, within):
-    part = ObjectInfo(symmetries=parse_symmetries([f"z:{fold}@0.1,0,0"]), toothed=fold == 24)
-    model = with_info(toy_model_bytes(), object=part)
+    twins = Twins.of(ObjectInfo(symmetries=parse_symmetries([f"z:{fold}@0.1,0,0"]), toothed=fold == 24))
     axis = shifted(geometry.IDENTITY, 0.1)
     turned = geometry.compose(geometry.perturb(axis, np.array([0, 0, 0, 0, 0, 0.1])), geometry.invert(axis))
-    deviation = geometry.deviation(geometry.compose(GUESS, turned), GUESS)
-    assert (
-        Tolerance.of(model, GUESS, Settings(tolerance_mm=1, tolerance_deg=1)).share_within(deviation[None])
-        == within
-    )
+    miss = own_deviation(twins.nearest(geometry.compose(GUESS, turned), GUESS), GUESS)
+    assert Tolerance.of(Settings(tolerance_mm=1, tolerance_deg=1), 0.04).fits(miss) == within
 
 
-def test_finding_the_position_is_worth_spoiling_an_angle_that_hardly_moves_the_surface():
-    lack = Tolerance(np.full(2, np.inf), np.eye(6), radius=0.04).lack
-    squeezed, crossed = (np.diag(per_axis(*errors) ** 2) for errors in ((8, 0.1), (2, 4)))
-    assert lack(crossed) < 0.2 * lack(squeezed)
+def test_a_perfect_robot_is_never_told_to_calibrate_and_hears_what_could_be_reached():
+    reason = follow_plans(Rig(tolerance_mm=0.05, **FREE, **PERFECT)).all(Plan)[-1].reason
+    assert "calibrate" not in reason
+    reachable = float(re.search(r"about ([\d.]+) mm could be", reason)[1])
+    assert follow_plans(Rig(tolerance_mm=1.5 * reachable, **FREE, **PERFECT)).verdict.word == "lift"

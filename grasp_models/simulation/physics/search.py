@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grasp_models import geometry
+from grasp_models.descriptions.parts.symmetry_search import is_toothed
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 from grasp_models.region import Region
@@ -39,6 +40,7 @@ class FaceGrasps(NamedTuple):
     simulator: PhysicsSimulator
     regions: list[Region]  # about each distinct grasp, those of the sequence first
     sequence: Array  # [S, 7]
+    planned: int  # how many of the regions are grasps to plan; in the others those meet a near twin
     near_twins: Sequence[Sequence[float]] = ()  # that the sequence tells from the part
 
 
@@ -75,7 +77,7 @@ def search_grasps(
         symmetries: Poses of the object in its own frame that leave it unchanged.
         report: Is given a line on each squeeze.
     """
-    twins = Twins(np.array([geometry.IDENTITY, *symmetries]), round_axes(symmetries))
+    twins = Twins(np.array([geometry.IDENTITY, *symmetries]), round_axes(symmetries, is_toothed(simulator.object, symmetries)))
     return search_sequence(
         simulator, mass, CellErrors(), twins, seed=seed, count=count, report=report
     ).regions
@@ -98,8 +100,7 @@ def search_sequence(
     Of the `near_twins`, a half turn on the table is sought to be told apart. `effort` scales the trials.
     """
     weight = simulator.light_mass if mass is None else float(check_masses(mass, 1)[0])
-    up = simulator.support.normal
-    flips = [each for each in near_twins if abs(np.dot(each[3:6], up)) > UPRIGHT][:1]
+    flips = [each for each in near_twins if is_confusable(simulator, each, cell)][:1]
     search = _Search(simulator, weight, cell, twins, flips, seed, min(effort, 1))
     firsts = search.firsts()
     if firsts[0].holds < _SHOULD_HOLD:
@@ -114,7 +115,7 @@ def search_sequence(
         beam = sorted(
             (each for chain in beam for each in search.following(chain)), key=lambda each: -each.score
         )
-        if not beam or beam[0].score <= best.score:
+        if not beam or beam[0].score <= best.score + _chance(search.final_trials):
             break
         best, beam, history = beam[0], beam[:1], history + beam
     for length in range(1, len(best.grasps) + 1):
@@ -122,13 +123,29 @@ def search_sequence(
         report(f"grasp {length}: {search.describe(chain)}")
     flips = flips if best.tells else []
     grasps = np.concatenate([best.grasps, firsts[0].grasps])
-    grasps = np.concatenate([grasps, *(geometry.compose(grasps, np.array(flip)) for flip in flips)])
     regions: list[Region] = []
-    for grasp in grasps:
-        alike = (np.abs(each.to_unit(twins.nearest(grasp, each.centre))).max() for each in regions)
-        if min(alike, default=1) > 1 / 8:
-            regions.append(Region(grasp, cell.half_widths, simulator.object.pivot))
-    return FaceGrasps(simulator, regions, best.grasps, flips)
+
+    def cover(poses: Array) -> int:
+        for pose in poses:
+            alike = (np.abs(each.to_unit(twins.nearest(pose, each.centre))).max() for each in regions)
+            if min(alike, default=1) > 1 / 8:
+                regions.append(Region(pose, cell.half_widths, simulator.object.pivot))
+        return len(regions)
+
+    planned = cover(grasps)
+    for flip in flips:
+        cover(geometry.compose(grasps, np.array(flip)))
+    return FaceGrasps(simulator, regions, best.grasps, planned, flips)
+
+
+def is_confusable(simulator: PhysicsSimulator, twin: Sequence[float], cell: CellErrors) -> bool:
+    """Whether a near twin is a half turn on the table that keeps the outline within the camera's error."""
+    if abs(np.dot(twin[3:6], simulator.support.normal)) < UPRIGHT:
+        return False
+    corners, headings = simulator.object.mesh.convex_hull.vertices, np.radians(np.arange(0, 360, 5))
+    sides = geometry.to_matrix(simulator.table[3:])[:, :2] @ [np.cos(headings), np.sin(headings)]
+    own, turned = ((each @ sides).max(axis=0) for each in (corners, geometry.transform(np.array(twin), corners)))
+    return bool(np.abs(own - turned).max() < cell.camera[0])
 
 
 class _Search:
@@ -146,7 +163,7 @@ class _Search:
         self.trials, self._rng = Trials(simulator, mass, cell, twins, seed), np.random.default_rng(seed)
         self._pool = Pool(self.trials, cell.clearance(simulator.height))
         self.start = _Chain(np.empty((0, 7)), self.trials.errors)
-        self._candidates = np.empty((0, 7))
+        self._candidates, self.final_trials = np.empty((0, 7)), int(_FINAL_TRIALS * max(effort, 1 / 4))
 
     def firsts(self) -> list[_Chain]:
         """The best first squeezes. Two jaws come from above, where an arm turns on the spot, if that holds."""
@@ -236,10 +253,9 @@ class _Search:
         """The `count` best grasps in or near the pool to follow the chain, halved again and again."""
 
         def ranked(poses: Array, trials: int, release: bool = False) -> list[_Chain]:
-            # Chance moves a score by this standard error. Within it, a deep and central grasp is taken.
-            chance = 1 / np.log(_TOLERANCES[1] / _TOLERANCES[0]) / np.sqrt(trials)
+            """Where chance could explain the difference, a deep and central grasp comes first."""
             chains, awkward = self.chained(chain, poses, trials, release=release), self._pool.awkward(poses)
-            scores = np.array([each.score for each in chains]) - chance * awkward
+            scores = np.array([each.score for each in chains]) - _chance(trials) * awkward
             return [chains[index] for index in np.argsort(-scores, kind="stable")]
 
         def best(poses: Array, trials: int, kept: int) -> Array:
@@ -253,7 +269,7 @@ class _Search:
             near = best(np.concatenate([near, self._pool.neighbours(near, step)]), _ROUNDS[-1][0], 1)
         # A move that was chosen on few trials may be for the worse, so the unmoved grasps stay in.
         pool = np.concatenate([pool, self._pool.centred(near)])
-        chains = ranked(pool, int(_FINAL_TRIALS * scale), release=True)
+        chains = ranked(pool, self.final_trials, release=True)
         distinct = self._pool.distinct(np.array([each.grasps[-1] for each in chains]))
         return [each for each in chains if (distinct == each.grasps[-1]).all(axis=1).any()][:count]
 
@@ -271,6 +287,11 @@ class _Search:
             np.abs(own[:, :, None] - flipped[:, None]).max(axis=3).min(axis=(1, 2))
             > 24 * READING_STD * hand.closed_angle
         )
+
+
+def _chance(trials: int) -> float:
+    """The standard error of a score."""
+    return float(1 / np.log(_TOLERANCES[1] / _TOLERANCES[0]) / np.sqrt(trials))
 
 
 def _check_hold(search: _Search, grasp: Array, mass: float) -> str:

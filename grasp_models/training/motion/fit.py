@@ -12,6 +12,7 @@ from grasp_models.simulation.physics.trials import UPRIGHT
 from grasp_models.training.motion.frames import Frames
 from grasp_models.training.motion.trainer import Design, Network, train
 
+LEAST_ERROR = 5e-5  # m, that any simulator is taken to make
 _MOVE_UNIT = 0.005  # m
 _LEAST_FEATURE_SCALES = np.array([0.003] * 6 + [0.03] * 5)
 _OFF_CONTACT = 0.0015  # m: the largest standard deviation of a filter's gripped pose about the simulator's
@@ -78,7 +79,7 @@ def fit_motion(
         centres: [G, 7] the grasps that the poses were drawn about.
         height: Of the part's centre above the table, in m.
         radius: The part's, in m.
-        error: The simulator's own, in m. Every move is blurred by it, so no spread is learned to be less.
+        error: The simulator's own, in m. Every slide is blurred by it, so no spread is learned to be less.
     """
     features, gripped = frames.measure(grasps.before, grasps.gripped)
     released = frames.measure(grasps.before, grasps.released)[1]
@@ -98,7 +99,8 @@ def fit_motion(
     scaling = Scaling(middles, scales, units, mass_range, settling)
     features, log_mass = scaling.inputs(features).astype(np.float32), scaling.log_mass(masses)[:, None]
     rest = ((released - gripped @ settling.T) / units).clip(-_FURTHEST_MOVE, _FURTHEST_MOVE)
-    gripped, blur = (gripped / units).clip(-_FURTHEST_MOVE, _FURTHEST_MOVE), error / _MOVE_UNIT
+    gripped = (gripped / units).clip(-_FURTHEST_MOVE, _FURTHEST_MOVE)
+    blur = np.where(np.diag(settling), error, LEAST_ERROR) / _MOVE_UNIT  # the table fixes the height and tilt
 
     def noise(rows: np.ndarray, rng: np.random.Generator) -> Array:
         return rng.standard_normal((len(rows), 6), np.float32)

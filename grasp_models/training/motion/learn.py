@@ -18,7 +18,7 @@ from grasp_models.simulation.physics.search import FaceGrasps
 from grasp_models.simulation.physics.trials import UPRIGHT
 from grasp_models.training.fitted import missed
 from grasp_models.training.metrics import INTERVAL_90, reliability
-from grasp_models.training.motion.fit import fit_motion
+from grasp_models.training.motion.fit import LEAST_ERROR, fit_motion
 from grasp_models.training.motion.frames import Frames
 from grasp_models.training.motion.graphs import motion_graphs
 from grasp_models.training.motion.sampling import draw_masses, draw_poses, mass_range
@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 
 GRASPS = 24_000  # over all regions, at effort 1
 _HELD_OUT = 0.08
-_LEAST_ERROR = 5e-5  # m
+_USUAL, _SLIPS = 3000, 50  # grasps from which errors are measured, and slips that a squeeze keeps
+_PROBE = 2e-4  # m by which a pose is shifted, for the slope of an angle
 _MEDIAN_TO_STD = 1.4826
 
 
@@ -65,10 +66,11 @@ def learn_motion(
     frames = Frames.for_grasps(
         part.centre, up, folds * (not (np.abs(twins.axes[:, 1] @ up) > UPRIGHT).any()), grasps.before
     )
-    spare, (bias, scatter) = (
-        int(_HELD_OUT * len(grasps)),
-        simulator_errors(physics, grasps, stated < 2 * (mass or np.inf)),
-    )
+    # The grasps that stand for those of a robot: held, near a region's centre, and of about the given mass.
+    reaches = np.array([np.abs(each.to_unit(twins.nearest(grasps.before, each.centre))).max(axis=1) for each in face.regions])
+    usual = np.flatnonzero(grasps.held & (reaches.min(axis=0) < 1 / 2) & (stated < 1.5 * (mass or physics.light_mass)))[:_USUAL]
+    spare, groups = int(_HELD_OUT * len(grasps)), reaches.argmin(axis=0)[usual]
+    bias, scatter = simulator_errors(physics, grasps[usual], groups)
     log.info("learning how the part moves")
     motion = fit_motion(
         grasps,
@@ -86,8 +88,8 @@ def learn_motion(
     errors = {"simulator_mm": 1000 * scatter, "bias_mm": 1000 * bias}
     errors |= _score(MotionGraphs(graphs), grasps[:spare], stated[:spare], part.centre)
     squeezes = [
-        Squeeze(pose.round(9).tolist(), *physics.twist_limit(pose, mass or physics.light_mass))
-        for pose in centres
+        Squeeze(pose.round(9).tolist(), *physics.twist_limit(pose, mass or physics.light_mass), _slips(grasps[usual[groups == index]]))
+        for index, pose in enumerate(centres[: face.planned])
     ]
     info = MotionInfo(
         [*up.tolist(), physics.support.offset],
@@ -101,19 +103,31 @@ def learn_motion(
     return FaceMotion(info, graphs, grasps)
 
 
-def simulator_errors(
-    physics: PhysicsSimulator, grasps: PhysicsGrasps, usual: np.ndarray
-) -> tuple[float, float]:
+def simulator_errors(physics: PhysicsSimulator, grasps: PhysicsGrasps, groups: np.ndarray) -> tuple[float, float]:
     """How far the stalled fingers stand from the part's true surface, in m: always, and from grasp to grasp.
 
     Soft contacts and the convex decomposition both add to it. A real hand differs by at least as much.
+    `grasps` are held ones, and `groups` [N] the indices of their regions.
     """
-    exact = physics.fixed.run(grasps.gripped, stability=False).angles
-    counted = (grasps.held & usual)[:, None] & np.isfinite(exact) & ~missed(exact, physics.hand.closed_angle)
-    if not len(gaps := physics.lever * (grasps.angles - exact)[counted] - STOP_GAP):
-        return _LEAST_ERROR, _LEAST_ERROR
-    scatter = _MEDIAN_TO_STD * float(np.median(np.abs(gaps - np.median(gaps))))
-    return max(_MEDIAN_TO_STD * float(np.median(np.abs(gaps))), _LEAST_ERROR), max(scatter, _LEAST_ERROR)
+    shifts = _PROBE * np.eye(4, 7, -1)[:, None]
+    exact, *shifted = physics.fixed.run((grasps.gripped + shifts).reshape(-1, 7), stability=False).angles.reshape(4, *grasps.angles.shape)
+    slopes = np.maximum(np.linalg.norm(np.array(shifted) - exact, axis=0) / _PROBE, 1 / physics.lever)
+    gaps = np.ma.masked_invalid(np.where(missed(exact, physics.hand.closed_angle), np.nan, (grasps.angles - exact) / slopes - STOP_GAP))
+    if not gaps.count():
+        return LEAST_ERROR, LEAST_ERROR
+    own = np.ma.concatenate([gaps[groups == each] - np.ma.median(gaps[groups == each], axis=0) for each in np.unique(groups)])
+    bias, scatter = (_MEDIAN_TO_STD * float(np.ma.median(np.abs(each))) for each in (gaps, own))
+    return max(bias, LEAST_ERROR), max(scatter, LEAST_ERROR)
+
+
+def _slips(grasps: PhysicsGrasps) -> list[list[float]]:
+    """[K, 6] deviations in the palm, from the smallest to the largest, by which lifts scatter held parts."""
+    if not len(grasps):
+        return []
+    slips = geometry.deviation(grasps.lifted, grasps.gripped)
+    slips -= np.median(slips, axis=0)
+    order = np.argsort(np.linalg.norm(slips[:, :3], axis=1))
+    return slips[order[((np.arange(_SLIPS) + 1 / 2) / _SLIPS * len(order)).astype(int)]].round(6).tolist()
 
 
 def reading_std(model: GraspModel, grasps: PhysicsGrasps) -> float:

@@ -21,8 +21,8 @@ _DRAWS = 8  # rounds of drawing poses, before a region is taken to be nearly all
 
 
 def region_shares(face: FaceGrasps) -> Array:
-    """Of the work, for each region. One that the sequence uses counts three times."""
-    shares = np.where(np.arange(len(face.regions)) < len(face.sequence), 3.0, 1.0)
+    """Of the work, for each region. One of a near twin counts a third."""
+    shares = np.where(np.arange(len(face.regions)) < face.planned, 3.0, 1.0)
     return shares / shares.sum()
 
 
@@ -35,7 +35,7 @@ def draw_poses(face: FaceGrasps, cell: CellErrors, count: int, rng: np.random.Ge
             if len(poses) < wanted:
                 tried = _draw_in(region, physics, cell, wanted, rng)
                 poses = np.concatenate([poses, tried[~np.isnan(physics.starts(tried))]])
-        if len(poses) < wanted / 10 and index < len(face.sequence):
+        if len(poses) < wanted / 10 and index < face.planned:
             raise ConfigError(
                 f"the open hand nearly always hits the part or the table in the region ({region}): check "
                 "that --support-plane points up in the mesh's frame, and move the grasp away from the table"
