@@ -95,7 +95,9 @@ def grasps_on(
             if len(faces) == 1 or (face is faces[-1] and not found):
                 raise
             print(f"The part cannot be picked {name}: {error}")
-    if any(is_confusable(face.simulator, flip, cell) for face in found if not face.near_twins for flip in flips):
+    if any(
+        is_confusable(face.simulator, flip, cell) for face in found if not face.near_twins for flip in flips
+    ):
         print(
             "The part looks nearly the same turned round, and no squeeze can tell: check that the detector can"
         )

@@ -69,7 +69,11 @@ class ParticleFilter:
         particles = earlier._propagate(history, count, rng)
         # The moves would pull the particles towards the Gaussian that stands for the forgotten steps, which
         # has no room for a rare jam beside a sharp peak. Where enough particles fit, they are left alone.
-        enough = reweighted(history, particles, count, FEWEST_PARTICLES, rng) if memory == 1 else None
+        enough = (
+            reweighted(history, particles, count, max(FEWEST_PARTICLES, count // 3), rng)
+            if memory == 1
+            else None
+        )
         particles, log_evidence = enough or anneal(history, particles, count, rng)
         *_, state = history.states(particles.z)
         poses, u = state.resting(step.motion), history.start.at(particles.z[: history.edges[0]])[1]

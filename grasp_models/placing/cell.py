@@ -39,7 +39,7 @@ class Cell:
         self._lessons: list[list[Lesson]] = self._file.read() if self._file else [[] for _ in models]
         self._agreeing: dict[int, list[Lesson]] = {}  # by model, once worked out
         self._biases: tuple[Array, Array] | None = None  # their mean and covariance, as earlier parts showed
-        self._next_biases = self._biases  # and the present part too
+        self._next_biases: tuple[Array, Array] | None = None  # and the present part too
         self._rises: deque[float] = deque(maxlen=_REMEMBERED)
 
     def begin(self, settings: Settings, calibrated: CalibratedErrors | None, index: int) -> ConstantErrors:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.metadata import Squeeze
 from grasp_models.geometry import Array
+from grasp_models.metadata import Squeeze
 from grasp_models.placing.nest import Nest, own_deviation, repeating, shifted
 from grasp_models.placing.tolerance import Tolerance
 from grasp_models.robust import fit_lines, middle
@@ -69,12 +69,21 @@ class Goal:
         """[M, N, 6] along and about the mesh's axes, as it is held at `about` [M, 7]."""
         slips, in_palm = np.zeros((len(about), count, 6)), geometry.relative(palms, about)
         if any(each.slips for each in self.squeezes):
-            for row, pose, squeeze in zip(slips, in_palm, nearest_squeezes(self.squeezes, in_palm, self.twins, self.tolerance.radius), strict=True):
-                row[:] = (np.resize(squeeze.slips, (2 * count, 3)) @ geometry.to_matrix(pose[3:])).reshape(count, 6)
+            for row, pose, squeeze in zip(
+                slips,
+                in_palm,
+                nearest_squeezes(self.squeezes, in_palm, self.twins, self.tolerance.radius),
+                strict=True,
+            ):
+                row[:] = (np.resize(squeeze.slips, (2 * count, 3)) @ geometry.to_matrix(pose[3:])).reshape(
+                    count, 6
+                )
         return slips
 
 
-def nearest_squeezes(squeezes: Sequence[Squeeze], in_palm: Array, twins: Twins, radius: float) -> list[Squeeze]:
+def nearest_squeezes(
+    squeezes: Sequence[Squeeze], in_palm: Array, twins: Twins, radius: float
+) -> list[Squeeze]:
     """To each of object-in-palm poses [M, 7] of a part of that radius."""
     poses = np.array([each.pose for each in squeezes])
     metres, radians = geometry.distance(twins.nearest(in_palm[:, None], poses), poses)

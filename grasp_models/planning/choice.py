@@ -69,7 +69,7 @@ def _room(guess: Guess, model: GraspModel, others: Boxes, settings: Settings) ->
     grasps = np.array(
         [each.pose for each in face.squeezes]
         if face and face.squeezes
-        else model.info.grasps or [model.info.regions[0].centre]
+        else model.info.grasps or [model.info.regions[0].centre.tolist()]
     )
     twins = np.array([geometry.IDENTITY, *(face.symmetries if face else ())])
     poses = geometry.compose(stance.body.to_mesh(stance.pose), twins[:: -(-len(twins) // _SIDES)])

@@ -75,10 +75,10 @@ class Forecast:
     holds: Array  # [M, N]
     readings: Array  # [M, N, F]
     angles: Array  # [M] of the closed hand
-    state: State | None = None  # of a grasp, as are the rest
+    outside: Array  # [M] the chance of leaving the trained regions
+    state: State | None = None  # of a grasp, as are the next two
     arrival: Array | None = None  # [M, N] the angle at which a finger first meets the part; 0: on arrival
     collision: Array | None = None  # [M, N] the chance that even the open hand meets it
-    outside: Array | float = 0.0  # [M] the chance of leaving the trained regions
 
     @property
     def typical(self) -> Array:
@@ -112,7 +112,7 @@ class Forecaster:
             else predict_readings(self.body, palm.to_palm(now.resting), now.errors, slopes)
         )
         holds = arriving[INSIDE] * self.load.probability(self.body.model, self.motion, state, predicted)
-        variance = reading_variance(info, settings, self.motion)
+        variance = reading_variance(self.body.model, settings, self.motion)
         readings = draw_readings(predicted, variance, info.hand.closed_angle, sensing.T)
         weights = _typical(readings, now.weights * (arriving[COLLISION] < 0.5), now.weights)
         angle, _, miss = fingers(arriving)
@@ -179,7 +179,7 @@ class Forecaster:
             state is None,
         )
         if state is not None and self.motion.release_noise:
-            palm = Palm.at(grip.palm).with_error(state.palm.error)
+            palm = replace(Palm.at(grip.palm), error=state.palm.error)
             resting = self.motion.release(state.before, state.gripped[index], palm, state.release_noise)
             resting = _unexplained(
                 resting[None], resting[None, _anchor(resting)], forecast.readings[[index]], weights[None]
@@ -223,23 +223,12 @@ def _unexplained(poses: Array, about: Array, readings: Array, weights: Array) ->
 def _informed(
     now: Ensemble, palms: Array, poses: Array, weights: Array, holds: Array, readings: Array, angles: Array
 ) -> Forecast:
-    about, poses = _unexplained(
-        poses, poses[:, _anchor(poses[0])], readings, weights
-    )
+    about, poses = _unexplained(poses, poses[:, _anchor(poses[0])], readings, weights)
     shares = (weights / weights.sum(axis=1, keepdims=True))[:, None]
     gaps = readings - shares @ readings
     weighted = gaps.swapaxes(1, 2) * shares
     slopes = np.linalg.solve(
         weighted @ gaps, weighted @ (now.errors - now.errors.mean(axis=1, keepdims=True)).T
     )
-    return Forecast(
-        now,
-        palms,
-        about,
-        poses,
-        now.errors - (gaps @ slopes).swapaxes(1, 2),
-        weights,
-        holds,
-        readings,
-        angles,
-    )
+    errors = now.errors - (gaps @ slopes).swapaxes(1, 2)
+    return Forecast(now, palms, about, poses, errors, weights, holds, readings, angles, np.zeros(len(palms)))

@@ -128,6 +128,7 @@ class Planner:
             raise NoPlan(f"no candidate {self.limits[-1].reason}")
         if not (usable := usable & (actions.collisions + forecast.outside < 1 / 2)).any():
             raise NoPlan("every candidate is likely to collide or to leave the trained regions")
+        usable &= forecast.outside <= forecast.outside[usable].min() + 2 * settings.collision_limit
         return [each for each, kept in zip(found, usable, strict=True) if kept]
 
     def _touches(self, route: Route, now: Ensemble, left: int) -> list[Route]:
@@ -160,7 +161,7 @@ class Planner:
         errors = route.going_on * log_errors + route.ended_error
         if settings.plan_goal == "learn":
             removed = 1 - 4.0 ** np.minimum(log_errors - route.origin, 1 / 2)  # of the variance; at least -1
-            scores = typical * removed - settings.action_cost * route.length
+            scores = typical * removed - forecast.outside - settings.action_cost * route.length
         else:
             chance = (route.ended + route.going_on * placed) * (1 - (1 - typical) ** max(left // length, 1))
             scores = chance - settings.action_cost * (count / typical + errors - route.origin)

@@ -51,7 +51,7 @@ def _cause(planner: Planner, search: Callable[[Planner], list[Route]]) -> str:
 
     def helps(other: Planner) -> bool:
         try:
-            return max((route.fits for route in search(other)), default=0) >= settings.lift_probability
+            return max((route.fits for route in search(other)), default=0) >= 1 / 2
         except NoPlan:
             return False
 

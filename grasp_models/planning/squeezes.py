@@ -31,13 +31,18 @@ def candidate_palms(forecaster: Forecaster, now: Ensemble, *, every_twin: bool) 
     model, last = body.model, now.grip and now.grip.palm
     twins = np.array([geometry.IDENTITY, *face.symmetries]) if face else symmetries(model)
     twins = geometry.compose(body.to_mesh(now.centre), twins if every_twin or now.grip else twins[:1])
-    known = [each.pose for each in face.squeezes] if face else model.info.grasps
-    known = np.array(known or [region.centre for region in model.info.regions])
+    grasps = [each.pose for each in face.squeezes] if face else model.info.grasps
+    known = np.array(grasps or [region.centre.tolist() for region in model.info.regions])
     if face and not (every_twin or now.grip or settings.touch):  # `build` chose it on many more trials
         known = known[:1]
-    palms = geometry.compose(twins[:, None], geometry.invert(known)).reshape(-1, 7)
-    if face and len(twins) > _SIDES * (1 + every_twin):
-        palms = palms.reshape(len(twins), -1, 7)[_sides(palms[:: len(known)], last, face.support_plane[:3], now.centre, _SIDES * (1 + every_twin))].reshape(-1, 7)
+    palms, sides = geometry.compose(twins[:, None], geometry.invert(known)), _SIDES * (1 + every_twin)
+    if face and len(twins) > sides:
+        palms = palms[
+            _sides(
+                palms[:, 0], last, geometry.rotate(now.centre[3:], np.array(face.support_plane[:3])), sides
+            )
+        ]
+    palms = palms.reshape(-1, 7)
     if face is None:
         rng = np.random.default_rng([settings.seed, now.actions])
         palms = np.concatenate(
@@ -104,17 +109,18 @@ def with_openings(forecast: Forecast, risks: Array, model: GraspModel, settings:
     for row, tried, own, end in zip(scene, openings, risks, np.maximum(forecast.angles, 0), strict=True):
         logs = np.log(own + 1e-12)
         row[:] = np.maximum.accumulate(np.exp(np.interp(np.r_[tried, end], angles, logs))[::-1])[:0:-1]
-    total = part + scene + (scene > settings.collision_limit)
+    scene += part - part[:, :1]  # what a narrower opening adds is for the limits' sake
+    total = scene + (scene > settings.collision_limit)
     chosen = _OPENINGS - 1 - (total <= total.min(axis=1, keepdims=True) + _NO_RISK)[:, ::-1].argmax(axis=1)
     at = np.arange(len(openings)), chosen
     return Actions(
-        forecast.palms, openings[at], np.zeros((len(chosen), 3)), np.zeros(len(chosen)), part[at], scene[at]
+        forecast.palms, openings[at], np.zeros((len(chosen), 3)), np.zeros(len(chosen)), part[:, 0], scene[at]
     )
 
 
-def _sides(palms: Array, last: Array | None, up: list[float], pose: Array, count: int) -> np.ndarray:
+def _sides(palms: Array, last: Array | None, up: Array, count: int) -> np.ndarray:
     """Indices of those palms [T, 7] about the part that are nearest to `count` even turns from the last."""
-    turns = geometry.deviation(palms, palms[0] if last is None else last)[:, 3:] @ geometry.rotate(pose[3:], np.array(up))
+    turns = geometry.deviation(palms, palms[0] if last is None else last)[:, 3:] @ up
     return np.unique(np.cos(turns - 2 * np.pi / count * np.arange(count)[:, None]).argmax(axis=1))
 
 

@@ -8,11 +8,11 @@ from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.metadata import MotionInfo
 from grasp_models.placing.goal import nearest_squeezes
-from grasp_models.twins import Twins
 from grasp_models.planning.actions import Actions, NoPlan
 from grasp_models.planning.forecast import Ensemble, Forecaster, centre_of
 from grasp_models.planning.hand_shape import step_angles
 from grasp_models.planning.limits import Limit, Plane, holding_risks
+from grasp_models.twins import Twins
 
 _LEANS = (1 / 3, 2 / 3, 1)  # of `touch_lean_deg`
 _STANDOFF = (

@@ -49,7 +49,7 @@ class _Stop(Exception):
 def cell_settings(model: GraspModel, mass: float, **more: Any) -> Settings:
     """For the simulated cell, whose table is z = 0 and whose parts are true to size."""
     step = model.info.hand.closed_angle / _DRIVER_STEPS
-    cell = {
+    cell: dict[str, Any] = {
         "support_plane": (0, 0, 1, 0),
         "joint_resolution": step,
         "joint_noise": step / 3,

@@ -58,15 +58,10 @@ def summarise(case: str, settings: Settings, runs: list[Run]) -> Prospect:
     failed = [run.ending for run in runs if run.miss is None]
     kinds = [re.sub(r"[-\d.]+", "", ending) for ending in failed]
     cause = failed[kinds.index(Counter(kinds).most_common(1)[0][0])] if failed else ""
-    shares = (endings[name] / len(runs) for name in ("fit", "misplaced"))
+    fit, misplaced = (endings[name] / len(runs) for name in ("fit", "misplaced"))
     actions = np.mean([run.actions for run in placed]) if placed else 0
-    return Prospect(
-        case,
-        settings.tolerance_mm,
-        len(runs),
-        *(round(float(each), 2) for each in (*shares, actions, mm, deg)),
-        cause,
-    )
+    fit, misplaced, actions, mm, deg = np.round([fit, misplaced, actions, mm, deg], 2).tolist()
+    return Prospect(case, settings.tolerance_mm, len(runs), fit, misplaced, actions, mm, deg, cause)
 
 
 def _least_tolerance(

@@ -22,7 +22,24 @@ def box(tmp_path):
 
 
 def test_a_loose_part_s_model_holds_its_mass_motion_symmetries_and_accuracy(box, tmp_path, capsys):
-    assert main([*box, "--support-plane", "0", "0", "1", "--density", "1000", "--camera-mm", "3", "--camera-deg", "2"]) == 0
+    assert (
+        main(
+            [
+                *box,
+                "--support-plane",
+                "0",
+                "0",
+                "1",
+                "--density",
+                "1000",
+                "--camera-mm",
+                "3",
+                "--camera-deg",
+                "2",
+            ]
+        )
+        == 0
+    )
     info, printed = GraspModel(tmp_path / "m.onnx").info, capsys.readouterr().out
     assert info.object.mass == pytest.approx(0.06)
     assert info.motion.support_plane == pytest.approx([0, 0, 1, -0.016], abs=1e-6)
@@ -32,9 +49,7 @@ def test_a_loose_part_s_model_holds_its_mass_motion_symmetries_and_accuracy(box,
     assert [row.case for row in info.prospects[:2]] == ["untaught", "taught"]
     assert (info.camera_mm, info.camera_deg, info.clearance_mm) == (3, 2, 4)
     assert "place_file" in (tmp_path / "m.params.yaml").read_text()
-    assert (
-        "Tolerance to expect" in printed and "FoundationPose 4.4 is off by twice that, 8.0 mm" in printed
-    )
+    assert "Tolerance to expect" in printed and "FoundationPose 4.4 is off by twice that, 8.0 mm" in printed
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_the_filter_and_the_predictor_apply_it():
     angles = toy_angles(geometry.perturb(CENTRE, np.full(6, 0.003)))[None]
     log = GraspLog(np.array(["a"]), CENTRE[None], geometry.IDENTITY[None], angles)
     narrowed = calibration.errors(toy_model().info.readings).joint_std[0]
-    assert narrowed < Settings.joint_bias / 3
+    assert narrowed < 0.01 / 3
     ((plain, _),) = localize([toy_model()], log, Settings(joint_bias=float(narrowed)))
     ((mended, _),) = localize([toy_model()], replace(log, angles=calibration.to_measured(angles)), settings)
     np.testing.assert_allclose(mended.pose, plain.pose, atol=1e-6)

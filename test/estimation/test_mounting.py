@@ -32,7 +32,11 @@ def robot_grasps(model, rng, count):
     """Reported poses and readings of a robot and a fixture with the default errors, and the robot's own."""
     zeros, mount = rng.normal(0, 0.01, 3), rng.normal(0, MOUNT_STD)
     true = model.info.regions[0].from_unit(rng.uniform(-0.7, 0.7, (count, 6)))
-    readings = model.predict(true).joint_angles + zeros + rng.normal(0, Settings().for_model(model.info).reading_std, (count, 3))
+    readings = (
+        model.predict(true).joint_angles
+        + zeros
+        + rng.normal(0, Settings().for_model(model.info).reading_std, (count, 3))
+    )
     measured = geometry.compose(true, geometry.perturb(geometry.IDENTITY, rng.normal(0, fixture_std()[:6])))
     return geometry.compose(geometry.perturb(geometry.IDENTITY, mount), measured), readings, zeros, mount
 

@@ -18,7 +18,7 @@ def test_words_that_yaml_takes_for_other_things_keep_their_meaning():
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        ({"prior_mm": -1}, "prior_mm must be from 0.01 to 100"),
+        ({"prior_mm": -0.5}, "prior_mm must be from 0.01 to 100"),
         ({"prior_mm": float("nan")}, "prior_mm must be a finite number"),
         ({"seed": 1.5}, "seed must be a whole number"),
         ({"plan_goal": "fast"}, "plan_goal must be hold or learn or off"),

@@ -11,15 +11,15 @@ from support.tracker_rig import AIMS, GUESS, TRUE, Rig, millimetres, shifted
 from grasp_models import GraspModel, geometry
 from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.estimation import Settings
+from grasp_models.filter.body import Body
 from grasp_models.filter.errors import BIAS
 from grasp_models.filter.evidence import Grasp
-from grasp_models.planning.decision import Situation
-from grasp_models.filter.body import Body
 from grasp_models.filter.motion.model import FIXED
 from grasp_models.filter.palm import Palm
 from grasp_models.filter.prior import Guess
 from grasp_models.filter.sensors.fingers import FingerSensor
 from grasp_models.filter.sensors.size import size_slopes
+from grasp_models.planning.decision import Situation
 from grasp_models.settings import per_axis
 from grasp_models.simulation import Simulator, load_hand, load_object
 from grasp_models.tracking.episode import Episode
@@ -113,7 +113,11 @@ def test_outside_the_region_a_reading_is_scored_by_how_common_it_was_in_training
     def log_likelihood(angle):
         palm, poses = Palm.at(palm_for(UPRIGHT, [0.2, 0, 0, 0, 0, 0])), UPRIGHT[None]
         sensor = FingerSensor(
-            Body(toy_model(), geometry.IDENTITY), np.full(3, angle), palm.to_palm(poses), FIXED, Settings().for_model(toy_model().info)
+            Body(toy_model(), geometry.IDENTITY),
+            np.full(3, angle),
+            palm.to_palm(poses),
+            FIXED,
+            Settings().for_model(toy_model().info),
         )
         return sensor.log_likelihood(sensor.expect(poses, palm, np.zeros((BIAS.start + 3, 1))), 0.0).item()
 
@@ -152,7 +156,7 @@ def test_a_grasp_outside_the_region_is_reported_and_promises_nothing():
 def test_the_density_of_the_readings_integrates_to_one():
     """For one finger that touches, whose model has no error of the pose."""
     model, palm, poses = toy_gripper(1, CLOSED), Palm.at(palm_for(UPRIGHT)), UPRIGHT[None]
-    settings, total, step = Settings(size_error=0), 0.0, 0.004
+    settings, total, step = Settings(size_error=0).for_model(model.info), 0.0, 0.004
     for angle in np.arange(step / 2, CLOSED, step):
         sensor = FingerSensor(
             Body(model, geometry.IDENTITY), np.array([angle]), palm.to_palm(poses), FIXED, settings

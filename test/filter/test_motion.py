@@ -84,13 +84,12 @@ def test_the_planner_foresees_the_push():
     scores = []
     for motion in ("learned", "fixed"):
         rig = Rig(
-            [loose_model()],
+            [loose_model(up=-1)],
             guess=RESTING,
             prior_mm=2,
             motion=motion,
             plan_goal="hold",
-            support_plane=TABLE["support_plane"],
-            support_clearance_mm=0,
+            support_plane=[0, 0, -1, -0.18],  # the toy's palm looks along z, so up is the other way
             **AUTO | {"lift_margin": 0.06},
         )
         rig.tracker.on_candidates(rig.now, "world", offered)

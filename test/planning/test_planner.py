@@ -15,7 +15,6 @@ from grasp_models.planning.limits import Plane
 from grasp_models.settings import per_axis
 
 
-
 def plan_of(rig):
     return rig.all(Plan)[-1]
 
@@ -95,4 +94,5 @@ def test_a_jam_is_counted_and_does_not_blur_the_forecast_of_the_usual_outcome(ja
     forecaster = Forecaster(body, LearnedMotion(body, 0.2), load_of(model, settings), settings)
     forecast = forecaster.squeeze(ensemble, palm_for(geometry.IDENTITY)[None])
     assert forecast.typical[0] == pytest.approx(typical, abs=0.05)
-    assert forecast.poses[0, forecast.weights[0] > 0, 0].std() == pytest.approx(GRIP_STD, rel=0.2)
+    errors = forecast.poses[0, forecast.weights[0] > 0, 0] - forecast.about[0, 0]
+    assert np.quantile(np.abs(errors), 0.68) == pytest.approx(GRIP_STD, rel=0.2)

@@ -4,9 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from scipy.stats import chi2
-from support.toy_model import toy_angles, toy_model, toy_model_bytes
-from support.toy_motion import with_info
+from support.toy_model import toy_angles
 from support.tracker_rig import GUESS, TRUE, Rig, millimetres, shifted
 
 from grasp_models import geometry
@@ -14,9 +12,9 @@ from grasp_models.estimation import Plan, Settings
 from grasp_models.metadata import ObjectInfo
 from grasp_models.placing.nest import own_deviation
 from grasp_models.placing.tolerance import Tolerance
-from grasp_models.twins import Twins
 from grasp_models.settings import per_axis
 from grasp_models.symmetry import parse_symmetries
+from grasp_models.twins import Twins
 
 PERFECT = {"joint_bias": 0, "mount_mm": 0, "mount_deg": 0, "size_error": 0}
 FREE = {"plan_goal": "hold"}

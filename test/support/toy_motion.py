@@ -33,7 +33,7 @@ def _graph(name, build, width):
 
 
 @cache
-def loose_model(mass=0.2, effort=2.0, flips=False, jams=False):
+def loose_model(mass=0.2, effort=2.0, flips=False, jams=False, up=1):
     def grip(g):
         moved = g.op("Add", g.op("Mul", "before", np.r_[KEPT, 1, 1, 1, 1]), np.r_[PUSH, 0, 0, 0, 0])
         if jams:  # one time in five, 45 mm off
@@ -55,5 +55,5 @@ def loose_model(mass=0.2, effort=2.0, flips=False, jams=False):
         graphs,
         hand=replace(info.hand, stall_effort=effort, links=[FINGER]),
         object=replace(info.object, mass=mass, symmetries=[[0, 0, 0, 1, 0, 0, 0]] if flips else []),
-        motion=MotionInfo([0, 0, 1, -0.04], [0.05, 5.0]),
+        motion=MotionInfo([0, 0, up, -0.04], [0.05, 5.0]),
     )

@@ -47,7 +47,13 @@ def motion():
     held = masses * rng.uniform(0.8, 1.2, count) < 1
     grasps = PhysicsGrasps(before, nothing == 0, nothing, gripped, gripped, gripped, held, *[nothing] * 5)
     frames = Frames.for_grasps(CENTRE, UP, 2, before)
-    sizes = {"centres": standing(0.0, 0.0, 0.0)[None], "height": 0.02, "radius": 0.04, "mass_range": MASSES, "error": 1e-4}
+    sizes = {
+        "centres": standing(0.0, 0.0, 0.0)[None],
+        "height": 0.02,
+        "radius": 0.04,
+        "mass_range": MASSES,
+        "error": 1e-4,
+    }
     return MotionGraphs(motion_graphs(fit_motion(grasps, masses, 200, frames, **sizes, seed=0)))
 
 

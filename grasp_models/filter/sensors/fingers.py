@@ -16,6 +16,7 @@ import numpy as np
 
 from grasp_models.filter.body import COLLISION, INSIDE, TRUST, Body, fingers
 from grasp_models.filter.errors import BIAS, SIZE
+from grasp_models.filter.motion.holding import give_of
 from grasp_models.filter.motion.model import MotionModel
 from grasp_models.filter.palm import Palm
 from grasp_models.filter.sensors.model import Residuals, SensorModel
@@ -27,6 +28,7 @@ from grasp_models.settings import Settings
 # A model's error as two Gaussians, in units of `contact_std`. Together they hold 90% within ±1.645, as that
 # output is defined to, and follow Student's t with three degrees of freedom out to its 99% point.
 _CORE, _TAIL, _TAIL_SHARE = 0.8, 2.5, 0.12
+_FORCE_STD = 0.17  # of the grip's force from grasp to grasp, as a share: 30% either way at most
 _EXTRAPOLATION = 0.03  # of the travel: a network's error a half width outside its region
 _EXPECTED_OUTSIDE = 1 / 3  # half widths, from which a camera's error reaches the end of trust
 
@@ -39,12 +41,18 @@ class Fit(NamedTuple):
     faulty: float  # the chance that it explains none
 
 
-def reading_variance(info: ModelInfo, settings: Settings, motion: MotionModel) -> float:
+def reading_variance(model: GraspModel, settings: Settings, motion: MotionModel) -> float:
     """Of a reading about its contact angle, beside `contact_std`.
 
     The model's median error counts once more: its errors have slopes of their own, which are no evidence.
     """
-    return settings.reading_std**2 + info.errors.get("finger_median", 0.0) ** 2 + motion.reading_std**2
+    give = _FORCE_STD * np.sqrt(2) * give_of(model, settings).mean()  # it is as uncertain as it is large
+    return float(
+        settings.reading_std**2
+        + model.info.errors.get("finger_median", 0.0) ** 2
+        + motion.reading_std**2
+        + give**2
+    )
 
 
 def stop_variance(settings: Settings) -> float:
@@ -78,7 +86,7 @@ class FingerSensor(SensorModel):
         self.angles, self._body, self._closed = angles, body, info.hand.closed_angle
         self._readings = angles[:, None].astype(np.float32)
         self._variance, self._stop_variance = (
-            reading_variance(info, settings, motion),
+            reading_variance(body.model, settings, motion),
             stop_variance(settings),
         )
         self._faulty_grasp, self._faulty_finger = fault, fault / len(angles)

@@ -54,9 +54,7 @@ class Pool:
         simulator, reach = self._simulator, self.axes.depths[1]
         centres = geometry.relative(self.axes.frame, geometry.compose(poses, self._trials.frame))[:, :3]
         beside, short = np.abs(centres[:, 1]), centres[:, 2] - reach
-        return 4 * (
-            beside / simulator.object.radius + (short - short.min()) / max(simulator.height, reach / 2)
-        )
+        return 4 * (beside / simulator.object.radius + (short - short.min()) / simulator.height)
 
     def raised(self, poses: Array) -> Array:
         """With the hand lifted as far as it and the arm need to clear the table."""

@@ -77,7 +77,10 @@ def search_grasps(
         symmetries: Poses of the object in its own frame that leave it unchanged.
         report: Is given a line on each squeeze.
     """
-    twins = Twins(np.array([geometry.IDENTITY, *symmetries]), round_axes(symmetries, is_toothed(simulator.object, symmetries)))
+    twins = Twins(
+        np.array([geometry.IDENTITY, *symmetries]),
+        round_axes(symmetries, is_toothed(simulator.object, symmetries)),
+    )
     return search_sequence(
         simulator, mass, CellErrors(), twins, seed=seed, count=count, report=report
     ).regions
@@ -144,7 +147,9 @@ def is_confusable(simulator: PhysicsSimulator, twin: Sequence[float], cell: Cell
         return False
     corners, headings = simulator.object.mesh.convex_hull.vertices, np.radians(np.arange(0, 360, 5))
     sides = geometry.to_matrix(simulator.table[3:])[:, :2] @ [np.cos(headings), np.sin(headings)]
-    own, turned = ((each @ sides).max(axis=0) for each in (corners, geometry.transform(np.array(twin), corners)))
+    own, turned = (
+        (each @ sides).max(axis=0) for each in (corners, geometry.transform(np.array(twin), corners))
+    )
     return bool(np.abs(own - turned).max() < cell.camera[0])
 
 
@@ -163,7 +168,8 @@ class _Search:
         self.trials, self._rng = Trials(simulator, mass, cell, twins, seed), np.random.default_rng(seed)
         self._pool = Pool(self.trials, cell.clearance(simulator.height))
         self.start = _Chain(np.empty((0, 7)), self.trials.errors)
-        self._candidates, self.final_trials = np.empty((0, 7)), int(_FINAL_TRIALS * max(effort, 1 / 4))
+        self._candidates: Array = np.empty((0, 7))
+        self.final_trials = int(_FINAL_TRIALS * max(effort, 1 / 4))
 
     def firsts(self) -> list[_Chain]:
         """The best first squeezes. Two jaws come from above, where an arm turns on the spot, if that holds."""

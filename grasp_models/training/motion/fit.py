@@ -100,7 +100,10 @@ def fit_motion(
     features, log_mass = scaling.inputs(features).astype(np.float32), scaling.log_mass(masses)[:, None]
     rest = ((released - gripped @ settling.T) / units).clip(-_FURTHEST_MOVE, _FURTHEST_MOVE)
     gripped = (gripped / units).clip(-_FURTHEST_MOVE, _FURTHEST_MOVE)
-    blur = np.where(np.diag(settling), error, LEAST_ERROR) / _MOVE_UNIT  # the table fixes the height and tilt
+    # The table fixes the height and the tilt: together they leave the part's rim off by the least error.
+    blur = (
+        np.where(np.diag(settling), error, LEAST_ERROR * np.repeat([1, 1 / 2], 3) / np.sqrt(2)) / _MOVE_UNIT
+    )
 
     def noise(rows: np.ndarray, rng: np.random.Generator) -> Array:
         return rng.standard_normal((len(rows), 6), np.float32)

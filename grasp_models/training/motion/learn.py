@@ -67,8 +67,12 @@ def learn_motion(
         part.centre, up, folds * (not (np.abs(twins.axes[:, 1] @ up) > UPRIGHT).any()), grasps.before
     )
     # The grasps that stand for those of a robot: held, near a region's centre, and of about the given mass.
-    reaches = np.array([np.abs(each.to_unit(twins.nearest(grasps.before, each.centre))).max(axis=1) for each in face.regions])
-    usual = np.flatnonzero(grasps.held & (reaches.min(axis=0) < 1 / 2) & (stated < 1.5 * (mass or physics.light_mass)))[:_USUAL]
+    reaches = np.array(
+        [np.abs(each.to_unit(twins.nearest(grasps.before, each.centre))).max(axis=1) for each in face.regions]
+    )
+    usual = np.flatnonzero(
+        grasps.held & (reaches.min(axis=0) < 1 / 2) & (stated < 1.5 * (mass or physics.light_mass))
+    )[:_USUAL]
     spare, groups = int(_HELD_OUT * len(grasps)), reaches.argmin(axis=0)[usual]
     bias, scatter = simulator_errors(physics, grasps[usual], groups)
     log.info("learning how the part moves")
@@ -88,7 +92,11 @@ def learn_motion(
     errors = {"simulator_mm": 1000 * scatter, "bias_mm": 1000 * bias}
     errors |= _score(MotionGraphs(graphs), grasps[:spare], stated[:spare], part.centre)
     squeezes = [
-        Squeeze(pose.round(9).tolist(), *physics.twist_limit(pose, mass or physics.light_mass), _slips(grasps[usual[groups == index]]))
+        Squeeze(
+            pose.round(9).tolist(),
+            *physics.twist_limit(pose, mass or physics.light_mass),
+            _slips(grasps[usual[groups == index]]),
+        )
         for index, pose in enumerate(centres[: face.planned])
     ]
     info = MotionInfo(
@@ -103,19 +111,29 @@ def learn_motion(
     return FaceMotion(info, graphs, grasps)
 
 
-def simulator_errors(physics: PhysicsSimulator, grasps: PhysicsGrasps, groups: np.ndarray) -> tuple[float, float]:
+def simulator_errors(
+    physics: PhysicsSimulator, grasps: PhysicsGrasps, groups: np.ndarray
+) -> tuple[float, float]:
     """How far the stalled fingers stand from the part's true surface, in m: always, and from grasp to grasp.
 
     Soft contacts and the convex decomposition both add to it. A real hand differs by at least as much.
     `grasps` are held ones, and `groups` [N] the indices of their regions.
     """
     shifts = _PROBE * np.eye(4, 7, -1)[:, None]
-    exact, *shifted = physics.fixed.run((grasps.gripped + shifts).reshape(-1, 7), stability=False).angles.reshape(4, *grasps.angles.shape)
+    exact, *shifted = physics.fixed.run(
+        (grasps.gripped + shifts).reshape(-1, 7), stability=False
+    ).angles.reshape(4, *grasps.angles.shape)
     slopes = np.maximum(np.linalg.norm(np.array(shifted) - exact, axis=0) / _PROBE, 1 / physics.lever)
-    gaps = np.ma.masked_invalid(np.where(missed(exact, physics.hand.closed_angle), np.nan, (grasps.angles - exact) / slopes - STOP_GAP))
+    gaps = np.ma.masked_invalid(
+        np.where(
+            missed(exact, physics.hand.closed_angle), np.nan, (grasps.angles - exact) / slopes - STOP_GAP
+        )
+    )
     if not gaps.count():
         return LEAST_ERROR, LEAST_ERROR
-    own = np.ma.concatenate([gaps[groups == each] - np.ma.median(gaps[groups == each], axis=0) for each in np.unique(groups)])
+    own = np.ma.concatenate(
+        [gaps[groups == each] - np.ma.median(gaps[groups == each], axis=0) for each in np.unique(groups)]
+    )
     bias, scatter = (_MEDIAN_TO_STD * float(np.ma.median(np.abs(each))) for each in (gaps, own))
     return max(bias, LEAST_ERROR), max(scatter, LEAST_ERROR)
 
