@@ -28,7 +28,9 @@ def stamp_ns(header: Any) -> int:
 
 
 def pose_of(pose: Any) -> Array:
-    """A `geometry_msgs/Pose` as [7], unchecked."""
+    """A `geometry_msgs/Pose` as [7], unchecked. A host may have decoded it already."""
+    if isinstance(pose, np.ndarray):
+        return pose
     p, q = pose.position, pose.orientation
     return np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
 

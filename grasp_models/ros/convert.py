@@ -1,6 +1,7 @@
 """Between rclpy's messages and numbers."""
 
 import math
+import struct
 from array import array
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -13,6 +14,23 @@ from rclpy.serialization import deserialize_message
 from std_msgs.msg import Header
 
 from grasp_models.geometry import Array
+
+
+class _Stamp(NamedTuple):
+    sec: int
+    nanosec: int
+
+
+class _Header(NamedTuple):
+    stamp: _Stamp
+    frame_id: str
+
+
+class _OnePose(NamedTuple):
+    """A `PoseStamped` with its pose as an array [7]."""
+
+    header: _Header
+    pose: Array
 
 
 class Poses(NamedTuple):
@@ -84,19 +102,35 @@ def _finite(value: Any) -> float:
     return float(value)
 
 
+def decode_pose_stamped(data: bytes) -> _OnePose:
+    """A serialised `PoseStamped`. rclpy's seven objects for one are a quarter of the predictor's work."""
+    header, order, end = _decode_header(data)
+    return _OnePose(header, np.array(struct.unpack_from(f"{order}7d", data, _aligned(end, 8))))
+
+
 def decode_pose_array(data: bytes) -> Poses:
     """A serialised `PoseArray`, whose poses are read in place.
 
     rclpy makes three Python objects for each pose. For 100,000 candidates that was measured at 0.75 s, in
     which the node reads no joints; their whole answer otherwise takes 0.1 s.
     """
+    _, order, end = _decode_header(data)
+    (count,) = struct.unpack_from(f"{order}I", data, end := _aligned(end, 4))
+    poses = np.frombuffer(data, f"{order}f8", 7 * count, _aligned(end + 4, 8) if count else 0)
+    return Poses(deserialize_message(data[: end + 4], Header), poses.reshape(-1, 7))
+
+
+def _decode_header(data: bytes) -> tuple[_Header, str, int]:
+    """The header that a message begins with, the byte order for `struct`, and where the header ends."""
     order = "<" if data[1] & 1 else ">"
-    body = memoryview(data)[4:]  # CDR aligns each number to its size, counting from here
-    end = 12 + int(np.frombuffer(body, f"{order}u4", 1, 8)[0])  # of the stamp and the frame's name
-    end += -end % 4 + 4
-    count = int(np.frombuffer(body, f"{order}u4", 1, end - 4)[0])
-    poses = np.frombuffer(body, f"{order}f8", 7 * count, end + (-end % 8 if count else 0))
-    return Poses(deserialize_message(data[: 4 + end], Header), poses.reshape(-1, 7))
+    sec, nanosec, length = struct.unpack_from(f"{order}iII", data, 4)
+    frame = data[16 : 15 + length].decode(errors="replace")  # the length counts a final zero
+    return _Header(_Stamp(sec, nanosec), frame), order, 16 + length
+
+
+def _aligned(offset: int, size: int) -> int:
+    """CDR aligns each number to its size, counting from after the first four bytes."""
+    return offset + -(offset - 4) % size
 
 
 def cloud_values(cloud: Any) -> Array:

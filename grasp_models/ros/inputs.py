@@ -12,14 +12,18 @@ from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPo
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.serialization import deserialize_message
 
-from grasp_models.io.messages import POSE_ARRAY
+from grasp_models.io.messages import POSE_ARRAY, POSE_STAMPED
 from grasp_models.nodes.logic import Input
-from grasp_models.ros.convert import decode_pose_array, is_installed, message_class
+from grasp_models.ros.convert import decode_pose_array, decode_pose_stamped, is_installed, message_class
 
 QOS_OVERRIDES = QoSOverridingOptions(
     [QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY]
 )
 _REPEATS_KEPT = 100
+_DECODERS: dict[str, Callable[[bytes], Any]] = {
+    POSE_ARRAY: decode_pose_array,
+    POSE_STAMPED: decode_pose_stamped,
+}
 
 
 class Subscriber:
@@ -75,6 +79,7 @@ class Subscriber:
 
     def _use(self, kind: str) -> None:
         self._type, self._class, self._handle = kind, message_class(kind), self._source.handlers[kind]
+        self._decode = _DECODERS.get(kind) or partial(deserialize_message, message_type=self._class)
 
     def _subscribe(self, way: str, qos: QoSProfile) -> None:
         if way in self._subscriptions:
@@ -92,9 +97,6 @@ class Subscriber:
         self._expected[way] = deque(maxlen=_REPEATS_KEPT)
         if way != "first":
             self._node.get_logger().info(f"{self.topic} has a {way} publisher: subscribed to it too")
-
-    def _decode(self, data: bytes) -> Any:
-        return decode_pose_array(data) if self._type == POSE_ARRAY else deserialize_message(data, self._class)
 
     def _is_repeat(self, way: str, key: int) -> bool:
         if key in self._expected[way]:

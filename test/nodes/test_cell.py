@@ -7,7 +7,7 @@ import pytest
 from support.ros import Peer
 
 # isort: split
-from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import WrenchStamped
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState, PointCloud2
@@ -132,6 +132,20 @@ def test_a_touch_is_found_in_a_noisy_best_effort_wrench_to_a_tenth_of_a_millimet
 def box(number, pose, size, frame="world", **more):
     fields = {"header": header(0, frame), "id": number, "type": Marker.CUBE, "pose": pose_fields(pose)}
     return fields | {"scale": dict(zip("xyz", size, strict=True))} | more
+
+
+def test_messages_that_cannot_be_real_are_refused_by_name_and_the_part_is_still_placed(rig):
+    robot, wrench = ToyRobot(rig), build(WrenchStamped, {"header": header(rig.now, "wrist")})
+    markers = build(MarkerArray, {"markers": [box(3, STANDING, [0.1] * 3)]})
+    wrench.wrench.force.x = markers.markers[0].scale.y = float("nan")
+    for topic, message, cause in (("wrench", wrench, "not finite"), ("obstacles", markers, "marker '' 3")):
+        rig.peer.publisher(type(message), topic).publish(message)
+        rig.peer.logged(cause)
+    answers = rig.peer.listen(DiagnosticArray, f"{NODE}/place_answer")
+    rig.peer.send_pose(f"{NODE}/place_query", 7, "", [1e256, 0, 0, 0, 0, 0, 0])
+    assert rig.peer.until(lambda: answers)[0].status[0].level == DiagnosticStatus.ERROR
+    assert run(robot, place=NEST).end == "placed"
+    assert geometry.distance(robot.part, NEST)[0] < 0.005
 
 
 def test_plans_keep_clear_of_latched_obstacles_and_wait_for_one_that_cannot_be_found(rig):

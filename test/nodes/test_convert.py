@@ -13,8 +13,8 @@ from std_msgs.msg import Float64
 from visualization_msgs.msg import MarkerArray
 
 from grasp_models.io.bag_types import build_message, typestore
-from grasp_models.io.messages import POSE_ARRAY, header, pose_fields
-from grasp_models.ros.convert import build, decode_pose_array
+from grasp_models.io.messages import POSE_ARRAY, POSE_STAMPED, header, pose_fields, stamp_ns
+from grasp_models.ros.convert import build, decode_pose_array, decode_pose_stamped
 from grasp_models.ros.markers import MarkerTopic
 
 
@@ -34,6 +34,16 @@ def test_poses_are_decoded_as_rclpy_wrote_them(frame, count):
     message = build(PoseArray, {"header": head, "poses": map(pose_fields, poses)})
     decoded = decode_pose_array(serialize_message(message))
     assert decoded.header == message.header and np.array_equal(decoded.poses, poses)
+
+
+@given(st.text("ab/é", max_size=17), st.booleans())
+def test_a_single_pose_is_decoded_in_either_byte_order(frame, little):
+    message = build_message(
+        POSE_STAMPED, {"header": header(12_345_678_901, frame), "pose": pose_fields(np.arange(7.0))}
+    )
+    data = typestore(POSE_STAMPED).serialize_cdr(message, POSE_STAMPED, little_endian=little)
+    head, pose = decode_pose_stamped(bytes(data))
+    assert (stamp_ns(head), head.frame_id, pose.tolist()) == (12_345_678_901, frame, list(range(7)))
 
 
 def test_big_endian_poses_are_decoded_as_rosbags_wrote_them():

@@ -14,8 +14,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from grasp_models import geometry
 from grasp_models.demo.processes import PREDICTOR
-from grasp_models.io.messages import header, pose_fields, pose_of
-from grasp_models.ros.convert import build, cloud_values
+from grasp_models.io.messages import DETECTIONS_2D, header, pose_fields, pose_of
+from grasp_models.ros.convert import build, cloud_values, message_class
 
 NODE = "grasp_predictor"
 POSE = geometry.perturb(CENTRE, np.array([0.01, -0.005, 0.002, 0.1, 0, -0.05]))
@@ -157,6 +157,15 @@ def test_a_detectors_pose_array_is_heard_in_place_of_single_poses(peer, toy):
     poses = [pose_fields(each) for each in (geometry.perturb(POSE, np.eye(6)[0] * 0.2), POSE)]
     peer.send(PoseArray, "object_pose", {"header": header(5, "palm"), "poses": poses})
     assert peer.until(lambda: stamped(answers, 5)).position == pytest.approx(toy_angles(POSE), abs=1e-5)
+
+
+def test_a_detection_2d_array_is_heard_in_place_of_a_3d_one(served):
+    pytest.importorskip("vision_msgs", reason="vision_msgs is not installed")
+    stamp, found = next(served.stamps), {"pose": {"pose": pose_fields(POSE), "covariance": np.eye(6).ravel()}}
+    fields = {"header": header(stamp, "palm"), "detections": [{"results": [found]}]}
+    served.peer.send(message_class(DETECTIONS_2D), "detections", fields)
+    answer = served.peer.until(lambda: stamped(served.joints, stamp))
+    assert answer.position == pytest.approx(toy_angles(POSE), abs=1e-5)
 
 
 def test_signs_and_offsets_give_the_robots_own_positions(served):
