@@ -193,11 +193,12 @@ class Pick:
             return np.empty(0)
         return plans.openings_at(planned, palm, self.settings, in_reach=self.is_in_reach(palm))
 
-    def is_in_reach(self, palm: Array) -> bool:
-        """Whether the first guess lies in a trained region of this palm."""
-        if self.target is None:
-            return False
-        guess = self.target.episode.guess.moved(self.target.carried)
+    def is_in_reach(self, palm: Array, guess: Guess | None = None) -> bool:
+        """Whether a part lies in a trained region of this palm: by default, the target's first guess."""
+        if guess is None:
+            if self.target is None:
+                return False
+            guess = self.target.episode.guess.moved(self.target.carried)
         model = self.models[guess.model or 0]
         in_palm = geometry.relative(palm, geometry.compose(guess.pose, symmetries(model)))
         return bool(model.predict(in_palm).in_region.any())

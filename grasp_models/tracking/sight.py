@@ -111,6 +111,21 @@ class Sight:
         if old and last and pick.target and not pick.hold and not pick.is_in_reach(palm):
             pick.restore(*old, shown=False)
 
+    def follow_hand(self, stamp: float, palm: Array) -> None:
+        """The fingers have closed. A robot that aims by itself may have gone to another of the parts."""
+        pick, around = self._pick, self._pick.around
+        if not around.neighbours or pick.hold or pick.is_in_reach(palm):
+            return
+        parts, neighbours = around.parts, around.neighbours
+        if chosen := next((each for each in neighbours if pick.is_in_reach(palm, each)), None):
+            others = [each for each in neighbours if each is not chosen]
+            if pick.target:
+                others.append(pick.target.episode.guess)
+                pick.forget(stamp, "the hand has gone to another part")
+            self._found, around.parts, around.neighbours = stamp, parts, others
+            around.refresh(pick.models, pick.settings)
+            pick.start(stamp, chosen)
+
     def reconsider(self, stamp: float) -> bool:
         """The boxes have changed. Choose among the parts again if none is being picked, or it is blocked.
 

@@ -239,6 +239,9 @@ class Timeline:
             self._inbox.add(partial(self.pick.doubt, stamp, reason))
 
     def _grasp(self, rest: FingerRest, logged_palm: Array | None = None) -> None:
+        if self.pick.around.neighbours and rest.change == "first" and not rest.empty:
+            at = self.frames.palm_in_fixed(rest.stamp) if logged_palm is None else logged_palm
+            self._sight.follow_hand(rest.closing_since, at)
         if self.pick.target is None and not rest.fault and rest.change != "none":
             raise FrameError(self.problems.get("object_pose", NO_GUESS))  # it may be on its way
         palm = self.frames.palm_in_fixed(rest.stamp) if logged_palm is None else logged_palm
