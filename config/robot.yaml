@@ -14,7 +14,7 @@
   ros__parameters:
     # support_plane: [0.0, 0.0, 1.0, 0.0] # the table's upward normal and height: a loose part needs it
     # place_file: /path/to/nest.yaml      # keeps the taught place
-    # touch: true               # the arm can move until the held part touches the table
+    touch: false                # true if the arm can move until the held part touches the table
     # prior_mm: 8.0             # the camera's error on each axis, if it is not what the model was built for
     # prior_deg: 5.0
     # motion: fixed             # for a part in a fixture

@@ -14,7 +14,7 @@ from grasp_models.io.bags import write_bag
 from grasp_models.io.messages import pose_fields
 from grasp_models.nodes.detections import stated_covariance
 
-BAGS = Path(__file__).parents[1] / "data" / "bags"
+BAGS = Path(__file__).parents[1] / "data" / "detectors"
 TRUTH = geometry.as_poses([0.5, -0.2, 0.1, 0.1, 0.2, -0.3, 0.9])
 
 

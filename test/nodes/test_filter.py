@@ -38,6 +38,7 @@ def running(toy):
             nudge_deg=1,
             max_particles=600,
             update_timeout=600,
+            max_move_mm=20,
             lift_probability=0.6,
             lift_margin=0.05,
         )

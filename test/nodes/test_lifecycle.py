@@ -72,7 +72,7 @@ def test_parameters_are_described_and_range_checked(managed):
     described = managed.peer.call(DescribeParameters, f"{NODE}/describe_parameters", request).descriptors
     assert all(each.description for each in described) and len(described) == len(names)
     assert described[names.index("prior_mm")].floating_point_range[0].to_value == 100
-    for wrong in (-1.0, 1000, "wide", float("nan")):
+    for wrong in (-0.5, 1000, "wide", float("nan")):
         refusal = managed.peer.set(NODE, prior_mm=wrong)
         assert not refusal.successful and "prior_mm" in refusal.reason
     kept = managed.peer.call(

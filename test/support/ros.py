@@ -124,10 +124,13 @@ class Peer:
         received = []
         subscription = self.node.create_subscription(kind, topic, received.append, qos)
         for owner in self.until(owners, f"a publisher of {topic}"):
-            # Discovery is in order: a node that answers a newer client knows of this subscription too.
-            self._clients.pop(f"{owner}/get_state", None)
-            self.state(owner)
+            self._discovered_by(owner)
         return received
+
+    def _discovered_by(self, node):
+        """Discovery is in order: a node that answers a new client knows of all earlier endpoints too."""
+        self._clients.pop(f"{node}/get_state", None)
+        self.state(node)
 
     def publisher(self, kind, topic, qos=5000, listeners=1):
         if topic not in self._publishers:
@@ -159,6 +162,8 @@ class Peer:
     def call_async(self, kind, service, request=None):
         if service not in self._clients:
             self._clients[service] = self.node.create_client(kind, service)
+            if kind is not GetState:
+                self._discovered_by(service.rsplit("/", 1)[0])
         self.until(self._clients[service].service_is_ready, service)
         return self._clients[service].call_async(request or kind.Request())
 
@@ -166,7 +171,14 @@ class Peer:
         return self.until(self.call_async(kind, service, request).result, f"the reply of {service}")
 
     def state(self, node):
-        return self.call(GetState, f"{node}/get_state").current_state.label
+        """Fast DDS drops the reply to a client that it has not discovered yet, so it may ask again."""
+        asked = [self.call_async(GetState, f"{node}/get_state")]
+
+        def again():
+            asked.append(self._clients[f"{node}/get_state"].call_async(GetState.Request()))
+
+        reply = self.until(lambda: next((each.result() for each in asked if each.done()), None), node, again)
+        return reply.current_state.label
 
     def change_state(self, node, **transition):
         request = build(ChangeState.Request, {"transition": transition})
