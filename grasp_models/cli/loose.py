@@ -60,8 +60,6 @@ def grasps_on(
     args: argparse.Namespace, faces: list["PhysicsSimulator"], part: "ObjectInfo", given: list["Region"]
 ) -> list["FaceGrasps"]:
     """The `given` regions, or else the best sequence on each face that can be picked. The others are named."""
-    import numpy as np
-
     from grasp_models.descriptions.parts.near_twins import near_twins
     from grasp_models.simulation.physics.faces import face_efforts
     from grasp_models.simulation.physics.search import FaceGrasps, is_confusable, search_sequence
@@ -70,7 +68,7 @@ def grasps_on(
     if given and len(faces) > 1:
         raise ConfigError("--region and --grasp are for one --support-plane")
     if given:
-        return [FaceGrasps(faces[0], given, np.array([region.centre for region in given]), len(given))]
+        return [FaceGrasps.given(faces[0], given)]
     twins, cell, found = Twins.of(part), cell_errors(args), []
     # One clearance serves every face, as the planner has one.
     cell = replace(cell, clearance_mm=1000 * min(cell.clearance(face.height) for face in faces))

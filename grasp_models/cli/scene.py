@@ -123,16 +123,13 @@ def load_scene(args: argparse.Namespace) -> Setup:
 
 def described(args: argparse.Namespace, obj: "GraspObject") -> "ObjectInfo":
     """What a model keeps of the part. Its symmetries are sought only where something needs them."""
-    from grasp_models.descriptions.parts.hull import hull_corners
-    from grasp_models.descriptions.parts.symmetry_search import find_symmetries, is_toothed
+    from grasp_models.descriptions.parts.summary import full_info
     from grasp_models.symmetry import parse_symmetries
 
-    part = replace(obj.info, mass=part_mass(args, obj) or 0.0, centre=obj.centre.tolist())
     if "symmetry" not in args and not args.support_plane:
-        return part
-    found = find_symmetries(obj, parse_symmetries(getattr(args, "symmetry", None) or (), obj.pivot))
-    return replace(
-        part, symmetries=found, toothed=is_toothed(obj, found), hull=hull_corners(obj.mesh).tolist()
+        return obj.info
+    return full_info(
+        obj, part_mass(args, obj), parse_symmetries(getattr(args, "symmetry", None) or (), obj.pivot)
     )
 
 

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from grasp_models.descriptions.parts.summary import full_info
 from grasp_models.geometry import Array
 from grasp_models.metadata import ObjectInfo
 from grasp_models.model import GraspModel
 from grasp_models.region import Region
-from grasp_models.simulation import Simulator
+from grasp_models.simulation import PhysicsSimulator, Simulator
 from grasp_models.simulation.physics.cell_errors import CellErrors
+from grasp_models.simulation.physics.conditions import mass_of
 from grasp_models.simulation.physics.faces import face_efforts
 from grasp_models.simulation.physics.search import FaceGrasps
 from grasp_models.training.accuracy import expected_accuracy
@@ -27,6 +29,40 @@ log = logging.getLogger(__package__)  # of every step
 _SENSOR_SHARE = 0.5  # of a fixed part's grasps, that a loose part's regions of the default size share
 
 
+def build(
+    simulator: Simulator,
+    regions: Sequence[Region],
+    *,
+    physics: PhysicsSimulator | None = None,
+    mass: float | None = None,
+    symmetries: Sequence[Sequence[float]] = (),
+    cell: CellErrors | None = None,
+    effort: float = 1.0,
+    seed: int = 0,
+) -> bytes:
+    """The bytes of a `gated` ONNX model.
+
+    Args:
+        simulator: Of the hand and the fixed part.
+        regions: Where the part may lie in the palm, the best first. Each one's centre is its best grasp.
+        physics: Of the same hand and part, loose on a table. With it, the model learns the part's motion.
+        mass: The part's, in kg. Without it, the motion is learned over a wide range.
+        symmetries: Poses [7] that are declared to leave the part unchanged. They are checked, and the others
+            are found.
+        cell: The camera's error and the clearance, if not the defaults.
+        effort: Multiplies the grasps and the time. A fixed part's regions each take the full time, and a
+            loose part's share it.
+        seed: Of all that is drawn.
+    """
+    part, cell = (
+        full_info(simulator.object, mass_of(simulator.object, mass, None), symmetries),
+        cell or CellErrors(),
+    )
+    if physics is None:
+        return build_fixed(simulator, part, regions, cell, effort, seed)
+    return build_loose([FaceGrasps.given(physics, regions)], part, cell, effort, seed)
+
+
 def build_fixed(
     simulator: Simulator,
     part: ObjectInfo,
@@ -35,15 +71,7 @@ def build_fixed(
     effort: float = 1.0,
     seed: int = 0,
 ) -> bytes:
-    """The bytes of a `gated` ONNX model of a part that stays put.
-
-    Args:
-        simulator: Of the hand and the part.
-        part: What the model keeps of the part, with its symmetries and its mass.
-        regions: Where the part may lie in the palm, the best first. Each one's centre is its best grasp.
-        cell: What the model is for.
-        effort: Multiplies the grasps and the time, which each region takes in full.
-    """
+    """As `build`, of a part that stays put."""
     content = learn_sensor(simulator, regions, part, [effort] * len(regions), seed)
     content = _with_cell(content, regions, cell, 5.0 if cell.clearance_mm is None else cell.clearance_mm)
     log.info("trying the model in closed loop")
@@ -53,10 +81,7 @@ def build_fixed(
 def build_loose(
     faces: Sequence[FaceGrasps], part: ObjectInfo, cell: CellErrors, effort: float = 1.0, seed: int = 0
 ) -> bytes:
-    """As `build_fixed`, of a part that rests on any of the faces, the likeliest first. They share the effort.
-
-    Without the part's mass, the motion is learned over a wide range.
-    """
+    """As `build`, of a part that rests on any of the faces, the likeliest first. They share the effort."""
     part = replace(part, near_twins=[list(twin) for face in faces for twin in face.near_twins])
     twins, slots = Twins.of(part), max(len(face.regions) for face in faces)
     shares = face_efforts([face.simulator for face in faces], twins)

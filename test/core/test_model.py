@@ -141,6 +141,15 @@ def test_a_file_of_format_version_1_opens_whole():
     assert evaluate(old, table).errors["finger_median"] < 0.005
 
 
+def test_a_file_of_format_version_2_opens_whole_with_its_motion():
+    old = GraspModel(path := VERSION_1.with_name("model_v2.onnx"))
+    stored = {entry.key: entry.value for entry in onnx.load(path).metadata_props}["grasp_models"]
+    assert holds(json.loads(old.info.to_json()), json.loads(stored))
+    assert [each.pose for each in old.info.motion.squeezes] == old.info.grasps
+    aside = np.array(old.info.grasps[0]) + 0.005 * np.eye(7)[1]
+    assert abs(old.grip(aside, np.zeros(7), 0.13)[0, 1]) < 0.001  # the jaws centre it
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

@@ -23,7 +23,8 @@ FINGER = LinkInfo("finger", -1, [0, 0, 0, 0, 0, 0, 1], BOX, 0, [1, 0, 0])
 def with_info(content, graphs=None, **changes):
     proto = onnx.load_from_string(content)
     info = replace(GraspModel(content).info, **changes)
-    onnx.helper.set_model_props(proto, {METADATA_KEY: info.to_json(), **pack_graphs(graphs or {})})
+    stored = {entry.key: entry.value for entry in proto.metadata_props}
+    onnx.helper.set_model_props(proto, stored | {METADATA_KEY: info.to_json()} | pack_graphs(graphs or {}))
     return GraspModel(proto.SerializeToString())
 
 

@@ -23,6 +23,7 @@ from grasp_models.filter.sensors.model import Residuals, SensorModel
 from grasp_models.filter.sensors.size import size_slopes
 from grasp_models.geometry import Array
 from grasp_models.metadata import ModelInfo
+from grasp_models.model import GraspModel
 from grasp_models.settings import Settings
 
 # A model's error as two Gaussians, in units of `contact_std`. Together they hold 90% within ±1.645, as that

@@ -43,6 +43,11 @@ class FaceGrasps(NamedTuple):
     planned: int  # how many of the regions are grasps to plan; in the others those meet a near twin
     near_twins: Sequence[Sequence[float]] = ()  # that the sequence tells from the part
 
+    @classmethod
+    def given(cls, simulator: PhysicsSimulator, regions: Sequence[Region]) -> "FaceGrasps":
+        """Without a search: the regions' centres are the sequence."""
+        return cls(simulator, list(regions), np.array([region.centre for region in regions]), len(regions))
+
 
 @dataclass(frozen=True, eq=False)
 class _Chain:
