@@ -6,7 +6,7 @@ from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
 from grasp_models import geometry
-from grasp_models.demo.scene import Scene
+from grasp_models.demo.scene import DemoScene
 from grasp_models.geometry import Array
 from grasp_models.io.files import PathArg, atomic_path
 from grasp_models.simulation.physics.picture import TABLE_COLOUR, Scenery, Snapshot, view
@@ -22,7 +22,7 @@ _VIEW = view(-20, 28)
 class Animation:
     """Call `record` whenever the cell changes, and `say` to pause on a new caption."""
 
-    def __init__(self, scene: Scene, cell: Workcell) -> None:
+    def __init__(self, scene: DemoScene, cell: Workcell) -> None:
         self._scene, self._cell, self._caption = scene, cell, ""
         self._frames: list[tuple[Snapshot, str, int]] = []
 

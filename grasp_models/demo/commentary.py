@@ -9,7 +9,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import JointState, PointCloud2
 
 from grasp_models import geometry
-from grasp_models.demo.picture import Step
+from grasp_models.demo.picture import Panel
 from grasp_models.demo.robot import SimulatedRobot
 from grasp_models.geometry import Array
 from grasp_models.ros.convert import cloud_values
@@ -23,7 +23,7 @@ class Commentary:
     """`say` is given a short caption at each turn of events. `steps` are those of the present part."""
 
     def __init__(self, node: Node, robot: SimulatedRobot, say: Callable[[str], object]) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[Panel] = []
         self._robot, self._say = robot, say
         self._heard = threading.Condition()
         self._particles: Array = np.empty((0, 7))
@@ -65,7 +65,7 @@ class Commentary:
         self._say(f"{name.capitalize()}. Verdict: {outcome.verdict}")
 
     def _note(self, title: str, pose: Array) -> None:
-        self.steps.append(Step(title, self._robot.truth, pose, self._particles[:, :3]))
+        self.steps.append(Panel(title, self._robot.truth, pose, self._particles[:, :3]))
 
     def _on_particles(self, message: PointCloud2) -> None:
         with self._heard:

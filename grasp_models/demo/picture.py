@@ -14,14 +14,14 @@ _VIEWS = (("From above", 0, 1), ("From the side", 0, 2))
 _MOST_PANELS = 6
 
 
-class Step(NamedTuple):
+class Panel(NamedTuple):
     title: str
     truth: Array  # [7]
     pose: Array  # [7]
     particles: Array  # [N, 3]
 
 
-def draw_belief(path: PathArg, steps: Sequence[Step]) -> None:
+def draw_belief(path: PathArg, steps: Sequence[Panel]) -> None:
     """Particles about the true position, from two sides, for the first guess and each grasp."""
     shown = [steps[round(index)] for index in np.linspace(0, len(steps) - 1, min(len(steps), _MOST_PANELS))]
     reach = max(1000 * np.quantile(np.abs(step.particles - step.truth[:3]), 0.995) for step in shown)

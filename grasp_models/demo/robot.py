@@ -12,7 +12,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64
 
 from grasp_models import geometry
-from grasp_models.demo.scene import SCENES, Scene
+from grasp_models.demo.scene import SCENES, DemoScene
 from grasp_models.demo.station import Station
 from grasp_models.geometry import Array
 from grasp_models.io.messages import header, pose_fields
@@ -44,7 +44,7 @@ class SimulatedRobot:
         fixture: bool = False,
         exact: bool = False,
         mounted_badly: bool = False,
-        scene: Scene = SCENES["barrett"],
+        scene: DemoScene = SCENES["barrett"],
     ) -> None:
         self._node, self._exact, self._fixture = node, exact, fixture
         self.station = Station(scene, seed, mounted_badly=mounted_badly)

@@ -20,7 +20,7 @@ _SIDES = 24
 
 
 @dataclass(frozen=True)
-class Scene:
+class DemoScene:
     hand: str
     part: str
     description: str
@@ -94,10 +94,10 @@ class Scene:
 
 
 SCENES = {
-    "barrett": Scene(
+    "barrett": DemoScene(
         "barrett", "mug1", "A simulated BarrettHand picks a mug", 0.3, settings={"tolerance_mm": 4.0}
     ),
-    "parallel": Scene(
+    "parallel": DemoScene(
         "parallel",
         "flange",
         "A simulated parallel gripper picks a machined flange",

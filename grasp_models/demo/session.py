@@ -10,7 +10,7 @@ from grasp_models.demo.picture import draw_belief
 from grasp_models.demo.processes import FILTER, PREDICTOR, node_command, running
 from grasp_models.demo.recorder import Recorder
 from grasp_models.demo.robot import SimulatedRobot
-from grasp_models.demo.scene import SCENES, TABLE, Scene
+from grasp_models.demo.scene import SCENES, TABLE, DemoScene
 from grasp_models.demo.script import run_script
 from grasp_models.demo.station import Station
 from grasp_models.model import GraspModel
@@ -125,7 +125,7 @@ def _work(
         robot.next_part()
 
 
-def _baseline(scene: Scene, options: Options, part: int) -> str:
+def _baseline(scene: DemoScene, options: Options, part: int) -> str:
     station = Station(scene, options.seed, mounted_badly=options.mounted_badly)
     result = run_script(station, GraspModel(scene.model).info.regions[0].centre, part)
     squeezes = "one grasp" if len(scene.script) == 1 else f"{len(scene.script)} squeezes"

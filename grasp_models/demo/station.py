@@ -3,7 +3,7 @@
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.demo.scene import Scene
+from grasp_models.demo.scene import DemoScene
 from grasp_models.geometry import Array
 from grasp_models.settings import Settings, per_axis
 from grasp_models.simulation import nominal_conditions
@@ -18,7 +18,7 @@ class Station:
     With `mounted_badly` they differ by an error of the size that the filter expects by default.
     """
 
-    def __init__(self, scene: Scene, seed: int, *, mounted_badly: bool = False) -> None:
+    def __init__(self, scene: DemoScene, seed: int, *, mounted_badly: bool = False) -> None:
         self.scene, self.cell, self._seed = scene, scene.set_up(seed), seed
         sizes = per_axis(Settings.mount_mm, Settings.mount_deg) * mounted_badly
         self._mounting = geometry.perturb(

@@ -33,7 +33,7 @@ class _Obstacle(NamedTuple):
     ends: float  # on the clock of `take`
 
 
-class Obstacles:
+class ObstacleMarkers:
     """An array's markers replace the earlier ones of their namespaces, and an empty array clears all.
 
     An array with a DELETE only edits: it changes the markers that it names.

@@ -5,15 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from grasp_models import geometry
 from grasp_models.errors import GraspModelsError
 from grasp_models.geometry import Array
 from grasp_models.io import messages
 from grasp_models.io.messages import NANOSECONDS, pose_of, stamp_ns
 from grasp_models.model import GraspModel
-from grasp_models.nodes import markers
 from grasp_models.nodes.broadcast import Broadcaster
 from grasp_models.nodes.calls import make_call, repeat_calls
 from grasp_models.nodes.contents import ERROR, FILTER_OUTPUTS, OK, WARN, Fields, status
@@ -24,7 +21,7 @@ from grasp_models.nodes.filter_outputs import FilterOutputs
 from grasp_models.nodes.filter_services import INACTIVE, FilterServices, Requests
 from grasp_models.nodes.logic import Finding, Host, Input
 from grasp_models.nodes.model_logic import ModelLogic
-from grasp_models.nodes.obstacles import Obstacles
+from grasp_models.nodes.obstacle_feed import ObstacleFeed
 from grasp_models.nodes.place_copy import PlaceCopy
 from grasp_models.nodes.placement import Placer
 from grasp_models.nodes.replies import place_status
@@ -34,8 +31,6 @@ from grasp_models.results import Answer, Result, Taught, Verdict, Withdrawal
 from grasp_models.settings import Settings
 from grasp_models.tracking.frames import TIME_JUMP
 from grasp_models.tracking.tracker import Tracker
-
-_NO_BOXES: tuple[Array, Array] = np.empty((0, 7)), np.empty((0, 3))
 
 
 class PoseFilter(ModelLogic):
@@ -65,8 +60,7 @@ class PoseFilter(ModelLogic):
         self.on_result: Callable[[Result], None] = lambda _: None
         self._broadcaster, self._verdicts = Broadcaster(host, self._outputs), 0
         self._open_at = self._latency = 0.0
-        self._obstacles = Obstacles(self.stamps)
-        self._boxes = _NO_BOXES  # that the tracker has
+        self._obstacles = ObstacleFeed(host, self._outputs)
         self._several = False  # the detector has shown several parts since the last reset
         self.place_copy: PlaceCopy | None = None  # which stands in for `place_file` in a replay
 
@@ -84,12 +78,12 @@ class PoseFilter(ModelLogic):
             self._placer.settings = self.tracker.settings
             self._worker.wake()
             if settings.fixed_frame != old.fixed_frame:
-                self._boxes = _NO_BOXES
+                self._obstacles.start_over()
             if renamed or settings.place_file != old.place_file:
                 self._forget_place()
         else:
             self.tracker = Tracker(models, settings, self.lookup)
-            self._boxes = _NO_BOXES
+            self._obstacles.start_over()
             self._worker = Worker(self.tracker, self._deliver, self.host.defer)
             self._outputs.tracker, self._placer.settings = self.tracker, self.tracker.settings
         self.frames = self._placer.frames = self.tracker.frames
@@ -151,8 +145,7 @@ class PoseFilter(ModelLogic):
             self._broadcaster.send(self.options.broadcast_frame, self.settings)
 
     def draw(self) -> tuple[str, Iterable[Fields]]:
-        boxes = [markers.obstacles(*self._boxes)] if len(self._boxes[0]) else []
-        return self.frames.fixed_frame, [*draw_filter(self._outputs, self.drawings), *boxes]
+        return self.frames.fixed_frame, [*draw_filter(self._outputs, self.drawings), *self._obstacles.draw()]
 
     def findings(self) -> Iterator[Finding]:
         problems = self.tracker.problems()
@@ -167,12 +160,7 @@ class PoseFilter(ModelLogic):
         yield from self.frame_findings(about("palm", "object_pose", "candidates", "obstacles"))
         timing = {"verdicts": self._verdicts, "latency_ms": 1000 * self._latency}
         yield belief_finding(self._outputs, no_guess, **timing)
-        yield Finding(
-            "scene",
-            ERROR if self._outputs.unsafe else OK,
-            self._outputs.unsafe or "no fault",
-            {"boxes": len(self._boxes[0])},
-        )
+        yield self._obstacles.finding()
         yield place_finding(self._outputs)
         yield Finding("load", ERROR if load else OK, load or "no fault")
         yield Finding("consistency", WARN if problems else OK, "; ".join(problems.values()) or "no fault")
@@ -201,23 +189,14 @@ class PoseFilter(ModelLogic):
         self._feed(self.tracker.on_wrench, stamp, message.header.frame_id, force, torque)
 
     def _on_obstacles(self, message: Any) -> None:
-        self._obstacles.take(message.markers, self.host.steady())
+        self._obstacles.take(message)
         if self.active:
             self._pass_obstacles()
 
     def _pass_obstacles(self) -> None:
-        """No plan is given out while an obstacle is unknown to the planner."""
-        if not (self._obstacles or len(self._boxes[0]) or self._outputs.unsafe):
-            return
-        boxes = self._obstacles.boxes(self.frames, self.host.steady())
-        unsafe = self._obstacles.unknown
-        if not all(map(np.array_equal, boxes, self._boxes)):
-            try:
-                self._feed(self.tracker.on_obstacles, self.stamps.now(), self.frames.fixed_frame, *boxes)
-                self._boxes, self.redraw = boxes, True
-            except GraspModelsError as error:
-                unsafe = str(error)
-        self._outputs.withhold_plans(unsafe)
+        if self._obstacles.refresh():
+            self.redraw = True
+            self._worker.wake()
 
     def _on_place_pose(self, message: Any) -> None:
         stamp, frame, pose = self.placed(message)

@@ -26,7 +26,7 @@ class _Header(NamedTuple):
     frame_id: str
 
 
-class _OnePose(NamedTuple):
+class _StampedPose(NamedTuple):
     """A `PoseStamped` with its pose as an array [7]."""
 
     header: _Header
@@ -102,10 +102,10 @@ def _finite(value: Any) -> float:
     return float(value)
 
 
-def decode_pose_stamped(data: bytes) -> _OnePose:
+def decode_pose_stamped(data: bytes) -> _StampedPose:
     """A serialised `PoseStamped`. rclpy's seven objects for one are a quarter of the predictor's work."""
     header, order, end = _decode_header(data)
-    return _OnePose(header, np.array(struct.unpack_from(f"{order}7d", data, _aligned(end, 8))))
+    return _StampedPose(header, np.array(struct.unpack_from(f"{order}7d", data, _aligned(end, 8))))
 
 
 def decode_pose_array(data: bytes) -> Poses:

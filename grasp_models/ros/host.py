@@ -36,11 +36,11 @@ class LiveHost:
 
     def start_tf(self, on_data: Callable[[], None]) -> None:
         try:
-            from grasp_models.ros.tf import Transforms
+            from grasp_models.ros.tf import TfLookup
         except ModuleNotFoundError as error:
             self.log(f"{error.name} is not installed: frames come from palm_pose alone")
         else:
-            self.tf = Transforms(self._node, self.stamps, on_data, self._journal.warn)
+            self.tf = TfLookup(self._node, self.stamps, on_data, self._journal.warn)
 
     def defer(self, job: Callable[[], None]) -> None:
         if executor := self._node.executor:

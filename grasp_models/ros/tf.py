@@ -46,7 +46,7 @@ class _Listener(tf2_ros.TransformListener):
         """The node destroys the subscriptions."""
 
 
-class Transforms:
+class TfLookup:
     """Look-ups that never wait. `on_data` is called after each tf message."""
 
     def __init__(

@@ -17,7 +17,7 @@ from grasp_models.io.bag_types import build_message
 from grasp_models.io.bags import BagReader, write_bag
 from grasp_models.io.messages import header, pose_fields, pose_of
 from grasp_models.nodes.markers import MarkerType
-from grasp_models.nodes.obstacles import Obstacles
+from grasp_models.nodes.obstacles import ObstacleMarkers
 from grasp_models.nodes.stamps import Stamps
 from grasp_models.tracking.frames import Frames
 
@@ -116,7 +116,7 @@ def test_a_recorded_obstacle_empties_the_plan(run):
 
 
 def after(*arrays, now=0.0):
-    obstacles = Obstacles(Stamps(lambda: 0))
+    obstacles = ObstacleMarkers(Stamps(lambda: 0))
     for markers in arrays:
         obstacles.take(build_message(messages.MARKERS, {"markers": markers}).markers, 0.0)
     poses, sizes = obstacles.boxes(Frames("world", "palm"), now)

@@ -14,7 +14,7 @@ from support.ros import ROOT, Process
 from grasp_models.cli import main
 from grasp_models.demo.processes import FILTER, node_command
 from grasp_models.demo.robot import SimulatedRobot
-from grasp_models.demo.scene import Scene
+from grasp_models.demo.scene import DemoScene
 from grasp_models.ros.client import FilterClient, spinning_node
 
 EFFORT = os.environ.get("EFFORT", "0.03")
@@ -81,7 +81,7 @@ def test_the_tutorial_goes_from_a_xacro_and_a_step_file_to_a_placed_part(folder,
     node = node_command(FILTER, {}, *options, *(word for file in files for word in ("--params-file", file)))
     monkeypatch.setattr(sys, "argv", ["pick_client", "--ros-args", *options])
     example = runpy.run_path(str(ROOT / "examples/pick_client.py"))
-    scene = Scene("hand.yaml", "part.step", "The tutorial's block", mass=0.086)
+    scene = DemoScene("hand.yaml", "part.step", "The tutorial's block", mass=0.086)
     with Process(node), spinning_node("pick_client") as client:
         robot, pose_filter = SimulatedRobot(client, scene=scene), FilterClient(client, timeout=90)
         pose_filter.set_parameters(place_file=str(folder / "nest.yaml"))
