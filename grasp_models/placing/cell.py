@@ -153,7 +153,9 @@ class Cell:
         )
         shift = offset * np.r_[settings.plane[:3], 0, 0, 0]
         return replace(
-            estimate, covariance=estimate.covariance + np.outer(shift, shift), note=estimate.note or note
+            estimate,
+            covariance=estimate.covariance + np.outer(shift, shift),
+            note="; ".join(filter(None, [estimate.note, note])),
         )
 
     def _tolerance(self, index: int, settings: Settings) -> Tolerance:

@@ -74,7 +74,7 @@ class Decision:
             if cause := load.unreachable or self._unreachable:
                 return replace(verdict, word="unknown", reason=cause)
         elif self._is_unfinished:
-            reason = f"one more action at least halves the error; {reason}"
+            reason = f"one more action at least halves the variance; {reason}"
         else:
             teach = self._aim.cancels and self._place is None
             return replace(verdict, word="lift", reason=reason + "; teach the place with this part" * teach)
@@ -166,12 +166,12 @@ class Decision:
 
     @cached_property
     def _is_unfinished(self) -> bool:
-        """Without a tolerance: whether the model's sequence has a next action, which halves the error."""
+        """Without a tolerance: whether the model's sequence has a next action that halves the variance."""
         if self._aim.tolerance or self._settings.plan_goal != "hold" or self._sequence_left < 1:
             return False
         best = next(iter(self._routes[0]), None)
         return bool(
-            best and best.log_error < best.origin - 1 and best.placed >= self._settings.lift_probability
+            best and best.log_error < best.origin - 1 / 2 and best.placed >= self._settings.lift_probability
         )
 
     # What may come next
@@ -199,20 +199,32 @@ class Decision:
         aiming = self._aim.tolerance and not self._is_good
         return planner.search(self._ensemble, left, max(left if aiming else self._sequence_left, 1))
 
+    def _best_fit(self, planner: Planner) -> float:
+        try:
+            return max(
+                each.fits for each in (self._routes[0] if planner is self._planner else self._search(planner))
+            )
+        except NoPlan:
+            return 0.0
+
     @cached_property
     def _unreachable(self) -> str:
         """Why the tolerance will more likely not be met, or ''."""
         if not self._aim.tolerance or self._is_good:
             return ""
         if self.actions >= self._settings.max_grasps and self._is_held:
+            fitness = self._fitness
             return why_out_of_reach(
-                self._planner, self._ensemble, self._fitness.placement.misses[0], lambda _: []
+                self._planner,
+                self._ensemble,
+                fitness.placement.misses[0],
+                lambda other: replace(fitness, goal=other.goal).probability,
             )
         routes, reason = self._routes
         if not routes or max(route.fits for route in routes) >= 1 / 2:
             return reason * self.situation.lifted
         misses = min(routes, key=lambda each: each.log_error).misses
-        return why_out_of_reach(self._planner, self._ensemble, misses, self._search)
+        return why_out_of_reach(self._planner, self._ensemble, misses, self._best_fit)
 
     @cached_property
     def _planner(self) -> Planner:

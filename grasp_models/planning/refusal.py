@@ -7,18 +7,17 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.geometry import Array
-from grasp_models.planning.actions import NoPlan
 from grasp_models.planning.forecast import Ensemble, centre_of
 from grasp_models.planning.limits import Obstacles, Reach
-from grasp_models.planning.planner import Planner, Route
+from grasp_models.planning.planner import Planner
 
 _ERRORS = ("mount_mm", "mount_deg", "joint_bias", "give_mm", "support_mm")
 
 
 def why_out_of_reach(
-    planner: Planner, start: Ensemble, misses: Array, search: Callable[[Planner], list[Route]]
+    planner: Planner, start: Ensemble, misses: Array, chance: Callable[[Planner], float]
 ) -> str:
-    """`misses` [N, 6] are the least that can be reached. `search` plans again, with something changed."""
+    """`misses` [N, 6] are the least that can be reached. `chance` is that of fitting, by any planner."""
     settings, goal = planner.forecaster.settings, planner.goal
     tolerance = goal.tolerance
     needed = np.quantile(tolerance.sizes(misses), settings.lift_probability, axis=0)
@@ -34,10 +33,11 @@ def why_out_of_reach(
     direction = geometry.rotate(pose[3:], axis)
     direction *= np.sign(direction[np.abs(direction).argmax()])
     numbers = ", ".join(f"{each + 0:.1f}" for each in direction.round(1))
+    where = f"{'about' if turn else 'along'} ({numbers}), near {'xyz'[np.abs(direction).argmax()]}"
     return (
-        f"the tolerance of {tolerance} cannot be reached in {settings.max_grasps} actions; "
-        f"about {tolerance.describe(reachable)} could be. Most is unknown {'about' if turn else 'along'} ({numbers}), "
-        f"near {'xyz'[np.abs(direction).argmax()]} of {settings.fixed_frame}, because {_cause(planner, search)}"
+        f"the tolerance of {tolerance} cannot be reached in {settings.max_grasps} actions; about "
+        f"{tolerance.describe(reachable)} could be. Most is unknown {where} of {settings.fixed_frame}, "
+        f"because {_cause(planner, chance)}"
     )
 
 
@@ -46,14 +46,12 @@ def _limited(limits: Array, turn: bool) -> Array:
     return 1 / np.minimum(limits[3 * turn : 3 * turn + 3], limits[6 + turn])
 
 
-def _cause(planner: Planner, search: Callable[[Planner], list[Route]]) -> str:
-    settings, goal = planner.forecaster.settings, planner.goal
+def _cause(planner: Planner, chance: Callable[[Planner], float]) -> str:
+    settings, goal, now = planner.forecaster.settings, planner.goal, chance(planner)
 
     def helps(other: Planner) -> bool:
-        try:
-            return max((route.fits for route in search(other)), default=0) >= 1 / 2
-        except NoPlan:
-            return False
+        """Whether it at least halves the chance to miss."""
+        return chance(other) >= (1 + now) / 2
 
     def without(kind: type) -> Planner:
         return replace(planner, limits=[limit for limit in planner.limits if not isinstance(limit, kind)])

@@ -60,7 +60,7 @@ def candidate_touches(
 
 
 def _turned(palm: Array, planes: Array, most_deg: float) -> tuple[Array, np.ndarray]:
-    """The palm leaning four ways over each plane; for a wall, also with each of its sides towards it."""
+    """The palm leaning four ways over the first plane, or with each side to a wall, upright and leaning back."""
     up, turn = planes[0, :3], geometry.to_matrix(palm[3:])
     level = np.cross(up, turn[:, np.abs(up @ turn).argmin()])
     level = np.array([level, np.cross(up, level)]) / np.linalg.norm(level)
@@ -68,7 +68,9 @@ def _turned(palm: Array, planes: Array, most_deg: float) -> tuple[Array, np.ndar
     turns = [geometry.from_rotvec(np.concatenate([np.zeros((1, 3)), leans.reshape(-1, 3)]))]
     for normal in planes[1:, :3]:
         facing = np.arctan2(np.cross(level[0], normal) @ up, level[0] @ normal)
-        turns.append(geometry.from_rotvec(np.outer(facing + np.arange(4) * np.pi / 2, up)))
+        sides = geometry.from_rotvec(np.outer(facing + np.arange(4) * np.pi / 2, up))
+        back = geometry.from_rotvec(np.outer([0, np.radians(most_deg)], np.cross(up, normal)))
+        turns.append(geometry.quaternion_product(back[:, None], sides).reshape(-1, 4))
     indices = np.concatenate([np.full(len(each), index) for index, each in enumerate(turns)])
     return geometry.join(palm[:3], geometry.quaternion_product(np.concatenate(turns), palm[3:])), indices
 

@@ -1,5 +1,6 @@
 """A taught place cancels the robot's constant errors. The toy box is found by one squeeze and one touch."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -59,7 +60,9 @@ def test_a_part_that_disagrees_is_reported_and_moves_nothing(place_file):
     assert line.pick()
     reply = line.teach(NEST + 0.004 * np.eye(7)[0])
     assert (reply.accepted, reply.parts) == (False, 3)
-    assert "disagrees with the taught place by 4" in reply.message
+    assert float(
+        re.search(r"disagrees with the taught place by (\S+) mm", reply.message)[1]
+    ) == pytest.approx(4, abs=0.3)
     assert line.pick() and line.miss() < 0.3
 
 

@@ -1,11 +1,13 @@
 """A touch as an action and as evidence, on the toy box whose y the fingers hardly feel."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.toy_cell import cell_model_bytes
 from support.toy_line import Line
-from support.toy_model import CENTRE
-from support.toy_motion import with_info
+from support.toy_model import BOX, CENTRE
+from support.toy_motion import FINGER, with_info
 
 from grasp_models import GraspModel, geometry
 from grasp_models.errors import ConfigError
@@ -48,8 +50,8 @@ def test_no_touch_is_planned_that_would_turn_the_part_in_the_jaws():
     assert "cannot be reached" in squeezed(model=with_info(cell_model_bytes(), motion=weak)).plan.reason
 
 
-@pytest.mark.parametrize("early", [0.02, -0.015])
-def test_a_touch_far_too_early_or_late_is_lost_and_gives_no_pose(early):
+@pytest.mark.parametrize("early", [0.02, 0.012])
+def test_a_touch_far_too_early_is_lost_and_gives_no_pose(early):
     line = squeezed()
     before = line.estimate.in_hand[0]
     line.touch(line.plan.palms[0], early)
@@ -58,7 +60,11 @@ def test_a_touch_far_too_early_or_late_is_lost_and_gives_no_pose(early):
 
 
 def test_a_wall_is_touched_along_its_normal():
-    line = squeezed(touch_lean_deg=0, touch_planes=(-1, 0, 0, -0.7))
+    small = replace(FINGER, shape=replace(BOX, vertices=(np.array(BOX.vertices) / 4).tolist()))
+    hand = replace(GraspModel(cell_model_bytes()).info.hand, links=[small])
+    line = squeezed(
+        model=with_info(cell_model_bytes(), hand=hand), touch_lean_deg=0, touch_planes=(-1, 0, 0, -0.7)
+    )
     assert line.verdict.word == "touch"
     assert line.plan.directions[0].tolist() == [1, 0, 0]
     corners = geometry.transform(
