@@ -12,8 +12,8 @@ from grasp_models.io.files import PathArg, atomic_path
 from grasp_models.simulation.physics.picture import TABLE_COLOUR, Scenery, Snapshot, view
 from grasp_models.simulation.physics.workcell import Workcell
 
-_SPACING = 0.011  # m that the hand or the part moves from one frame to the next
-_FRAME, _PAUSE = 70, 1400  # ms
+_SPACING = 0.018  # m that the hand or the part moves from one frame to the next
+_FRAME, _PAUSE = 80, 1200  # ms
 _SIZE, _SMOOTHING = (520, 400), 2  # pixels, and how many times as large it is painted
 _TABLE = np.array([[0.41, -0.08], [0.59, 0.25]])
 _VIEW = view(-20, 28)
@@ -42,7 +42,7 @@ class Animation:
             _paint(scenery, shot, words, points.min(axis=0), points.max(axis=0))
             for shot, words, _ in self._frames
         ]
-        palette = images[0].quantize(96)
+        palette = Image.fromarray(np.vstack([np.asarray(each) for each in images[::8]])).quantize(96)
         first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
         with atomic_path(path) as scratch:
             durations = [duration for *_, duration in self._frames]

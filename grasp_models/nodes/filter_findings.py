@@ -28,6 +28,8 @@ def hand_finding(tracker: Tracker, faults: Iterable[str], warning: str, lag: flo
 def belief_finding(outputs: FilterOutputs, no_guess: str, **values: Any) -> Finding:
     last = outputs.last_verdict
     values |= {"lost": bool(last and last.lost), **outputs.belief_values()}
+    if outputs.plan and not outputs.estimate:
+        return Finding("belief", WARN, f"no part to pick: {outputs.plan.reason}", values)
     if no_guess or (outputs.withdrawn and not outputs.estimate):
         return Finding("belief", WARN, no_guess or f"no pose: {outputs.withdrawn}", values)
     notes = []

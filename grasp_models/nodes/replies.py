@@ -69,7 +69,7 @@ def place_status(outputs: FilterOutputs, place: Array | None = None) -> Fields:
 
 
 def _next_action(outputs: FilterOutputs) -> Fields:
-    if not outputs.estimate:
+    if not (outputs.estimate or outputs.plan):  # a plan alone says why no part can be picked
         return status("next_grasp", STALE, "there is no estimate of the part", {})
     if not (plan := outputs.plan) or not len(plan.palms):
         return status("next_grasp", WARN, plan.reason if plan else "none was planned; see plan_goal", {})

@@ -115,6 +115,30 @@ def test_a_recorded_obstacle_empties_the_plan(run):
     assert not len(last("out", "next_grasps").poses)
 
 
+def test_of_several_parts_the_free_one_is_picked_and_the_diagnostics_say_when_none_is(run):
+    other = geometry.perturb(STANDING, np.eye(6)[0] * 0.4)
+    with write_bag("bag") as bag:
+        robot = Robot(bag)
+        for covered, seconds in (([PALM, palm_for(other)], 1.5), ([PALM], 0.6)):
+            lids = [
+                marker(n, scale=(0.3, 0.3, 0.1), pose=pose_fields(each)) for n, each in enumerate(covered)
+            ]
+            robot.send("obstacles", messages.MARKERS, {"markers": lids})
+            robot.send(
+                "object_pose",
+                messages.POSE_ARRAY,
+                {"poses": list(map(pose_fields, (STANDING, other)))},
+                "world",
+            )
+            robot.wait(seconds)
+        robot.grasp(palm_for(other), toy_angles(CENTRE))
+    status, text = run(f"replay toy.onnx bag {CELL} -o out")
+    assert status == 0 and "belief: no part to pick" in text
+    with BagReader("out") as out:
+        (*_, first), *_ = out.messages(["/pose_filter/next_grasp"])
+    assert geometry.distance(pose_of(first.pose), palm_for(other))[0] < 0.05
+
+
 def after(*arrays, now=0.0):
     obstacles = ObstacleMarkers(Stamps(lambda: 0))
     for markers in arrays:
