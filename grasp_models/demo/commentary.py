@@ -52,8 +52,14 @@ class Commentary:
         if outcome.pose is None or outcome.covariance is None:
             print(f"{name:<7} {outcome.verdict}: {outcome.reason}", flush=True)
             return
-        self._note(f"{name}: {outcome.verdict}", outcome.pose)
-        hand, errors = robot.simulator.hand.info, _errors(outcome.pose, robot.truth)
+        # The filter follows a moving palm only ten times a second.
+        pose = (
+            outcome.pose
+            if outcome.pose_in_hand is None
+            else geometry.compose(robot.palm, outcome.pose_in_hand)
+        )
+        self._note(f"{name}: {outcome.verdict}", pose)
+        hand, errors = robot.simulator.hand.info, _errors(pose, robot.truth)
         predicted = (
             np.array(self._predicted[: len(robot.angles)]) - (hand.open_positions or 0)
         ) / hand.ratios

@@ -159,8 +159,8 @@ class Cycle:
         self._lift()
         if not self.jog():
             raise self._give_up("the part was not jogged into its place")
-        outcome = self.client.update()
         accepted, message = self.client.teach_place()
+        outcome = self.client.current()  # which has the part where it was taught
         if not accepted or outcome.pose is None or outcome.pose_in_hand is None:
             raise self._give_up(message)
         self._palm = geometry.compose(outcome.pose, geometry.invert(outcome.pose_in_hand))
