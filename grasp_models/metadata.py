@@ -130,8 +130,6 @@ class ObjectInfo:
     mass: float = 0.0  # kg; 0: not given
     hull: list[list[float]] = field(default_factory=list)  # the corners of its true convex hull, for touches
     centre: list[float] = field(default_factory=list)  # [3] of its mass; empty: not known
-    # Poses [7] that nearly leave it unchanged, so that a detector may confuse them and a squeeze can tell.
-    near_twins: list[list[float]] = field(default_factory=list)
     toothed: bool = False  # its symmetries are spaced like a round part's, but are those of its teeth
 
     @property
@@ -154,6 +152,7 @@ class Squeeze:
     twist: float = 0.0  # N m about that point, that the grip bears on slippery fingers; 0: not known
     # [K, 6] a fair sample of how the part shifts as it is lifted: deviations in the palm, less their median.
     slips: list[list[float]] = field(default_factory=list)
+    after: int = 0  # grasps that must have located the part before this one is of use
 
 
 @dataclass(frozen=True)
@@ -172,6 +171,9 @@ class MotionInfo:
     # The grasps that locate the part best, in their order, as object-in-palm poses [7].
     sequence: list[list[float]] = field(default_factory=list)
     share: float = 0.0  # of dropped parts that come to rest on this face or an equivalent one
+    # A half turn [7] on this face that nearly leaves the part unchanged, so that a detector may confuse the
+    # two, and that one of the squeezes can tell. Empty if there is none.
+    near_twin: list[float] = field(default_factory=list)
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any], grasps: list[list[float]]) -> "MotionInfo":

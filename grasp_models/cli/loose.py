@@ -62,7 +62,7 @@ def grasps_on(
     """The `given` regions, or else the best sequence on each face that can be picked. The others are named."""
     from grasp_models.descriptions.parts.near_twins import near_twins
     from grasp_models.simulation.physics.faces import face_efforts
-    from grasp_models.simulation.physics.search import FaceGrasps, is_confusable, search_sequence
+    from grasp_models.simulation.physics.search import FaceGrasps, search_sequence
     from grasp_models.twins import Twins
 
     if given and len(faces) > 1:
@@ -93,10 +93,4 @@ def grasps_on(
             if len(faces) == 1 or (face is faces[-1] and not found):
                 raise
             print(f"The part cannot be picked {name}: {error}")
-    if any(
-        is_confusable(face.simulator, flip, cell) for face in found if not face.near_twins for flip in flips
-    ):
-        print(
-            "The part looks nearly the same turned round, and no squeeze can tell: check that the detector can"
-        )
     return found

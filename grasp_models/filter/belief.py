@@ -72,11 +72,16 @@ class Belief:
         """The probability that the part stands higher or lower than the table."""
         return float(self.weights @ [each.stance.off_table for each in self.hypotheses])
 
-    @property
-    def flipped(self) -> float:
-        """The probability that the part is turned round from its likelier way."""
-        share = float(self.weights @ [each.stance.flipped for each in self.hypotheses])
-        return min(share, 1 - share)
+    def flip_doubt(self, settings: Settings) -> float:
+        """How much is left of the doubt about which way round the part lies: 1 at first, if there is any.
+
+        Below 1 - p, the readings would have shown a flipped part with about the probability p.
+        """
+        share, first = (
+            float(self.weights @ [each.stance.flipped for each in self.hypotheses]),
+            settings.flip_probability,
+        )
+        return min(min(share, 1 - share) / min(first, 1 - first), 1.0) if share else 0.0
 
     def likeliest(self) -> list[Hypothesis]:
         """The hypotheses of the likeliest object. The others' poses are those of other meshes."""

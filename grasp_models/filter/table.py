@@ -36,21 +36,15 @@ def with_near_twins(
 ) -> list[Stance]:
     """The `stances`, and those of a part that the camera took for its near twin on the same face."""
     found, chance = stances(guess, model, errors, settings), settings.flip_probability
-    body = found[0].body
-    if not chance or found[0].fault or found[0].rise is None or not model.info.faces:
+    body, faces = found[0].body, model.info.faces
+    if not chance or found[0].rise is None or not faces or not (twin := faces[body.face].near_twin):
         return found
-    up = model.info.faces[body.face].support_plane[:3]
-    for twin in model.info.object.near_twins:
-        if abs(np.dot(twin[3:6], up)) > np.sqrt(0.99):  # a half turn about it
-            turned = guess.of_frame(
-                geometry.compose(geometry.compose(body.twin, np.array(twin)), geometry.invert(body.twin))
-            )
-            flipped = [
-                each._replace(log_weight=each.log_weight + np.log(chance), flipped=True)
-                for each in stances(turned, model, errors, settings)
-            ]
-            return [each._replace(log_weight=each.log_weight + np.log1p(-chance)) for each in found] + flipped
-    return found
+    turn = geometry.compose(geometry.compose(body.twin, np.array(twin)), geometry.invert(body.twin))
+    flipped = [each._replace(flipped=True) for each in stances(guess.of_frame(turn), model, errors, settings)]
+    return [
+        each._replace(log_weight=each.log_weight + np.log(chance if each.flipped else 1 - chance))
+        for each in found + flipped
+    ]
 
 
 def stances(guess: Guess, model: GraspModel, errors: ConstantErrors, settings: Settings) -> list[Stance]:

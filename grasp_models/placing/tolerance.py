@@ -61,4 +61,10 @@ class Tolerance:
         return np.sqrt(misses**2 @ np.repeat([1, self.radius**2 / 4], 3))
 
     def fits(self, misses: Array) -> np.ndarray:
-        return self.used(misses) <= (1 if self else np.inf)
+        """Whatever the limits, a part that is turned round does not."""
+        return ~is_turned(misses) & (self.used(misses) <= 1 if self else True)
+
+
+def is_turned(misses: Array) -> np.ndarray:
+    """By over a quarter turn."""
+    return misses[..., 3:] ** 2 @ np.ones(3) > (np.pi / 2) ** 2

@@ -64,9 +64,7 @@ class Decision:
         load, holds = load_of(self.estimate.model, self._settings), verdict.probability >= needed
         reason = f"{load} with probability {verdict.probability:.2f}"
         reason += f", and the pose is within {tolerance} with {fits:.2f}" * bool(tolerance)
-        reason += f", and it may lie turned round with {self.belief.flipped:.2f}" * (
-            self.belief.flipped > 1 - needed
-        )
+        reason += ", and it may lie half a turn round" * self._planner.checks
         reason = "; ".join(
             filter(None, [reason, f"lift needs {needed:.2f}", self.estimate.note, self._blocked])
         )
@@ -136,9 +134,8 @@ class Decision:
     @cached_property
     def _fitness(self) -> Fitness:
         assert self.grasp and self.estimate.palm is not None
-        return Fitness(
-            self.belief, self.grasp, geometry.relative(self.estimate.palm, self.estimate.pose), self._aim
-        )
+        in_hand = geometry.relative(self.estimate.palm, self.estimate.pose)
+        return Fitness(self.belief, self.grasp, in_hand, self._aim, self.belief.flip_doubt(self._settings))
 
     @cached_property
     def _place(self) -> Array | None:
@@ -196,7 +193,7 @@ class Decision:
 
     def _search(self, planner: Planner) -> list[Route]:
         left = self._settings.max_grasps - self.actions
-        aiming = self._aim.tolerance and not self._is_good
+        aiming = (self._aim.tolerance or planner.checks) and not self._is_good
         return planner.search(self._ensemble, left, max(left if aiming else self._sequence_left, 1))
 
     def _best_fit(self, planner: Planner) -> float:
@@ -231,7 +228,8 @@ class Decision:
         best, model, settings = self.belief.likeliest()[0], self.estimate.model, self._settings
         forecaster = Forecaster(best.body, best.motion.foreseen(), load_of(model, settings), settings)
         scene = self.situation.scene
-        return Planner(forecaster, self._aim, limits_of(model, scene, settings), scene.offered)
+        checks = self.belief.flip_doubt(settings) > 1 - settings.lift_probability
+        return Planner(forecaster, self._aim, limits_of(model, scene, settings), scene.offered, checks)
 
     @cached_property
     def _ensemble(self) -> Ensemble:
@@ -245,4 +243,4 @@ class Decision:
             holds = np.full(PARTICLES, self._weighed.probability if self._is_held else 0.0)
             palm = geometry.compose(self.carried, grasp.palm)
             grip = Grip(palm, sample(True)[0], holds, float(grasp.angles.mean()), self.situation.lifted)
-        return Ensemble(*sample(False), np.ones(PARTICLES), grip)
+        return Ensemble(*sample(False), np.ones(PARTICLES), grip, self.actions)

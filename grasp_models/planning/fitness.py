@@ -20,6 +20,7 @@ class Fitness:
     grasp: Grasp
     in_hand: Array
     goal: Goal
+    flip_doubt: float  # see `Belief.flip_doubt`
 
     @cached_property
     def placement(self) -> Placement:
@@ -33,7 +34,7 @@ class Fitness:
     @cached_property
     def probability(self) -> float:
         """That it is the likeliest object, lies the likelier way round, and meets any tolerance."""
-        unturned = 1 - self.belief.flipped
+        unturned = 1 - self.flip_doubt
         if not self.goal.tolerance:
             return unturned
         return min(

@@ -47,7 +47,8 @@ class Ensemble:
     errors: Array  # [E, N]
     weights: Array  # [N] 1, or 0 for a dropped particle
     grip: Grip | None = None
-    actions: int = 0  # forecast so far
+    actions: int = 0  # so far
+    forecast: bool = False  # some of them are only planned
 
     @cached_property
     def centre(self) -> Array:
@@ -57,8 +58,12 @@ class Ensemble:
     def first(self, count: int) -> "Ensemble":
         """Fewer particles, for a first look."""
         grip = self.grip and self.grip._replace(poses=self.grip.poses[:count], holds=self.grip.holds[:count])
-        return Ensemble(
-            self.resting[:count], self.errors[:, :count], self.weights[:count], grip, self.actions
+        return replace(
+            self,
+            resting=self.resting[:count],
+            errors=self.errors[:, :count],
+            weights=self.weights[:count],
+            grip=grip,
         )
 
 
@@ -184,7 +189,9 @@ class Forecaster:
             resting = _unexplained(
                 resting[None], resting[None, _anchor(resting)], forecast.readings[[index]], weights[None]
             )[1][0]
-        return Ensemble(resting, forecast.errors[index], weights, grip, forecast.before.actions + 1)
+        return Ensemble(
+            resting, forecast.errors[index], weights, grip, forecast.before.actions + 1, forecast=True
+        )
 
     def _normal(self, now: Ensemble, rows: int) -> Array:
         """[rows, N]. Rival actions meet the same noise, so that few particles tell them apart."""

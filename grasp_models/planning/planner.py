@@ -13,6 +13,7 @@ import numpy as np
 
 from grasp_models.geometry import Array
 from grasp_models.placing.goal import Goal
+from grasp_models.placing.tolerance import is_turned
 from grasp_models.planning.actions import Actions, NoPlan
 from grasp_models.planning.forecast import Ensemble, Forecast, Forecaster, centre_of
 from grasp_models.planning.limits import Limit, Obstacles, holding_risks
@@ -58,6 +59,7 @@ class Planner:
     goal: Goal
     limits: Sequence[Limit]
     offered: Array | None  # the user's palms, which then are the only grasps
+    checks: bool = False  # `lift` waits until it is known which way round the part lies
 
     def search(self, start: Ensemble, left: int, depth: int) -> list[Route]:
         """Sequences of up to `depth` of the actions that are `left`, the best first. Raises `NoPlan`."""
@@ -144,11 +146,15 @@ class Planner:
         poses, about = body.reported(forecast.poses), body.reported(forecast.about)
         misses, places = self.goal.placement(poses, forecast.errors, forecast.weights, about, forecast.palms)
         shares, used = forecast.weights / forecast.weights.sum(axis=1, keepdims=True), tolerance.used(misses)
-        within = shares * ((used <= 1) | (not tolerance))
+        within = shares * tolerance.fits(misses)
         log_errors, placed = (
             (shares * np.log2(used + 1e-12)).sum(axis=1),
             (within * forecast.holds).sum(axis=1),
         )
+        if self.checks:  # as `Belief.flip_doubt` counts them
+            placed = np.minimum(
+                placed, 1 - (shares * is_turned(misses)).sum(axis=1) / settings.flip_probability
+            ).clip(0)
         if places is not None:
             placed *= (
                 holding_risks(self.limits, body.model, places, forecast.angles) <= settings.collision_limit
@@ -163,13 +169,15 @@ class Planner:
             removed = 1 - 4.0 ** np.minimum(log_errors - route.origin, 1 / 2)  # of the variance; at least -1
             scores = typical * removed - forecast.outside - settings.action_cost * route.length
         else:
-            chance = (route.ended + route.going_on * placed) * (1 - (1 - typical) ** max(left // length, 1))
+            chance = (route.ended + route.going_on * placed) * (1 - (1 - typical) ** max(left / length, 1))
             scores = chance - settings.action_cost * (count / typical + errors - route.origin)
         scores -= settings.collision_cost * (route.collisions + collisions)
         # The verdict is reached on other particles, and so scatters about this forecast.
         needed = settings.lift_probability
         spread = np.sqrt(needed * (1 - needed) / misses.shape[1])
-        lifts = route.going_on * bool(tolerance) * (1 + np.tanh((placed - needed) / spread)) / 2
+        lifts = (
+            route.going_on * (bool(tolerance) or self.checks) * (1 + np.tanh((placed - needed) / spread)) / 2
+        )
         return [
             Route(
                 after=partial(self.forecaster.after, forecast, at),

@@ -31,7 +31,7 @@ def candidate_palms(forecaster: Forecaster, now: Ensemble, *, every_twin: bool) 
     model, last = body.model, now.grip and now.grip.palm
     twins = np.array([geometry.IDENTITY, *face.symmetries]) if face else symmetries(model)
     twins = geometry.compose(body.to_mesh(now.centre), twins if every_twin or now.grip else twins[:1])
-    grasps = [each.pose for each in face.squeezes] if face else model.info.grasps
+    grasps = [each.pose for each in face.squeezes if each.after <= now.actions] if face else model.info.grasps
     known = np.array(grasps or [region.centre.tolist() for region in model.info.regions])
     if face and not (every_twin or now.grip or settings.touch):  # `build` chose it on many more trials
         known = known[:1]
@@ -48,7 +48,7 @@ def candidate_palms(forecaster: Forecaster, now: Ensemble, *, every_twin: bool) 
         palms = np.concatenate(
             [palms, _anywhere(model, twins, palms if last is None else last[None], settings, rng)]
         )
-    elif last is not None and not now.actions:  # after a jam the part is off to one side or the other
+    elif last is not None and not now.forecast:  # after a jam the part is off to one side or the other
         shifts = geometry.deviation(now.resting[:_RETRIES], now.centre) * [1, 1, 1, 0, 0, 0]
         nearest = palms[geometry.distance(palms, last)[1].argmin()]
         palms = np.concatenate(

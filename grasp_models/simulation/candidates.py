@@ -15,7 +15,7 @@ _TILTS = {0: 0.55, 30: 0.05, 45: 0.1, 60: 0.05, 90: 0.25}  # degrees of the appr
 _HEADING_STEP = 10  # degrees
 _DEEPEST = 0.6  # of the fingers' length
 # The fingertips' height as a share of the part's, and the way from its centre to its side.
-_AIMS = [(tip, side) for tip in (0, 0.75, 0.4) for side in (0, 0.25, -0.25, 0.5, -0.5, 0.75, -0.75)]
+_AIMS = [(tip, side) for tip in (0, 0.85, 0.5) for side in (0, 0.25, -0.25, 0.5, -0.5, 0.75, -0.75)]
 _SNAP = np.cos(np.radians(20))
 
 

@@ -82,7 +82,6 @@ def build_loose(
     faces: Sequence[FaceGrasps], part: ObjectInfo, cell: CellErrors, effort: float = 1.0, seed: int = 0
 ) -> bytes:
     """As `build`, of a part that rests on any of the faces, the likeliest first. They share the effort."""
-    part = replace(part, near_twins=[list(twin) for face in faces for twin in face.near_twins])
     twins, slots = Twins.of(part), max(len(face.regions) for face in faces)
     shares = face_efforts([face.simulator for face in faces], twins)
     # A quick build spends relatively more on the motion, since no `lift` comes of a poorly known one.

@@ -20,7 +20,7 @@ from grasp_models.tracking.episode import Episode
 from grasp_models.training.production import Run, cell_settings, produce
 
 _TOLERANCES = (0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0)  # mm
-_ROBOTS, _PARTS = 6, 16  # of each case, at effort 1
+_ROBOTS, _PARTS = 6, 12  # of each case, at effort 1
 _CASES = {"untaught": (False, False), "taught": (True, False), "touch": (True, True)}
 
 

@@ -19,7 +19,7 @@ from grasp_models.simulation import (
     resting_planes,
     search_grasps,
 )
-from grasp_models.simulation.physics import search
+from grasp_models.simulation.physics import chains, search
 from grasp_models.simulation.physics.resting import settle
 
 BOX = trimesh.creation.box([0.06, 0.04, 0.03])
@@ -77,9 +77,10 @@ def test_a_rough_direction_settles_on_its_face_and_an_edge_is_refused_with_the_f
 
 @pytest.fixture
 def quick_search(monkeypatch):
-    sizes = {"_POOL": 24, "_ROUNDS": ((8, 4),), "_STEPS": (), "_FINAL_TRIALS": 32}
+    sizes = {"_ROUNDS": ((8, 4),), "_STEPS": (), "_FINAL_TRIALS": 32}
     for name, value in sizes.items():
-        monkeypatch.setattr(search, name, value)
+        monkeypatch.setattr(chains, name, value)
+    monkeypatch.setattr(search, "_POOL", 24)
 
     def run(mesh, mass, hand=None, **options):
         obj = GraspObject.from_mesh(mesh)

@@ -23,11 +23,10 @@ class Pool:
     def draw(self, count: int, rng: np.random.Generator, *, slanted: bool) -> Array:
         """Up to `count` in which every finger meets the part: from above, and from any side if `slanted`."""
         simulator, trials = self._simulator, self._trials
-        poses = from_above(self.axes, simulator.object, simulator.table, rng)
+        poses = self.from_above(rng)
         if slanted:
             drawn = draw_candidates(self.axes, simulator.object, simulator.table, 20 * count, rng)
-            poses = np.concatenate([poses, drawn])
-        poses = self.raised(poses)
+            poses = np.concatenate([poses, self.raised(drawn)])
         table = simulator.fixed.run(poses, stability=False)
         touching = np.where(table.valid, (table.angles < simulator.hand.closed_angle).sum(axis=1), 0)
         if not len(poses := poses[touching >= max(touching.max(), 1)][: 8 * count]):
@@ -42,6 +41,10 @@ class Pool:
         return poses[
             np.argsort(trials.mishaps(poses, trials.errors[:16]).sum(axis=0).round(1), kind="stable")
         ][:count]
+
+    def from_above(self, rng: np.random.Generator) -> Array:
+        """All those from straight above, whether or not they meet the part."""
+        return self.raised(from_above(self.axes, self._simulator.object, self._simulator.table, rng))
 
     def directions(self, poses: Array) -> Array:
         """The hand's closing direction, the one across it and its approach, along the table's axes."""

@@ -26,7 +26,7 @@ from grasp_models.twins import Twins
 
 log = logging.getLogger(__name__)
 
-GRASPS = 24_000  # over all regions, at effort 1
+GRASPS = 20_000  # over all regions, at effort 1
 _HELD_OUT = 0.08
 _USUAL, _SLIPS = 3000, 50  # grasps from which errors are measured, and slips that a squeeze keeps
 _PROBE = 2e-4  # m by which a pose is shifted, for the slope of an angle
@@ -99,6 +99,7 @@ def learn_motion(
         )
         for index, pose in enumerate(centres[: face.planned])
     ]
+    squeezes[-1] = replace(squeezes[-1], after=face.probe_after)
     info = MotionInfo(
         [*up.tolist(), physics.support.offset],
         list(span),
@@ -106,6 +107,7 @@ def learn_motion(
         rows=len(grasps),
         errors=errors,
         squeezes=squeezes,
+        near_twin=list(face.near_twin),
         sequence=face.sequence.round(9).tolist(),
     )
     return FaceMotion(info, graphs, grasps)
