@@ -49,7 +49,7 @@ FLAWLESS = Flaws()
 
 
 @dataclass(frozen=True)
-class Scene:
+class KernelScene:
     """A scanned object with the model in `folder`, or without a folder the built-in mug and its model."""
 
     name: str = "mug1"
@@ -86,12 +86,14 @@ class Scene:
 
 
 @cache
-def _simulator(scene: Scene, scale: float) -> Simulator:
+def _simulator(scene: KernelScene, scale: float) -> Simulator:
     hand, mesh = (REFERENCE_HAND, scene.mesh) if scene.folder else ("barrett", scene.name)
     return Simulator(load_hand(hand), load_object(mesh, scale))
 
 
-def parse_arguments(description: str, episodes: int, **flags: str) -> tuple[argparse.Namespace, list[Scene]]:
+def parse_arguments(
+    description: str, episodes: int, **flags: str
+) -> tuple[argparse.Namespace, list[KernelScene]]:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--models", type=Path, help="a folder with NAME.onnx for each of --objects")
     parser.add_argument("--objects", nargs="+", default=OBJECTS, metavar="NAME", help="scanned objects")
@@ -99,7 +101,7 @@ def parse_arguments(description: str, episodes: int, **flags: str) -> tuple[argp
     for name, text in flags.items():
         parser.add_argument(f"--{name}", action="store_true", help=text)
     args = parser.parse_args()
-    return args, [Scene(name, args.models) for name in args.objects] if args.models else [Scene()]
+    return args, [KernelScene(name, args.models) for name in args.objects] if args.models else [KernelScene()]
 
 
 def jitter(pose: Array, mm: float, deg: float, rng: np.random.Generator) -> Array:
@@ -117,7 +119,7 @@ def read_sensors(angles: Array, rng: np.random.Generator) -> Array:
 
 
 def random_grasps(
-    scene: Scene,
+    scene: KernelScene,
     guess: Array,
     true: Array,
     count: int,
@@ -137,7 +139,7 @@ def random_grasps(
 
 
 def random_log(
-    scene: Scene, episodes: int, nudge: float = 0.0, seed: int = 0, *, flawed: bool = False
+    scene: KernelScene, episodes: int, nudge: float = 0.0, seed: int = 0, *, flawed: bool = False
 ) -> GraspLog:
     """Episodes of six random grasps. With `flawed`, each has a robot and a part of its own."""
     rng, rows = np.random.default_rng(seed), []

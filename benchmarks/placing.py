@@ -1,7 +1,7 @@
 """Build a model of each machined part, teach its nest, and place parts in the package's own simulator.
 
 The robots have the default constant errors, and the camera is off by 3 mm and 2°. The simulator is the one
-that the models learn from, so this shows how the search and the planner cope with shapes, not with real physics.
+that the models learn from, so this shows how they cope with shapes, and not with real physics.
 """
 
 import argparse

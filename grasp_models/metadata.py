@@ -214,7 +214,8 @@ class Prospect:
     cause: str = ""  # the commonest why a part was not placed
 
     def __str__(self) -> str:
-        figures = f"{self.tolerance_mm:7g} mm{self.fit:6.0%}{self.misplaced:11.0%}{self.actions:9.1f}{self.mm:7.2f}{self.deg:7.2f}"
+        figures = f"{self.tolerance_mm:7g} mm{self.fit:6.0%}{self.misplaced:11.0%}"
+        figures += f"{self.actions:9.1f}{self.mm:7.2f}{self.deg:7.2f}"
         cause = f"\n    most of the others: {self.cause}" * (self.fit + self.misplaced < 0.9)
         return f"  {PROSPECT_CASES.get(self.case, self.case):<24}{figures}{cause}"
 
@@ -302,7 +303,8 @@ class ModelInfo:
             )
             drops = f" ({face.share:.0%} of drops), in {len(face.sequence)} squeezes" * bool(face.sequence)
             lines += [
-                f"Motion: of a loose part with {up} up{drops}, from {least:g} to {most:g} kg, on {face.rows:,} grasps",
+                f"Motion: of a loose part with {up} up{drops}, from {least:g} to {most:g} kg,"
+                f" on {face.rows:,} grasps",
                 format_errors(face.errors),
             ]
         if not self.hand.stall_effort:

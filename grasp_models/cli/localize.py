@@ -15,9 +15,10 @@ _OPTIONS = (
     *("prior_mm", "prior_deg", "motion", "nudge_mm", "nudge_deg", "palm_mm", "palm_deg"),
     *("joint_bias", "mount_mm", "mount_deg", "size_error", "on_table", "support_plane", "support_mm"),
     *("fault_probability", "moved_probability", "off_table_probability"),
+    *("pause_probability", "flip_probability", "give_mm"),
     *("joint_noise", "joint_resolution", "calibration", "max_particles", "seed"),
     *("lift_margin", "object_mass", "grip_force", "lift_probability", "tolerance_mm", "tolerance_deg"),
-    "max_grasps",
+    *("tolerance_axes_mm", "tolerance_axes_deg", "max_grasps", "place_file", "touch"),
 )
 
 

@@ -59,7 +59,7 @@ def loose_faces(
 def grasps_on(
     args: argparse.Namespace, faces: list["PhysicsSimulator"], part: "ObjectInfo", given: list["Region"]
 ) -> list["FaceGrasps"]:
-    """The `given` regions, or else the best sequence on each face that can be picked. The others are named."""
+    """The `given` regions, or else the best sequence on each face that can be picked."""
     from grasp_models.descriptions.parts.near_twins import near_twins
     from grasp_models.simulation.physics.faces import face_efforts
     from grasp_models.simulation.physics.search import FaceGrasps, search_sequence
@@ -74,7 +74,8 @@ def grasps_on(
     cell = replace(cell, clearance_mm=1000 * min(cell.clearance(face.height) for face in faces))
     flips, effort = near_twins(faces[0].object.mesh, part.symmetries), getattr(args, "effort", 0.25)
     for face, (share, own) in zip(faces, face_efforts(faces, twins), strict=True):
-        name = f"with {' '.join(f'{each + 0:g}' for each in face.support.normal.round(2))} up ({share:.0%} of drops)"
+        up = " ".join(f"{each + 0:g}" for each in face.support.normal.round(2))
+        name = f"with {up} up ({share:.0%} of drops)"
         print(f"searching for squeezes {name}", file=sys.stderr)
         try:
             found.append(

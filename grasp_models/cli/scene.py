@@ -58,9 +58,9 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._MutuallyEx
         nargs="+",
         action="append",
         metavar="N",
-        help="a face that the part rests on, as the direction of up in the mesh's frame, such as 0 0 1; may be "
-        "repeated, and `all` is every likely face. A fourth number, the plane's offset along it, is for a "
-        "part that a fixture holds off the table",
+        help="a face that the part rests on, as the direction of up in the mesh's frame, such as 0 0 1; "
+        "may be repeated, and `all` is every likely face. A fourth number, the plane's offset along it, is "
+        "for a part that a fixture holds off the table",
     )
     loose.add_argument(
         "--clearance-mm",

@@ -102,7 +102,7 @@ class Belief:
         return replace(self._of(stayed), lost=float(lost))
 
     def sample(self, count: int, rng: np.random.Generator, *, held: bool) -> tuple[Array, Array]:
-        """Poses [N, 7] of the likeliest hypothesis' body and their constant errors [E, N], in random order."""
+        """Poses [N, 7] of the likeliest hypothesis' body and their constant errors [E, N], shuffled."""
         best, *_ = rivals = self.likeliest()
         weights = [np.full(len(h.filter.poses), np.exp(h.log_weight) / len(h.filter.poses)) for h in rivals]
         chosen = rng.permutation(resample(np.concatenate(weights), count, rng))

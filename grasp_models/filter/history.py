@@ -54,7 +54,7 @@ class Gaussian:
     def about(
         cls, pose: Array, covariance: Array, errors: ConstantErrors, slopes: Array | float = 0.0
     ) -> "Gaussian":
-        """A pose's covariance [6, 6], the errors at their prior, and the pose's `slopes` [6, U] by their u."""
+        """A pose's covariance [6, 6], the errors at their prior, and its `slopes` [6, U] by their u."""
         factor = np.eye(6 + errors.size)
         factor[:6, 6:] = slopes
         own = covariance - factor[:6, 6:] @ factor[:6, 6:].T

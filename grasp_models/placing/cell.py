@@ -86,7 +86,7 @@ class Cell:
         prior: ConstantErrors,
         settings: Settings,
     ) -> Taught:
-        """A part of that model sits in its place: particles `poses` [N, 7] near `about`, with `errors` [E, N]."""
+        """A part of that model is in its place: `poses` [N, 7] near `about`, with `errors` [E, N]."""
         assert self._file
         twins, earlier = self._twins(index, settings), self._kept(index, prior, settings)
         about = twins.nearest(about, self._lessons[index][0].pose) if earlier else about
@@ -108,8 +108,9 @@ class Cell:
             return Taught(stamp, True, len(kept), f"the place now rests on {count}{outvoted}")
         metres, radians = geometry.distance(twins.nearest(lesson.pose, kept[-1].pose), kept[-1].pose)
         message = (
-            f"this part disagrees with the taught place by {1000 * metres:.2g} mm and {np.degrees(radians):.2g}"
-            f" deg, and is left out. If the place has moved, remove {settings.place_file} and start again"
+            f"this part disagrees with the taught place by {1000 * metres:.2g} mm and "
+            f"{np.degrees(radians):.2g} deg, and is left out. If the place has moved, remove "
+            f"{settings.place_file} and start again"
         )
         return Taught(stamp, False, len(kept), message)
 

@@ -2,7 +2,7 @@
 
 A taught part shows the place only as well as its pose in the hand is known, and most of that error comes from
 the mounting, the zeros and the table. A later part that is handled the same way has the same error, so the
-two cancel. Each lesson therefore keeps its slopes by those errors, and the lessons are joined by least squares.
+two cancel. So each lesson keeps its slopes by those errors, and the lessons are joined by least squares.
 Deviations here are along and about the mesh's own axes.
 """
 
@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
 
     @classmethod
     def of(cls, palm: Array, poses: Array, errors: Array, about: Array, jog_std: Array) -> "Lesson":
-        """From particles near `about` [7]: poses [N, 7] and errors [E, N]. `jog_std` [6] is the operator's."""
+        """From particles near `about` [7]: poses [N, 7] and errors [E, N]. `jog_std` [6] is the jog's."""
         slopes, centre, residuals = fit_lines(
             repeating(errors), own_deviation(poses, about), np.ones(len(poses))
         )

@@ -31,7 +31,7 @@ _SETTINGS = (
 
 
 class PlaceFile:
-    """`settings.place_file`, with the lessons of each of `models`. Raises `ConfigError` if it is of others."""
+    """`settings.place_file`, with the lessons of each of `models`. Any other raises `ConfigError`."""
 
     def __init__(self, models: Sequence[GraspModel], settings: Settings) -> None:
         self._path, self._models = Path(settings.place_file).expanduser(), models
@@ -51,9 +51,7 @@ class PlaceFile:
         found = check_keys(path, read_yaml(path), ["format_version", "hand", "settings", "lessons"])
         anew = "give another place_file, or remove this one, and teach again"
         if found["format_version"] != FORMAT_VERSION:
-            raise ConfigError(
-                f"{path}: format version {found['format_version']} is not {FORMAT_VERSION}: upgrade grasp_models"
-            )
+            raise ConfigError(f"{path}: has format version {found['format_version']}: upgrade grasp_models")
         if found["hand"] != self._hand:
             raise ConfigError(
                 f"{path}: was taught with another hand, {found['hand']}, not {self._hand}: {anew}"
@@ -69,7 +67,8 @@ class PlaceFile:
             entry = check_keys(path, entry, ["part", *Lesson._fields])
             if entry["part"] not in self._parts:
                 raise ConfigError(
-                    f"{path}: was taught with another part, {entry['part']}, not {' or '.join(self._parts)}: {anew}"
+                    f"{path}: was taught with another part, {entry['part']}, "
+                    f"not {' or '.join(self._parts)}: {anew}"
                 )
             lessons[self._parts.index(entry["part"])].append(self._lesson(entry))
         return lessons

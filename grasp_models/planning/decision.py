@@ -8,7 +8,7 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.filter.belief import Belief
-from grasp_models.filter.evidence import Grasp
+from grasp_models.filter.evidence import GraspReading
 from grasp_models.filter.motion.choice import lacks_table
 from grasp_models.filter.motion.holding import load_of
 from grasp_models.geometry import Array
@@ -44,7 +44,7 @@ class Situation(NamedTuple):
 class Decision:
     belief: Belief
     estimate: Estimate  # of that belief, in the fixed frame
-    grasp: Grasp | None  # the last one, in the belief's frame
+    grasp: GraspReading | None  # the last one, in the belief's frame
     actions: int  # grasps and touches so far
     carried: Array  # [7] from the belief's frame to where the next action is planned
     cell: Cell

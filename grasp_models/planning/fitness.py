@@ -7,7 +7,7 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.filter.belief import Belief
-from grasp_models.filter.evidence import Grasp
+from grasp_models.filter.evidence import GraspReading
 from grasp_models.geometry import Array
 from grasp_models.placing.goal import Goal, Placement
 
@@ -17,7 +17,7 @@ class Fitness:
     """`grasp` is in the belief's frame, and `in_hand` [7] is the estimate of the mesh in its palm."""
 
     belief: Belief
-    grasp: Grasp
+    grasp: GraspReading
     in_hand: Array
     goal: Goal
     flip_doubt: float  # see `Belief.flip_doubt`

@@ -1,8 +1,8 @@
 """What actions would do, by running the filter's own motion and sensor models on a few hundred particles.
 
 The readings are not known yet, so the belief after them is forecast as an ensemble Kalman filter would: each
-particle keeps only the part of its deviation that its own readings do not explain. Actions can then follow one
-another. Particles whose readings stand out, as after a jam, are counted and dropped: the filter will know them.
+particle keeps only the part of its deviation that its own readings do not explain. Actions can then follow
+one another. Particles whose readings stand out, as after a jam, are counted and dropped.
 """
 
 from dataclasses import dataclass, replace

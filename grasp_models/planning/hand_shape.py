@@ -20,7 +20,7 @@ def step_angles(model: GraspModel) -> Array:
 
 @lru_cache(maxsize=32)
 def corners(model: GraspModel) -> Array:
-    """[STEPS, P, 3] in the palm: those of the hand's hull at some step. Without a shape, the palm's origin."""
+    """[STEPS, P, 3] in the palm: those of the hand's hull at some step. Always the palm's origin."""
     from scipy.spatial import ConvexHull  # slow to import, and only a plane needs it
 
     points = _posed(model, [np.reshape(link.shape.vertices, (-1, 3)) for link in model.info.hand.links])

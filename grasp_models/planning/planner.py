@@ -2,7 +2,7 @@
 
 A sequence's score is its chance to place the part, less `action_cost` for each action and `collision_cost`
 for each collision that is expected of it. It ends early at a `lift`, and one that goes astray is begun again
-while actions are left. To tell sequences apart that all fit or all miss, halving the error is worth an action.
+while actions are left. Between sequences that all fit or all miss, halving the error is worth an action.
 """
 
 from collections.abc import Callable, Sequence

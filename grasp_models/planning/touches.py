@@ -60,7 +60,7 @@ def candidate_touches(
 
 
 def _turned(palm: Array, planes: Array, most_deg: float) -> tuple[Array, np.ndarray]:
-    """The palm leaning four ways over the first plane, or with each side to a wall, upright and leaning back."""
+    """The palm leaning four ways over the first plane, or with each side to a wall, upright or leaning."""
     up, turn = planes[0, :3], geometry.to_matrix(palm[3:])
     level = np.cross(up, turn[:, np.abs(up @ turn).argmin()])
     level = np.array([level, np.cross(up, level)]) / np.linalg.norm(level)

@@ -6,7 +6,7 @@ import numpy as np
 
 from grasp_models.filter.belief import Belief
 from grasp_models.filter.body import INSIDE, STABILITY, STABLE
-from grasp_models.filter.evidence import Grasp
+from grasp_models.filter.evidence import GraspReading
 from grasp_models.filter.motion.holding import load_of
 from grasp_models.filter.sensors.fingers import stop_variance
 from grasp_models.geometry import Array
@@ -38,7 +38,7 @@ def table_note(belief: Belief) -> str:
     )
 
 
-def weigh(belief: Belief, grasp: Grasp, settings: Settings) -> Verdict:
+def weigh(belief: Belief, grasp: GraspReading, settings: Settings) -> Verdict:
     """The verdict on the belief's last grasp, without its stamp. `regrasp` stands for a sound one."""
     lost, outside, note = belief.lost > 0.5, outside_mass(belief), table_note(belief)
     if is_empty(grasp.angles, belief.models[0], settings):

@@ -21,7 +21,7 @@ _per_thread = threading.local()
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class KernelScene:
     hand: HandArrays
     tree: BoxTree
     friction: float

@@ -16,7 +16,7 @@ from grasp_models.io.tables import GraspTable
 from grasp_models.parallel import in_threads
 from grasp_models.simulation.box_tree import build_tree
 from grasp_models.simulation.hand_arrays import pack_hand
-from grasp_models.simulation.scene import Scene
+from grasp_models.simulation.scene import KernelScene
 
 _CHUNKS = (256, 8192)  # poses in one job: worth a thread, and short enough for Ctrl-C
 
@@ -40,7 +40,9 @@ class Simulator:
     def __init__(self, hand: Hand, obj: GraspObject) -> None:
         self.hand, self.object = hand, obj
         triangles = np.asarray(obj.mesh.vertices)[obj.mesh.faces]
-        self._scene = Scene(pack_hand(hand), build_tree(triangles), hand.friction, obj.centre, obj.radius)
+        self._scene = KernelScene(
+            pack_hand(hand), build_tree(triangles), hand.friction, obj.centre, obj.radius
+        )
 
     def run(
         self,
@@ -65,7 +67,7 @@ class Simulator:
             size = int(np.clip(len(rows) // (4 * joblib.effective_n_jobs(None)), *_CHUNKS))
             chunks = (rows[start : start + size] for start in range(0, len(rows), size))
             results = in_threads(
-                Scene.simulate, ((self._scene, chunk, stability, touches) for chunk in chunks)
+                KernelScene.simulate, ((self._scene, chunk, stability, touches) for chunk in chunks)
             )
         values, done = np.empty((len(rows), fingers + 1)), 0
         first = np.empty((len(rows), fingers if touches else 0, 6), np.float32)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from grasp_models import geometry
 from grasp_models.errors import ConfigError, GraspModelsError, PoseError
-from grasp_models.filter.evidence import Evidence, Grasp, Measurement, Touch
+from grasp_models.filter.evidence import Evidence, GraspReading, Measurement, Touch
 from grasp_models.filter.motion.choice import check_motion
 from grasp_models.filter.prior import Guess, check_covariance
 from grasp_models.geometry import Array
@@ -86,7 +86,7 @@ def boxes(middles: ArrayLike, sizes: ArrayLike) -> Boxes | None:
 
 def evidence(given: Evidence, near: Array | None, settings: Settings) -> Evidence:
     """A user's own measurement is tried at the pose `near` [7], so that its faults show in the caller."""
-    if not isinstance(given, Evidence) or isinstance(given, Grasp):
+    if not isinstance(given, Evidence) or isinstance(given, GraspReading):
         raise GraspModelsError(
             f"update takes an instance of a Measurement subclass, not {type(given).__name__};"
             " grasps come through on_joints or on_grasp"

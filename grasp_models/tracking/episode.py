@@ -11,7 +11,7 @@ from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.filter.belief import Belief
 from grasp_models.filter.body import symmetries
 from grasp_models.filter.errors import BIAS
-from grasp_models.filter.evidence import Evidence, Grasp, View
+from grasp_models.filter.evidence import Evidence, GraspReading, View
 from grasp_models.filter.evidence.base import Located
 from grasp_models.filter.misfit import misfit_of
 from grasp_models.filter.motion.choice import push_covariance
@@ -66,7 +66,7 @@ class Episode:
         self._belief: Belief | None = None
         self._before: Belief | None = None  # the last grasp
         self._in_hand: tuple[Located, ...] = ()  # that grasp, and all evidence of the part in it
-        self._grasp: Grasp | None = None  # the same grasp, in the belief's frame
+        self._grasp: GraspReading | None = None  # the same grasp, in the belief's frame
         self._contradicted = self._held = False
         self._carried: Array = geometry.IDENTITY
         self._estimate: Estimate | None = None
@@ -112,7 +112,7 @@ class Episode:
         match admitted:
             case None:
                 return
-            case Grasp():
+            case GraspReading():
                 belief, held = self._grasped(admitted, settings), True
             case Evidence() if held and self._before and not self._contradicted:
                 self._in_hand += (Located(admitted, self._carried),)
@@ -189,7 +189,7 @@ class Episode:
         summarise = partial(summary, held=held, rng=self._random(settings, _SUMMARY))
         return self._gate.admit(evidence, self._started(settings), self._carried, summarise)
 
-    def _grasped(self, grasp: Grasp, settings: Settings) -> Belief:
+    def _grasped(self, grasp: GraspReading, settings: Settings) -> Belief:
         """A grasp of the last one's number replaces its reading, and after a slip all that was seen in it."""
         if grasp.number != self._number or self._before is None or self._grasp is None:
             self._before, self._contradicted, self._in_hand = self._started(settings), False, ()

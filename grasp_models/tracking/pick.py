@@ -19,7 +19,7 @@ from grasp_models import geometry
 from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.errors import GraspModelsError
 from grasp_models.filter.body import symmetries
-from grasp_models.filter.evidence import Evidence, Grasp, Touch
+from grasp_models.filter.evidence import Evidence, GraspReading, Touch
 from grasp_models.filter.prior import Guess
 from grasp_models.geometry import Array
 from grasp_models.model import GraspModel
@@ -246,7 +246,7 @@ class Pick:
         )
         target.grasps += earlier is None
         self.hold, hold.since = hold, stamp
-        hold.grasp = None if rest.fault else Grasp(gripped, rest.angles, target.grasps, slipped)
+        hold.grasp = None if rest.fault else GraspReading(gripped, rest.angles, target.grasps, slipped)
         target.palms = [*target.palms, geometry.relative(target.carried, gripped)][-FEWEST:]
         self._begin_spell(stamp, slipped=slipped)
         self._step("miss" if empty else "grip")

@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from grasp_models import geometry
-from grasp_models.filter.evidence import Grasp
+from grasp_models.filter.evidence import GraspReading
 from grasp_models.geometry import Array
 from grasp_models.settings import Settings
 
@@ -57,7 +57,7 @@ class Hold:
     palm: Array | None  # to which the belief has been carried; None if the grasp's was not known
     since: float  # the stamp of the fingers' last rest
     looked: float  # and of the palm's last pose
-    grasp: Grasp | None = None  # that rest, if it was a measurement
+    grasp: GraspReading | None = None  # that rest, if it was a measurement
     fault: str = ""  # why it was refused, or the part is lost
     overdue: float = math.inf  # the stamp by which a touch must have come
     touched: Array | None = None  # the palm at the last touch, until it has left there

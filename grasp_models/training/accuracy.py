@@ -1,4 +1,4 @@
-"""The accuracy to expect of a fixed part's model: the real tracker, in closed loop with the simulator that taught it."""
+"""The accuracy to expect of a fixed part's model: the real tracker, in closed loop with its simulator."""
 
 from collections.abc import Iterator
 from typing import Any

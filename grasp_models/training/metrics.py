@@ -52,5 +52,5 @@ def score(outputs: Outputs, table: GraspTable, closed_angle: float) -> dict[str,
     for name, (probability, happened) in pairs.items():
         if len(happened):
             promised, seen, share = reliability(probability, happened)
-            figures[f"{name}_calibration"] = share @ np.abs(promised - seen)
+            figures[f"{name}_calibration"] = float(share @ np.abs(promised - seen))
     return {name: float(figures[name]) for name in ERROR_LABELS if name in figures}

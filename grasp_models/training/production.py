@@ -12,7 +12,7 @@ import numpy as np
 
 from grasp_models import geometry
 from grasp_models.filter.errors import BIAS, MOUNT, OVERSHOOT, TABLE, ConstantErrors
-from grasp_models.filter.evidence import Grasp, Touch
+from grasp_models.filter.evidence import GraspReading, Touch
 from grasp_models.filter.motion.holding import give_of
 from grasp_models.filter.prior import Guess, check_covariance
 from grasp_models.geometry import Array
@@ -180,7 +180,7 @@ class _Robot:
                 )
                 grasps += 1
                 read = (np.round(read / step) * step).clip(0, physics.hand.closed_angle)
-                heed(episode.update(0, Grasp(palm, read, grasps), situation))
+                heed(episode.update(0, GraspReading(palm, read, grasps), situation))
             if latest[Verdict].word in ("lift", "touch") and not done.held[0]:
                 raise _Stop("dropped")
             if latest[Verdict].word == "lift":

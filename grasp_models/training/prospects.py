@@ -1,4 +1,4 @@
-"""Which tolerance to expect of a loose part's model: the least that the planner takes on, tried in production."""
+"""Which tolerance to expect of a loose part's model: the least that the planner takes on, then tried."""
 
 import re
 import tempfile

@@ -13,7 +13,7 @@ from grasp_models.calibration.errors import CalibratedErrors
 from grasp_models.estimation import Settings
 from grasp_models.filter.body import Body
 from grasp_models.filter.errors import BIAS
-from grasp_models.filter.evidence import Grasp
+from grasp_models.filter.evidence import GraspReading
 from grasp_models.filter.motion.model import FIXED
 from grasp_models.filter.palm import Palm
 from grasp_models.filter.prior import Guess
@@ -191,7 +191,7 @@ def test_a_calibrated_mounting_is_taken_out_of_the_pose():
     episode = Episode([toy_model()], Guess(UPRIGHT, PRIOR), calibrated=calibrated)
     angles = toy_angles(geometry.relative(geometry.perturb(palm_for(UPRIGHT), mount), UPRIGHT))
     settings = Settings(motion="fixed", size_error=0).for_model(toy_model().info)
-    estimate, _ = episode.update(0, Grasp(palm_for(UPRIGHT), angles), Situation(settings))
+    estimate, _ = episode.update(0, GraspReading(palm_for(UPRIGHT), angles), Situation(settings))
     assert abs(estimate.pose[0] - UPRIGHT[0]) < 0.0005 < mount[0]
     assert estimate.covariance[0, 0] < 0.003**2
 

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 from support.hands import joint
 
-from grasp_models.descriptions.hands.urdf import Limit, Mimic, Urdf
+from grasp_models.descriptions.hands.urdf import JointLimit, Mimic, Urdf
 from grasp_models.errors import ConfigError
 
 XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
@@ -56,7 +56,7 @@ def test_a_joint_has_urdfdoms_defaults(tmp_path):
     ends = '<parent link="a"/><child link="b"/><limit upper="2" effort="5"/><mimic joint="k" offset="0.1"/>'
     urdf = robot(tmp_path, f'<link name="b"/>{link()}<joint name="j" type="revolute">{ends}</joint>')
     found = urdf.joints["j"]
-    assert (found.limit, found.mimic, urdf.root) == (Limit(0, 2, 5, None), Mimic("k", 1, 0.1), "a")
+    assert (found.limit, found.mimic, urdf.root) == (JointLimit(0, 2, 5, None), Mimic("k", 1, 0.1), "a")
     assert found.axis.tolist() == [1, 0, 0] and np.array_equal(found.origin, np.eye(4))
 
 

@@ -13,7 +13,7 @@ from grasp_models.errors import PoseError
 from grasp_models.model import MotionGraphs
 from grasp_models.simulation import PhysicsGrasps
 from grasp_models.training.motion.fit import fit_motion
-from grasp_models.training.motion.frames import Frames
+from grasp_models.training.motion.frames import TableFrames
 from grasp_models.training.motion.graphs import motion_graphs
 
 CENTRE, UP = np.array([0.5, -0.2, 0.1]), np.array([0.0, 0.0, 1.0])
@@ -46,7 +46,7 @@ def motion():
     masses, nothing = np.exp(rng.uniform(*np.log(MASSES), count)), np.zeros(count)
     held = masses * rng.uniform(0.8, 1.2, count) < 1
     grasps = PhysicsGrasps(before, nothing == 0, nothing, gripped, gripped, gripped, held, *[nothing] * 5)
-    frames = Frames.for_grasps(CENTRE, UP, 2, before)
+    frames = TableFrames.for_grasps(CENTRE, UP, 2, before)
     sizes = {
         "centres": standing(0.0, 0.0, 0.0)[None],
         "height": 0.02,
@@ -60,7 +60,7 @@ def motion():
 def test_a_move_is_measured_along_the_table_whatever_the_palm_s_tilt():
     before = geometry.perturb(standing(*places(50, 2)), np.array([0, 0, 0, 0.3, -0.2, 0]))
     lift = geometry.join(0.002 * UP, geometry.IDENTITY[3:])
-    moves = Frames.for_grasps(CENTRE, UP, 1, before).measure(before, geometry.compose(before, lift))[1]
+    moves = TableFrames.for_grasps(CENTRE, UP, 1, before).measure(before, geometry.compose(before, lift))[1]
     assert moves == pytest.approx(np.tile([0, 0, 0.002, 0, 0, 0], (50, 1)), abs=1e-5)
 
 
@@ -69,7 +69,7 @@ def test_symmetric_twins_have_the_same_features(folds):
     poses = geometry.perturb(standing(*places(50, 2)), np.array([0, 0, 0, 0.3, -0.2, 0]))
     turn = geometry.from_rotvec(UP * 2 * np.pi / folds)
     twins = geometry.compose(poses, geometry.join(CENTRE - geometry.rotate(turn, CENTRE), turn))
-    frames = Frames.for_grasps(CENTRE, UP, folds, poses)
+    frames = TableFrames.for_grasps(CENTRE, UP, folds, poses)
     assert frames.measure(twins, twins)[0] == pytest.approx(frames.measure(poses, poses)[0], abs=1e-5)
 
 

@@ -51,10 +51,10 @@ def load_hand(name_or_path: PathArg) -> Hand:
 
 
 def assemble_hand(file: HandFile, urdf: Urdf) -> Hand:
-    return _Loader(file, urdf).load()
+    return _HandLoader(file, urdf).load()
 
 
-class _Loader:
+class _HandLoader:
     def __init__(self, file: HandFile, urdf: Urdf) -> None:
         self.file, self.urdf = file, urdf
         self.joints: list[Joint] = []

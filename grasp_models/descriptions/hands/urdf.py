@@ -11,12 +11,12 @@ import trimesh
 from grasp_models.descriptions.hands import urdf_elements as elements
 from grasp_models.descriptions.hands.packages import Packages
 from grasp_models.descriptions.hands.solids import Solid, read_solids
-from grasp_models.descriptions.hands.urdf_elements import Limit, Mimic, UrdfJoint
+from grasp_models.descriptions.hands.urdf_elements import JointLimit, Mimic, UrdfJoint
 from grasp_models.descriptions.hands.xacro_file import expand
 from grasp_models.errors import ConfigError
 from grasp_models.geometry import Array
 
-__all__ = ["Limit", "Mimic", "Urdf", "UrdfJoint"]
+__all__ = ["JointLimit", "Mimic", "Urdf", "UrdfJoint"]
 
 MAX_FILE_BYTES = 16 << 20
 _CENTRED = 0.1  # of its radius: a shape whose middle is nearer to its joint's axis is a wheel

@@ -14,7 +14,7 @@ from grasp_models.geometry import Array
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")
 
 
-class Limit(NamedTuple):
+class JointLimit(NamedTuple):
     """In rad, N m and rad/s, or m, N and m/s. None where the URDF gives no finite number."""
 
     lower: float | None
@@ -39,7 +39,7 @@ class UrdfJoint:
     child: str
     origin: Array  # [4, 4] the child link in the parent link, at position 0
     axis: Array  # [3] in the child link, of any length
-    limit: Limit | None
+    limit: JointLimit | None
     mimic: Mimic | None
 
 
@@ -71,7 +71,7 @@ def read_joint(joint: Element, version: float) -> UrdfJoint:
     )
 
 
-def _read_limit(limit: Element, kind: str, version: float) -> Limit:
+def _read_limit(limit: Element, kind: str, version: float) -> JointLimit:
     """Limits shape nothing, so one that cannot be read counts as not given."""
 
     def number(name: str, default: str = "") -> float | None:
@@ -83,7 +83,7 @@ def _read_limit(limit: Element, kind: str, version: float) -> Limit:
     ends = [
         None if kind == "continuous" else number(end, "0" * (version < 1.2)) for end in ("lower", "upper")
     ]
-    return Limit(ends[0], ends[1], number("effort"), number("velocity"))
+    return JointLimit(ends[0], ends[1], number("effort"), number("velocity"))
 
 
 def read_origin(owner: Element, version: float) -> Array:

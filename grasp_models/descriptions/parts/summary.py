@@ -16,7 +16,7 @@ _DIRECTIONS = 5  # subdivisions of a sphere, which leave 2° between neighbours
 
 
 def full_info(obj: GraspObject, mass: float | None, declared: Sequence[Sequence[float]] = ()) -> ObjectInfo:
-    """`obj.info` with the mass in kg, the hull, and the symmetries: the `declared` poses [7] and any others."""
+    """`obj.info` with the mass in kg, the hull, and the symmetries: the `declared` [7] and others."""
     found, hull = find_symmetries(obj, declared), _hull_corners(obj.mesh).tolist()
     return replace(
         obj.info,

@@ -13,7 +13,7 @@ from grasp_models.results import Cause
 
 
 @dataclass(frozen=True, eq=False)
-class Grasp(Evidence):
+class GraspReading(Evidence):
     palm: Array  # [7]
     angles: Array  # [F]
     number: int = 1  # in its episode. The last grasp's number again replaces its reading

@@ -1,6 +1,6 @@
 """The held part touches a plane.
 
-That ties together the part's place in the hand, the mounting, the plane's true height and the arm's overshoot.
+That ties together the part's place in the hand, the mounting, the plane's height and the arm's overshoot.
 """
 
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def touch_std(settings: Settings) -> float:
 
 
 def touch_gaps(model: GraspModel, poses: Array, errors: Array, planes: Array, index: int) -> Array:
-    """How far [..., N] the arm has yet to go from mesh poses [..., N, 7] until it stops on `planes[index]`."""
+    """How far [..., N] the arm has yet to go from mesh poses [..., N, 7] until it stops on that plane."""
     normal, offset, pivot = planes[index, :3], planes[index, 3], model.info.regions[0].pivot
     ups = normal @ geometry.to_matrix(poses[..., 3:])
     reach = (ups.astype(np.float32) @ _corners(model)).min(axis=-1) * (1 + errors[SIZE])

@@ -36,7 +36,7 @@ def lacks_table(model: GraspModel, settings: Settings) -> str:
 
 
 def resting_face(pose: Array, model: GraspModel, settings: Settings) -> tuple[Body, Array | None, str]:
-    """For a part that is seen at `pose` [7]: its body, and the plane [4] in the model's frame that it rests on.
+    """Of a part that is seen at `pose` [7]: its body, and the plane [4] of the model that it rests on.
 
     The plane is None if the part need not rest on the table. The text names the faces that were tried.
     """

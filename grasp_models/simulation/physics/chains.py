@@ -45,7 +45,7 @@ class Chains:
         )
 
     def following(self, chain: Chain, candidates: Array) -> Chain:
-        """The best way to go on, by one of its own grasps or of the `candidates`, from any equivalent side."""
+        """The best way to go on, by one of its own grasps or of the `candidates`, from any like side."""
         up, turns = self.trials.simulator.support.normal, self.trials.twins.turns
         turns = turns[geometry.rotate(turns[:, 3:], up) @ up > UPRIGHT]
         period = 2 * np.pi / len(self.pool.axes.twins)

@@ -79,7 +79,7 @@ class Pool:
         return self.raised(turn)
 
     def neighbours(self, poses: Array, step: float) -> Array:
-        """Each moved by `step` metres either way along the hand's axes, and turned as far at the part's edge."""
+        """Each moved by `step` metres either way along the hand's axes, and turned as far at the rim."""
         moves = np.zeros((len(poses), 4, 6))
         moves[:, :3, :3], moves[:, 3, 5] = step * self.directions(poses), step / self._simulator.object.radius
         return self.raised(

@@ -156,8 +156,8 @@ def _firsts(chains: Chains, effort: float, rng: np.random.Generator) -> tuple[li
         size = " × ".join(f"{1000 * side:.0f}" for side in obj.mesh.extents)
         raise ConfigError(
             f"found no grasp of {obj.name} ({size} mm) by {hand.name}: it does not fit the open hand, or the "
-            f"fingers cannot reach it and stay {1000 * chains.pool.clearance:g} mm above the table. Check the "
-            "scale, try a smaller --clearance-mm or another --support-plane, or give a grasp with --grasp"
+            f"fingers cannot reach it and stay {1000 * chains.pool.clearance:g} mm above the table. "
+            "Check the scale, try a smaller --clearance-mm or another --support-plane, or give --grasp"
         )
     return max(found, key=lambda each: each[0][0].score)
 

@@ -34,7 +34,7 @@ class Outcomes(NamedTuple):
     holds: Array  # [N] the share of the other trials in which the part is held
     sound: np.ndarray  # [N, K] held, with readings like the others'
     held: Array  # [N, K, 6] deviations in the lifted hand
-    resting: Array  # [N, K, 6] those once released, and the next trials' errors. A sound trial stands in for each other
+    resting: Array  # [N, K, 6] those once released, of sound trials alone: the next trials' errors
 
 
 class Trials:
@@ -92,7 +92,7 @@ class Trials:
         )
 
     def outcomes(self, poses: Array, errors: Array, count: int, *, release: bool) -> Outcomes:
-        """Of grasps [N, 7] in the first `count` of errors [K, 6]. Without `release`, `resting` is not known."""
+        """Of grasps [N, 7] in the first `count` of errors [K, 6]. `resting` needs `release`."""
         many = np.resize(errors, (min(8 * count, MOST_TRIALS), 6))
         errors, shape = np.resize(errors, (count, 6)), (len(poses), count, -1)
         grasps = self.run(poses, errors, _RESERVE * LOAD, release=release)
@@ -128,7 +128,7 @@ class Trials:
 
 
 def _unexplained(ends: Array, angles: Array, kept: np.ndarray, noise: float) -> Array:
-    """The leave-one-out residuals [N, K, D] of a regression of the `kept` rows of `ends` on noisy readings."""
+    """The leave-one-out residuals [N, K, D] of the `kept` rows of `ends`, regressed on noisy readings."""
     design = np.concatenate([np.ones_like(angles[..., :1]), angles], axis=2)
     weighted = (design * (kept / np.maximum(kept.sum(axis=1, keepdims=True), 1))[..., None]).swapaxes(1, 2)
     hat = design @ np.linalg.solve(

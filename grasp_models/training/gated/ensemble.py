@@ -21,7 +21,7 @@ def with_predicted_touches(features: Array, angles: list[list[Network]]) -> Arra
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
+class NetworkEnsemble:
     angles: list[list[Network]]  # for each finger
     events: list[list[Network]]  # each finger's miss, then collision
     stability: list[Network]  # of `with_predicted_touches`

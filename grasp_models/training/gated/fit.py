@@ -8,7 +8,7 @@ from grasp_models.geometry import Array
 from grasp_models.region import Region
 from grasp_models.training.fitted import HEAD_OUTPUTS, Examples, Fitted, Outputs
 from grasp_models.training.folds import folds
-from grasp_models.training.gated.ensemble import Ensemble
+from grasp_models.training.gated.ensemble import NetworkEnsemble
 from grasp_models.training.gated.head import ensemble_graph
 from grasp_models.training.gated.labels import Labels, measured_labels, taught_labels
 from grasp_models.training.gated.recipe import Recipe, ensemble_recipe, single_recipe, student_recipe
@@ -41,7 +41,7 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     )
     settings = {"members": recipe.angle.members, "steps": recipe.angle.schedule.steps, "width": _WIDTH}
 
-    def fit(held_out: np.ndarray | None) -> Ensemble:
+    def fit(held_out: np.ndarray | None) -> NetworkEnsemble:
         return (_fit_teacher if small else fit_ensemble)(measured_labels(examples, held_out), recipe, seed)
 
     tests, spared = _held_out(examples, fair or len(examples.table), seed, small)
@@ -59,7 +59,7 @@ def fit_gated(examples: Examples, region: Region, seed: int = 0, *, fair: int | 
     return Fitted(ensemble_graph(ensemble), ensemble.predict, rows, held_out, settings, stability)
 
 
-def _fit_teacher(labels: Labels, recipe: Recipe, seed: int) -> Ensemble:
+def _fit_teacher(labels: Labels, recipe: Recipe, seed: int) -> NetworkEnsemble:
     """An ensemble whose stability stays below a value that enough rows vouch for.
 
     A rare further contact gives several times the usual stability. A few such rows show neither where that

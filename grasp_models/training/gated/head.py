@@ -16,7 +16,7 @@ from grasp_models.geometry import Array
 from grasp_models.training.features import FEATURES
 from grasp_models.training.fitted import output_widths
 from grasp_models.training.gated import networks
-from grasp_models.training.gated.ensemble import Ensemble
+from grasp_models.training.gated.ensemble import NetworkEnsemble
 from grasp_models.training.gated.networks import Network
 from grasp_models.training.graph import GraphBuilder
 
@@ -24,7 +24,7 @@ _SPARE = -FEATURES % 16  # channels that fill the runtime's last block
 _MOST = 30.0  # of an exponent
 
 
-def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
+def ensemble_graph(ensemble: NetworkEnsemble) -> onnx.GraphProto:
     g, fingers = GraphBuilder({"features": FEATURES}), len(ensemble.angles)
     rows, columns = _add_networks(g, ensemble)
     mixtures, (closure, size), events = np.split(columns, [-fingers - 3, -fingers - 1])
@@ -69,7 +69,7 @@ def ensemble_graph(ensemble: Ensemble) -> onnx.GraphProto:
     return g.graph({name: (tensor, output_widths(fingers)[name]) for name, tensor in outputs.items()})
 
 
-def _add_networks(g: GraphBuilder, ensemble: Ensemble) -> tuple[str, Array]:
+def _add_networks(g: GraphBuilder, ensemble: NetworkEnsemble) -> tuple[str, Array]:
     """Rows [N, C], and the matrix [outputs, C] that gives all the networks' outputs from one of them.
 
     Only the differences of a mixture's logits matter. Leaving one out fits three fingers into 32 channels.

@@ -9,7 +9,7 @@ from grasp_models.parallel import in_threads
 from grasp_models.region import Region
 from grasp_models.training.features import pose_features
 from grasp_models.training.fitted import Examples
-from grasp_models.training.gated.ensemble import Ensemble
+from grasp_models.training.gated.ensemble import NetworkEnsemble
 
 _ASKED = 40_960  # poses of each of the two kinds
 _PARTS = 8
@@ -41,7 +41,7 @@ def measured_labels(examples: Examples, held_out: np.ndarray | None = None) -> L
     return Labels(examples.features, angles, None, events, stability, examples.closed_angle, table.touches)
 
 
-def taught_labels(teacher: Ensemble, region: Region, seen: Array, seed: int) -> Labels:
+def taught_labels(teacher: NetworkEnsemble, region: Region, seen: Array, seed: int) -> Labels:
     """Half of the poses fill the region. Half lie near the `seen` features, which may crowd together."""
     rng = np.random.default_rng(seed)
     row, one, other = seen[rng.integers(len(seen), size=(3, _ASKED))]

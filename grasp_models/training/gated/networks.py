@@ -32,7 +32,7 @@ _MANY_ROWS = 200_000  # worth compiling well for
 
 
 @dataclass(frozen=True)
-class Kind:
+class NetworkKind:
     """`forward(weights, features)` gives outputs [N, M], which `error` and `doubt` read."""
 
     start: Callable[[Sequence[int], int, np.random.Generator], list[Array]]  # hidden, outputs -> weights
@@ -47,7 +47,7 @@ class Kind:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    kind: Kind
+    kind: NetworkKind
     weights: list[Array]
 
     def __call__(self, features: Array, *, doubt: bool = False) -> Array:
@@ -60,7 +60,7 @@ class Network:
         return np.concatenate(parts)
 
 
-def _forward(kind: Kind, doubt: bool, weights: list[Array], features: jax.Array) -> jax.Array:
+def _forward(kind: NetworkKind, doubt: bool, weights: list[Array], features: jax.Array) -> jax.Array:
     outputs = kind.forward(weights, features)
     return kind.doubt(outputs) if doubt and kind.doubt else outputs
 
@@ -206,11 +206,11 @@ def _stability_loss(outputs: jax.Array, targets: jax.Array) -> jax.Array:
     )
 
 
-GATE = Kind(new_layers, _perceptron, _event_loss, _event_doubt)
+GATE = NetworkKind(new_layers, _perceptron, _event_loss, _event_doubt)
 # With plenty of rows it is nearly as good, and ONNX Runtime applies a ReLU for nothing.
-FAST_GATE = Kind(new_layers, _rectified_perceptron, _event_loss, _event_doubt, True)
-SWEEP = Kind(_new_sweep, _sweep, _event_loss)
-MIXTURE = Kind(_new_mixture, _perceptron, _mixture_loss, _mixture_doubt)
-TOUCHING_MIXTURE = Kind(_new_touching, _perceptron, _touching_loss, _touching_doubt)
-STUDENT_MIXTURE = Kind(_new_mixture, _perceptron, _student_loss)
-STABILITY = Kind(new_layers, _perceptron, _stability_loss)
+FAST_GATE = NetworkKind(new_layers, _rectified_perceptron, _event_loss, _event_doubt, True)
+SWEEP = NetworkKind(_new_sweep, _sweep, _event_loss)
+MIXTURE = NetworkKind(_new_mixture, _perceptron, _mixture_loss, _mixture_doubt)
+TOUCHING_MIXTURE = NetworkKind(_new_touching, _perceptron, _touching_loss, _touching_doubt)
+STUDENT_MIXTURE = NetworkKind(_new_mixture, _perceptron, _student_loss)
+STABILITY = NetworkKind(new_layers, _perceptron, _stability_loss)

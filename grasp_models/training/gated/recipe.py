@@ -17,7 +17,7 @@ from grasp_models.training.gated.networks import (
     STUDENT_MIXTURE,
     SWEEP,
     TOUCHING_MIXTURE,
-    Kind,
+    NetworkKind,
 )
 from grasp_models.training.gated.soap import Schedule
 
@@ -29,7 +29,7 @@ _FEWEST_STEPS, _FULL_RUN = 500, 4000
 class Design:
     """Networks that differ only in their seeds."""
 
-    kind: Kind
+    kind: NetworkKind
     hidden: tuple[int, ...]
     schedule: Schedule
     members: int = 1

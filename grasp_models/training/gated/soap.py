@@ -30,7 +30,7 @@ class Schedule(NamedTuple):
     prior: float = 0.0  # factor of the squared weights, biases left out, in the loss
 
 
-class State(NamedTuple):
+class SoapState(NamedTuple):
     """Each field is a stack with one matrix for each of the network's."""
 
     weights: jax.Array
@@ -52,7 +52,7 @@ class Soap:
         size = np.max(self._shapes, axis=0)
         stack = np.array([np.pad(w, [(0, spare) for spare in size - w.shape]) for w in weights], np.float32)
         bases = [np.tile(np.eye(n, dtype=np.float32), (len(stack), 1, 1)) for n in size]
-        self._state = State(
+        self._state = SoapState(
             *jax.device_put([stack, 0 * stack, 0 * stack, 0 * bases[0], 0 * bases[1], *bases])
         )
 
@@ -74,11 +74,11 @@ def _unstack(stack: Any, shapes: Shapes) -> list[Any]:
 
 
 def _steps(
-    state: State, loss: Loss, shapes: Shapes, inputs: Array, targets: Array, done: int, schedule: Schedule
-) -> State:
+    state: SoapState, loss: Loss, shapes: Shapes, inputs: Array, targets: Array, done: int, schedule: Schedule
+) -> SoapState:
     not_bias = np.arange(state.weights.shape[1])[:, None] < np.array(shapes)[:, :1, None] - 1
 
-    def step(state: State, batch: tuple[Any, ...]) -> tuple[State, None]:
+    def step(state: SoapState, batch: tuple[Any, ...]) -> tuple[SoapState, None]:
         x, y, count = batch
         gradient = jax.grad(lambda stack: loss(_unstack(stack, shapes), x, y))(state.weights)
         gradient += 2 * schedule.prior * not_bias * state.weights
@@ -93,7 +93,7 @@ def _steps(
 _STEPS, _BRIEF_STEPS = (jit(_steps, static_argnums=(1, 2)) for jit in (jax.jit, quick_jit))
 
 
-def _update(s: State, gradient: jax.Array, count: jax.Array, rate: jax.Array, decay: float) -> State:
+def _update(s: SoapState, gradient: jax.Array, count: jax.Array, rate: jax.Array, decay: float) -> SoapState:
     momentum = s.momentum + (1 - _MOMENTUM) * (gradient - s.momentum)
     power = s.power + (1 - _MEMORY) * ((s.left_basis.mT @ gradient @ s.right_basis) ** 2 - s.power)
     turned = s.left_basis.mT @ momentum @ s.right_basis / (1 - _MOMENTUM**count)
@@ -109,7 +109,7 @@ def _update(s: State, gradient: jax.Array, count: jax.Array, rate: jax.Array, de
 
 @quick_jit
 @jax.vmap
-def _turn_bases(s: State) -> State:
+def _turn_bases(s: SoapState) -> SoapState:
     """One step of orthogonal iteration towards the eigenvectors, the strongest first."""
 
     def turn(covariance: jax.Array, basis: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -9,7 +9,7 @@ from grasp_models.geometry import Array
 from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
 from grasp_models.training.gated import networks
-from grasp_models.training.gated.ensemble import Ensemble, with_predicted_touches
+from grasp_models.training.gated.ensemble import NetworkEnsemble, with_predicted_touches
 from grasp_models.training.gated.labels import Labels
 from grasp_models.training.gated.learning import learn
 from grasp_models.training.gated.networks import Network
@@ -27,7 +27,7 @@ class _Job(NamedTuple):
     rows: np.ndarray  # with none, the network stays as it starts
 
 
-def fit_ensemble(labels: Labels, recipe: Recipe, seed: int) -> Ensemble:
+def fit_ensemble(labels: Labels, recipe: Recipe, seed: int) -> NetworkEnsemble:
     rng = np.random.default_rng(seed)
     centres, units = np.transpose([_angle_scale(angles, labels.closed_angle) for angles in labels.angles.T])
     fingers = len(centres)
@@ -45,7 +45,7 @@ def fit_ensemble(labels: Labels, recipe: Recipe, seed: int) -> Ensemble:
     stability = (
         _learn_from_touches(labels, recipe.stability, angles, stability_unit, rng) if touching else groups[0]
     )
-    return Ensemble(angles, events, stability, centres, units, stability_unit, labels.closed_angle)
+    return NetworkEnsemble(angles, events, stability, centres, units, stability_unit, labels.closed_angle)
 
 
 def _learn_from_touches(

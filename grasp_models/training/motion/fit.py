@@ -9,8 +9,8 @@ from grasp_models.parallel import in_threads
 from grasp_models.progress import progress_bar
 from grasp_models.simulation import PhysicsGrasps
 from grasp_models.simulation.physics.trials import UPRIGHT
-from grasp_models.training.motion.frames import Frames
-from grasp_models.training.motion.trainer import Design, Network, train
+from grasp_models.training.motion.frames import TableFrames
+from grasp_models.training.motion.trainer import MotionDesign, MotionNetwork, train
 
 LEAST_ERROR = 5e-5  # m, that any simulator is taken to make
 _MOVE_UNIT = 0.005  # m
@@ -19,9 +19,9 @@ _OFF_CONTACT = 0.0015  # m: the largest standard deviation of a filter's gripped
 # Of the blur, in a release. The grip has had it in full, and a part at rest is hardly off in height or tilt.
 _RELEASED = np.array([0.3, 0.3, 0.1, 0.1, 0.1, 0.3])
 _FURTHEST_MOVE = 60.0  # units; a part that flew further is learned as if it had stopped there
-_GRIP = Design((64, 64, 64), components=3, passes=120, prior=30)
-_RELEASE = Design((48, 48), components=2, passes=40, prior=30)
-_HOLD = Design((32, 32), components=0, passes=40, prior=6)
+_GRIP = MotionDesign((64, 64, 64), components=3, passes=120, prior=30)
+_RELEASE = MotionDesign((48, 48), components=2, passes=40, prior=30)
+_HOLD = MotionDesign((32, 32), components=0, passes=40, prior=6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,9 @@ class Scaling:
     settling: Array
 
     def inputs(self, features: Array) -> Array:
-        """[N, G (F + 1)]: a 1 and the scaled offsets from the nearest grasp in its place, and zeros elsewhere.
+        """[N, G (F + 1)]: a 1 and the scaled offsets from the nearest grasp in its place, else zeros.
 
-        Each grasp thus has first-layer weights of its own, on a scale of millimetres, however far apart they are.
+        Each grasp thus has first-layer weights of its own, on a scale of millimetres.
         """
         offsets = (features[:, None] - self.feature_centres) / self.feature_scales
         nearest = np.eye(offsets.shape[1])[(offsets**2).sum(axis=2).argmin(axis=1)]
@@ -49,21 +49,21 @@ class Scaling:
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class FittedMotion:
     """The fitted networks."""
 
-    frames: Frames
+    frames: TableFrames
     scaling: Scaling
-    grip: Network
-    release: Network
-    hold: Network
+    grip: MotionNetwork
+    release: MotionNetwork
+    hold: MotionNetwork
 
 
 def fit_motion(
     grasps: PhysicsGrasps,
     masses: Array,
     held_out: int,
-    frames: Frames,
+    frames: TableFrames,
     *,
     centres: Array,
     height: float,
@@ -71,7 +71,7 @@ def fit_motion(
     mass_range: tuple[float, float],
     error: float,
     seed: int,
-) -> Motion:
+) -> FittedMotion:
     """Learn from valid grasps, of which the first `held_out` only calibrate.
 
     Args:
@@ -125,4 +125,4 @@ def fit_motion(
 
     jobs = enumerate([(_GRIP, grip_batch), (_RELEASE, release_batch), (_HOLD, hold_batch)])
     fits = in_threads(train, ((*job, len(grasps), held_out, [seed, index]) for index, job in jobs))
-    return Motion(frames, scaling, *progress_bar(3, "learning the motion", "network", fits))
+    return FittedMotion(frames, scaling, *progress_bar(3, "learning the motion", "network", fits))

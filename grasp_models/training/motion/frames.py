@@ -27,7 +27,7 @@ _INTO = np.kron(np.eye(2), np.eye(9).reshape(3, 3, 9).transpose(2, 0, 1)).transp
 _COMPLEX = np.array([[[1.0, 0], [0, -1]], [[0, 1], [1, 0]]])
 
 
-class View(NamedTuple):
+class TableView(NamedTuple):
     """The tensors of resting poses."""
 
     quaternion: str  # [4, N] unit
@@ -37,7 +37,7 @@ class View(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Frames:
+class TableFrames:
     """The constants that define the table frame."""
 
     centre: Array  # [3] in the object's frame, on the axis of its symmetries
@@ -46,7 +46,7 @@ class Frames:
     folds: int  # turns about the vertical that leave the part unchanged, the identity included; 0: any
 
     @classmethod
-    def for_grasps(cls, centre: Array, up: Array, folds: int, grasps: Array) -> "Frames":
+    def for_grasps(cls, centre: Array, up: Array, folds: int, grasps: Array) -> "TableFrames":
         """`forward` is the palm's axis or diagonal that stays the most level in `grasps` [N, 7]."""
         diagonals = np.indices((3, 3, 3)).reshape(3, -1).T[14:] - 1.0
         choices = diagonals / np.linalg.norm(diagonals, axis=1, keepdims=True)
@@ -72,7 +72,7 @@ class Frames:
         """The number of features."""
         return 11 if self.folds else 9
 
-    def add_view(self, g: GraphBuilder, poses: str) -> View:
+    def add_view(self, g: GraphBuilder, poses: str) -> TableView:
         """Append the nodes that read resting poses [N, 7]."""
         across = np.cross(self.up, np.eye(3)[np.abs(self.up).argmin()])
         across /= np.linalg.norm(across)
@@ -89,9 +89,9 @@ class Frames:
         features = [centre, _add_bilinear(g, axes, centre, _INTO[:3, :, :3]), up]
         if self.folds:
             features.append(_add_power(g, heading, self.folds))
-        return View(quaternion, centre, axes, g.op("Concat", *features, axis=0))
+        return TableView(quaternion, centre, axes, g.op("Concat", *features, axis=0))
 
-    def add_move(self, g: GraphBuilder, view: View, poses: str) -> str:
+    def add_move(self, g: GraphBuilder, view: TableView, poses: str) -> str:
         """The moves [6, N] from the view's poses to `poses` [N, 7]."""
         quaternion, centre = self._add_pose(g, poses)
         turn = _add_bilinear(g, quaternion, view.quaternion, _PRODUCT * [-1, -1, -1, 1])
@@ -100,7 +100,7 @@ class Frames:
         in_palm = g.op("Concat", g.op("Sub", centre, view.centre), g.op("Mul", axis, secants), axis=0)
         return _add_bilinear(g, view.axes, in_palm, _INTO)
 
-    def add_moved(self, g: GraphBuilder, view: View, moves: str) -> str:
+    def add_moved(self, g: GraphBuilder, view: TableView, moves: str) -> str:
         """The view's poses after `moves` [6, N], as [N, 7]. The inverse of `add_move`."""
         in_palm = _add_bilinear(g, view.axes, moves, _INTO.transpose(2, 1, 0))
         shift, turn = g.ops("Split", 2, in_palm, [3, 3], axis=0)

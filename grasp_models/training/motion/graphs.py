@@ -7,26 +7,26 @@ from grasp_models.geometry import Array
 from grasp_models.model import MOTION_GRAPHS
 from grasp_models.training.graph import GraphBuilder, to_model
 from grasp_models.training.motion import networks
-from grasp_models.training.motion.fit import Motion, Scaling
-from grasp_models.training.motion.frames import View
-from grasp_models.training.motion.trainer import INPUT_LIMIT, Network
+from grasp_models.training.motion.fit import FittedMotion, Scaling
+from grasp_models.training.motion.frames import TableView
+from grasp_models.training.motion.trainer import INPUT_LIMIT, MotionNetwork
 
 _MOST_NOISE = 8.0  # standard deviations
 
 
-def motion_graphs(motion: Motion) -> dict[str, bytes]:
+def motion_graphs(motion: FittedMotion) -> dict[str, bytes]:
     """The bytes of each of `MOTION_GRAPHS`."""
     graphs = {"grip": _grip(motion), "release": _release(motion), "hold": _hold(motion)}
     return {name: to_model(graph).SerializeToString() for name, graph in graphs.items()}
 
 
-def _grip(motion: Motion) -> onnx.GraphProto:
+def _grip(motion: FittedMotion) -> onnx.GraphProto:
     g, view, features, log_mass = _start("grip", motion)
     move = _add_draw(g, motion.grip, motion.scaling, [features, log_mass])
     return g.graph({"gripped": (motion.frames.add_moved(g, view, move), 7)})
 
 
-def _release(motion: Motion) -> onnx.GraphProto:
+def _release(motion: FittedMotion) -> onnx.GraphProto:
     g, view, features, log_mass = _start("release", motion)
     gripped, scaling = motion.frames.add_move(g, view, "gripped"), motion.scaling
     seen = g.op("Div", gripped, scaling.move_units[:, None])
@@ -35,7 +35,7 @@ def _release(motion: Motion) -> onnx.GraphProto:
     return g.graph({"resting": (motion.frames.add_moved(g, view, move), 7)})
 
 
-def _hold(motion: Motion) -> onnx.GraphProto:
+def _hold(motion: FittedMotion) -> onnx.GraphProto:
     """As `networks.log_hold`."""
     g, view, features, log_mass = _start("hold", motion)
     seen = g.op("Div", motion.frames.add_move(g, view, "gripped"), motion.scaling.move_units[:, None])
@@ -48,7 +48,7 @@ def _hold(motion: Motion) -> onnx.GraphProto:
     return g.graph({"hold_probability": (g.op("Transpose", chance), 1)})
 
 
-def _start(name: str, motion: Motion) -> tuple[GraphBuilder, View, str, str]:
+def _start(name: str, motion: FittedMotion) -> tuple[GraphBuilder, TableView, str, str]:
     """A graph with its inputs, the view of `before`, its scaled features, and the scaled mass."""
     g, scaling = GraphBuilder({key: 1 if key == "mass" else 7 for key in MOTION_GRAPHS[name]}), motion.scaling
     view = motion.frames.add_view(g, "before")
@@ -82,7 +82,7 @@ def _add_network(g: GraphBuilder, layers: list[Array], inputs: list[str]) -> str
     return g.op("Gemm", np.vstack([last[:-1], linear[:-1]]).T, g.op("Concat", x, first, axis=0), last[-1:].T)
 
 
-def _add_draw(g: GraphBuilder, mixture: Network, scaling: Scaling, inputs: list[str]) -> str:
+def _add_draw(g: GraphBuilder, mixture: MotionNetwork, scaling: Scaling, inputs: list[str]) -> str:
     """The moves [6, N] that the input `noise` draws from the mixture."""
     count = mixture.layers[-1].shape[1] // (networks.PARAMETERS + 1)
     outputs = _add_network(g, mixture.layers, inputs)

@@ -19,7 +19,7 @@ from grasp_models.simulation.physics.trials import UPRIGHT
 from grasp_models.training.fitted import missed
 from grasp_models.training.metrics import INTERVAL_90, reliability
 from grasp_models.training.motion.fit import LEAST_ERROR, fit_motion
-from grasp_models.training.motion.frames import Frames
+from grasp_models.training.motion.frames import TableFrames
 from grasp_models.training.motion.graphs import motion_graphs
 from grasp_models.training.motion.sampling import draw_masses, draw_poses, mass_range
 from grasp_models.twins import Twins
@@ -63,7 +63,7 @@ def learn_motion(
     turns = twins.turns[1:][geometry.rotate(twins.turns[1:, 3:], up) @ up > UPRIGHT]
     folds = round(2 * np.pi / geometry.distance(turns, geometry.IDENTITY)[1].min(initial=2 * np.pi))
     centres = np.array([region.centre for region in face.regions])
-    frames = Frames.for_grasps(
+    frames = TableFrames.for_grasps(
         part.centre, up, folds * (not (np.abs(twins.axes[:, 1] @ up) > UPRIGHT).any()), grasps.before
     )
     # The grasps that stand for those of a robot: held, near a region's centre, and of about the given mass.

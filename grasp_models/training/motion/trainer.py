@@ -18,19 +18,19 @@ _WIDENINGS = np.geomspace(1, 3, 23)
 Batch = Callable[[np.ndarray, np.random.Generator], tuple[Array, Array]]  # rows -> inputs, targets
 
 
-class Design(NamedTuple):
+class MotionDesign(NamedTuple):
     hidden: tuple[int, ...]
     components: int  # of the mixture; 0 for the network of the hold
     passes: int  # over the rows
     prior: float  # the factor of the squared weights, against the loss summed over the rows
 
 
-class Network(NamedTuple):
+class MotionNetwork(NamedTuple):
     layers: list[Array]
     widening: float = 1.0  # of a mixture's scales: the likeliest on the held-out rows
 
 
-def train(design: Design, batch: Batch, count: int, held_out: int, seed: list[int]) -> Network:
+def train(design: MotionDesign, batch: Batch, count: int, held_out: int, seed: list[int]) -> MotionNetwork:
     """Learn from `count` rows, less the first `held_out`."""
     rng = np.random.default_rng(seed)
 
@@ -49,10 +49,12 @@ def train(design: Design, batch: Batch, count: int, held_out: int, seed: list[in
 
     inputs, moves = draw(np.arange(held_out))
     if not design.components:
-        return Network(fit(networks.new_hold(inputs.shape[1], design.hidden, rng), networks.hold_loss))
+        return MotionNetwork(fit(networks.new_hold(inputs.shape[1], design.hidden, rng), networks.hold_loss))
     start = networks.new_mixture(inputs.shape[1], design.hidden, design.components, rng)
     layers = fit(start, networks.mixture_loss)
-    return Network(layers, float(max(_WIDENINGS, key=lambda each: _likelihood(layers, inputs, moves, each))))
+    return MotionNetwork(
+        layers, float(max(_WIDENINGS, key=lambda each: _likelihood(layers, inputs, moves, each)))
+    )
 
 
 @jax.jit
