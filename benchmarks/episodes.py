@@ -16,6 +16,7 @@ from grasp_models.estimation import Estimate, Plan, Settings, Tracker, Verdict
 from grasp_models.geometry import Array
 from grasp_models.io.regions import read_region
 from grasp_models.io.tables import GraspLog
+from grasp_models.metadata import HandInfo
 from grasp_models.settings import per_axis
 from grasp_models.simulation import Simulator, built_in_region, load_hand, load_object
 
@@ -39,7 +40,7 @@ class Flaws(NamedTuple):
     @classmethod
     def drawn(cls, rng: np.random.Generator) -> "Flaws":
         """As the default settings say. The size is rounded to half its deviation, to reuse simulators."""
-        default = Settings()
+        default = Settings().for_hand(HandInfo(closed_angle=2.44))
         mount = jitter(geometry.IDENTITY, default.mount_mm, default.mount_deg, rng)
         scale = 1 + default.size_error * round(2 * rng.standard_normal()) / 2
         return cls(default.joint_bias * rng.standard_normal(3), mount, scale)

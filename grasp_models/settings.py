@@ -138,7 +138,7 @@ class Settings:
 
     # The verdict
     lift_margin: float = setting(
-        0.0, "Stability that `lift` needs of a part whose mass is not known; 0: none", 0, 10
+        0.0, "Stability that `lift` needs, unless `object_mass` or learned motion says more; 0: none", 0, 10
     )
     object_mass: float = setting(0.0, "Mass of the part, kg; 0: the model's, if it has one", 0, 1000)
     grip_force: float = setting(

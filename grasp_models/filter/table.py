@@ -84,9 +84,13 @@ def stances(guess: Guess, model: GraspModel, errors: ConstantErrors, settings: S
     gap[0] += errors.mean[TABLE, 0]
 
     def given(std: float, share: float, off_table: bool) -> Stance:
-        noise = np.diag(np.array([std, tilt_std, tilt_std]) ** 2 + 1e-12)
+        # A table that is known better than the camera sees alone gives the height, so that teaching cancels
+        # its error in full. The camera's own error in height then leaves no trace.
+        exact = not off_table and std**2 < seen[0, 0]
+        noise = np.diag(np.array([0 if exact else std, tilt_std, tilt_std]) ** 2 + 1e-12)
         gain = covariance @ rows.T @ np.linalg.inv(rows @ covariance @ rows.T + noise)
-        slopes, left = np.outer(gain[:, 0], by_errors), covariance - gain @ rows @ covariance
+        slopes = np.outer(gain[:, 0], by_errors)
+        left = covariance - gain @ rows @ covariance + exact * slopes @ slopes.T
         variance = seen[0, 0] + std**2
         log_weight = np.log(share) - (gap[0] ** 2 / variance + np.log(variance)) / 2
         return Stance(

@@ -24,6 +24,9 @@ from grasp_models.settings import Settings, per_axis
 from grasp_models.twins import Twins
 
 _REMEMBERED = 20  # lessons, and parts' heights
+# Of the readings' first variance, that comes back with each part. Zeros drift, and a model's own errors must
+# not pile up as evidence.
+_DRIFT = 0.01
 _FEWEST_HEIGHTS = 5
 _SURE = 3.0  # standard errors
 
@@ -39,7 +42,6 @@ class Cell:
         self._lessons: list[list[Lesson]] = self._file.read() if self._file else [[] for _ in models]
         self._agreeing: dict[int, list[Lesson]] = {}  # by model, once worked out
         self._biases: tuple[Array, Array] | None = None  # their mean and covariance, as earlier parts showed
-        self._next_biases: tuple[Array, Array] | None = None  # and the present part too
         self._rises: deque[float] = deque(maxlen=_REMEMBERED)
 
     def begin(self, settings: Settings, calibrated: CalibratedErrors | None, index: int) -> ConstantErrors:
@@ -51,14 +53,15 @@ class Cell:
         )
         settings = replace(settings, mount_mm=float(np.hypot(settings.mount_mm, bias_mm)))
         give = give_of(self._models[0], replace(settings, give_mm=min(max(settings.give_mm, bias_mm), 10)))
-        errors, self._biases = ConstantErrors.of(settings, len(give), calibrated, give), self._next_biases
+        errors = ConstantErrors.of(settings, len(give), calibrated, give)
         if lessons := self._kept(index, errors, settings):
             errors = Nest.of(lessons, errors, self._twins(index, settings)).errors
         if self._biases is None or calibrated:
             return errors
         mean, covariance = errors.mean[:, 0].copy(), errors.covariance
+        drift = _DRIFT * covariance[BIAS, BIAS]
         covariance[BIAS], covariance[:, BIAS] = 0, 0
-        mean[BIAS], covariance[BIAS, BIAS] = self._biases
+        mean[BIAS], covariance[BIAS, BIAS] = self._biases[0], self._biases[1] + drift
         return ConstantErrors.gaussian(mean, covariance)
 
     def goal(self, index: int, errors: ConstantErrors, settings: Settings, up: Array) -> Goal:
@@ -115,18 +118,19 @@ class Cell:
         return Taught(stamp, False, len(kept), message)
 
     def part_shows(self, biases: Array | None) -> None:
-        """The present part has `lift` with these particles [F, N] of the readings' errors, or (None) has not.
+        """The present part's particles [F, N] of the readings' errors; None if its readings do not fit.
 
-        They carry over only while a part halves their variance, so chance and model error do not pile up. A
-        part that ends without `lift` may have been misjudged for them, and so they are forgotten.
+        The earlier parts' may be why, and are then forgotten.
         """
-        self._next_biases = None if biases is None else (biases.mean(axis=1), np.atleast_2d(np.cov(biases)))
-        if (
-            self._next_biases
-            and self._biases
-            and np.trace(self._next_biases[1]) > np.trace(self._biases[1]) / 2
-        ):
-            self._next_biases = self._biases
+        self._biases = None if biases is None else (biases.mean(axis=1), np.atleast_2d(np.cov(biases)))
+
+    def trusting(self, settings: Settings) -> Settings:
+        """The settings, with less doubt of the table for each part that a teaching cell has seen on it."""
+        if not self._file or self.table_offset(settings):
+            return settings
+        return replace(
+            settings, off_table_probability=settings.off_table_probability / (1 + len(self._rises))
+        )
 
     def saw(self, rise: float) -> None:
         """The camera showed a part this many metres above where it would rest on `support_plane`."""

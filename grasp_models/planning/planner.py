@@ -6,7 +6,7 @@ while actions are left. Between sequences that all fit or all miss, halving the 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -24,7 +24,7 @@ NOT_PUT_BACK = "the part has been lifted, and is not put back"
 PARTICLES = 256
 # These trade time for Monte Carlo error. Many grasps are forecast on a few particles, and ever fewer on more.
 _ROUNDS = ((64, 32), (16, 80), (6, PARTICLES))
-_BEAM = 12  # sequences of each length, after which no further one is extended
+_BEAM = 18  # sequences of each length, after which no further one is extended
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,7 @@ class Route:
     actions: float = 0.0  # expected, as are the next
     collisions: float = 0.0
     score: float = 0.0
+    promise: float = 0.0  # for going on: its costs and error alone, as if it had been taught
 
     @property
     def is_touch(self) -> bool:
@@ -85,7 +86,7 @@ class Planner:
                 (each, each.score + each.going_on * (1 - each.placed * each.typical - cost)) for each in found
             ]
             beam = [each for each, hope in hopes if hope > routes[0].score or not self.goal.tolerance]
-            beam.sort(key=lambda each: -each.score)
+            beam = [beam[index] for index in _ranked(beam)]
             if stuck or not beam or routes[0].going_on < 1 / 4:
                 break
         return routes
@@ -124,7 +125,7 @@ class Planner:
                 forecast = forecaster.squeeze(now.first(particles), palms)
                 actions = with_openings(forecast, risks, forecaster.body.model, settings)
                 found = self._scored(route, forecast, actions, left)
-                order = np.argsort([-each.score for each in found], kind="stable")[:kept]
+                order = _ranked(found)[:kept]
                 palms, risks = palms[order], risks[order]
         if not (usable := actions.risks <= settings.collision_limit).any():
             raise NoPlan(f"no candidate {self.limits[-1].reason}")
@@ -172,6 +173,15 @@ class Planner:
             chance = (route.ended + route.going_on * placed) * (1 - (1 - typical) ** max(left / length, 1))
             scores = chance - settings.action_cost * (count / typical + errors - route.origin)
         scores -= settings.collision_cost * (route.collisions + collisions)
+        own = log_errors
+        if self.goal.nest:  # a later action may still end as the taught ones did
+            untaught = replace(self.goal, nest=None).placement(
+                poses, forecast.errors, forecast.weights, about, forecast.palms
+            )
+            own = (shares * np.log2(tolerance.used(untaught.misses) + 1e-12)).sum(axis=1)
+        promises = -settings.action_cost * (count / typical + own) - settings.collision_cost * (
+            route.collisions + collisions
+        )
         # The verdict is reached on other particles, and so scatters about this forecast.
         needed = settings.lift_probability
         spread = np.sqrt(needed * (1 - needed) / misses.shape[1])
@@ -196,6 +206,15 @@ class Planner:
                 actions=count,
                 collisions=route.collisions + collisions[at],
                 score=scores[at],
+                promise=promises[at],
             )
             for at in range(len(scores))
         ]
+
+
+def _ranked(routes: Sequence[Route]) -> list[int]:
+    """Their indices: in turn the best by score and the best by promise."""
+    by_score, by_promise = np.argsort(
+        [[-each.score for each in routes], [-each.promise for each in routes]], kind="stable"
+    )
+    return list(dict.fromkeys(np.column_stack([by_score, by_promise]).ravel().tolist()))

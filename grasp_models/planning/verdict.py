@@ -65,7 +65,7 @@ def _chances(belief: Belief, slipped: bool, settings: Settings) -> tuple[float, 
         if each.fit and (state := each.filter.state):
             load, predicted = load_of(each.body.model, settings), each.fit.predicted
             holds = load.probability(each.body.model, each.motion, state, predicted)
-            if slipped and load.mass and not load.margin:  # no simulated closing ended as a slip does
+            if slipped and load.mass:  # no simulated closing ended as a slip does
                 holds *= predicted[STABLE]
             holds *= not (load.missing or each.stance.fault or (load.mass and load.unreachable))
             totals += weight * np.mean(

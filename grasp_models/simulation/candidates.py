@@ -15,7 +15,7 @@ _TILTS = {0: 0.55, 30: 0.05, 45: 0.1, 60: 0.05, 90: 0.25}  # degrees of the appr
 _HEADING_STEP = 10  # degrees
 _DEEPEST = 0.6  # of the fingers' length
 # The fingertips' height as a share of the part's, and the way from its centre to its side.
-_AIMS = [(tip, side) for tip in (0, 0.85, 0.5) for side in (0, 0.25, -0.25, 0.5, -0.5, 0.75, -0.75)]
+_AIMS = [(tip, side) for side in (0, 0.25, -0.25, 0.5, -0.5, 0.75, -0.75) for tip in (0, 0.5, 0.85)]
 _SNAP = np.cos(np.radians(20))
 
 
@@ -98,7 +98,7 @@ def draw_candidates(
 def from_above(axes: GripAxes, obj: GraspObject, table: Array, rng: np.random.Generator) -> Array:
     """Object-in-palm poses [N, 7] from straight above, at every heading: deep ones at the centre first.
 
-    Others follow to either side of it, and at the part's top, where its shape may differ.
+    Higher ones follow, where the part's shape may differ, and then the same to either side.
     """
     into_table = geometry.invert(table)
     points = geometry.transform(into_table, obj.mesh.convex_hull.vertices)

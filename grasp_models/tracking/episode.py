@@ -214,7 +214,7 @@ class Episode:
         estimate, verdict, place = self._estimate, self._verdict(stamp, situation), None
         if verdict and self._belief and situation.settings.place_file:
             lifts, biases = verdict.word == "lift", self._belief.hypotheses[0].filter.errors[BIAS]
-            self._own_cell(situation.settings).part_shows(biases if lifts else None)
+            self._own_cell(situation.settings).part_shows(None if verdict.lost else biases)
             place = self.decision(stamp, situation).place_palm if lifts else None
         if estimate and not (shown and _is_same(estimate.place_palm, place)):
             self._estimate = replace(estimate, place_palm=place)
@@ -232,8 +232,11 @@ class Episode:
         return self._belief
 
     def _start(self, guess: Guess, settings: Settings) -> Belief:
-        errors = self._own_cell(settings).begin(settings, self._calibrated, guess.model or 0)
-        return Belief.start(self.models, guess, errors, settings, self._random(settings, _START))
+        cell = self._own_cell(settings)
+        errors = cell.begin(settings, self._calibrated, guess.model or 0)
+        return Belief.start(
+            self.models, guess, errors, cell.trusting(settings), self._random(settings, _START)
+        )
 
     def _adopt(self, belief: Belief, cause: Cause, stamp: float, settings: Settings) -> Estimate:
         self._belief, self._decision = belief, None

@@ -55,7 +55,8 @@ def cell_settings(model: GraspModel, mass: float, **more: Any) -> Settings:
         "joint_noise": step / 3,
         "size_error": 0.001,
     }
-    return Settings(**cell | {"object_mass": mass, "max_grasps": 5} | more).for_model(model.info)
+    cell |= {"object_mass": mass, "max_grasps": 5}
+    return Settings(**cell | more).for_model(model.info)
 
 
 def produce(

@@ -23,7 +23,7 @@ _SEARCHED = 4000  # poses of each region, among which the model's best grasp is 
 
 @dataclass(frozen=True)
 class Load:
-    """A grasp holds if it passes each test that is above 0.
+    """A grasp holds by the learned probability if a `mass` is given, and else by its stability.
 
     Stability is the load that a grasp resists in its worst direction, per unit of total normal force.
     """
@@ -41,7 +41,7 @@ class Load:
         chance = predicted[INSIDE].astype(float)
         if self.mass and isinstance(motion, LearnedMotion):
             chance *= motion.hold_probability(state.before, state.gripped, state.palm, self.mass)
-        if self.margin or not self.mass:
+        if not self.mass:
             chance *= predicted[STABLE] * _share_above(
                 model.info.stability, self.margin, predicted[STABILITY]
             )
@@ -65,7 +65,7 @@ def load_of(model: GraspModel, settings: Settings) -> Load:
         wanted = "object_mass" if force else "object_mass and grip_force"
         return replace(guide, missing=f"the part's mass is unknown: set {wanted}, or lift_margin")
     if mass and learned and own_force:  # a weaker grip is, to a hold, a heavier part
-        load = Load(mass * max(1.0, own_force / force), margin)
+        load = Load(mass * max(1.0, own_force / force))
     else:
         load = Load(margin=margin or _SAFETY * mass * _GRAVITY / force)
     return replace(load, unreachable=_why_unreachable(model, load, force * (not margin), settings))

@@ -35,9 +35,10 @@ class Chain(NamedTuple):
 
 
 class Chains:
-    """An `effort` below 1 takes fewer trials."""
+    """An `effort` below 1 takes fewer trials. Without `lift`, the last squeeze need only push the part."""
 
-    def __init__(self, trials: Trials, pool: Pool, effort: float) -> None:
+    def __init__(self, trials: Trials, pool: Pool, effort: float, *, lift: bool = True) -> None:
+        self._lift = lift
         self.trials, self.pool, self._effort = trials, pool, float(np.clip(effort, 1 / 4, 1))
         self.empty, self.final_trials = (
             Chain(np.empty((0, 7)), trials.errors),
@@ -77,7 +78,7 @@ class Chains:
 
     def extended(self, chain: Chain, poses: Array, count: int, *, release: bool = False) -> list[Chain]:
         """The chain with each of poses [N, 7] after it, in `count` trials."""
-        found = self.trials.outcomes(poses, chain.resting, count, release=release)
+        found = self.trials.outcomes(poses, chain.resting, count, release=release, lift=self._lift)
         shares = found.sound / np.maximum(found.sound.sum(axis=1, keepdims=True), 1)
         scaled = found.held * np.repeat([1, self.trials.simulator.object.radius / 2], 3)  # at the surface
         variances = np.linalg.eigvalsh(np.einsum("nk,nki,nkj->nij", shares, scaled, scaled)).clip(0)

@@ -38,9 +38,8 @@ class Pool:
             : 3 * count
         ]
         poses = self.distinct(self.centred(self.distinct(self.centred(poses))))
-        return poses[
-            np.argsort(trials.mishaps(poses, trials.errors[:16]).sum(axis=0).round(1), kind="stable")
-        ][:count]
+        risks = trials.mishaps(poses, trials.errors[:16]).sum(axis=0)
+        return poses[np.argsort(risks.round(1), kind="stable")][:count]
 
     def from_above(self, rng: np.random.Generator) -> Array:
         """All those from straight above, whether or not they meet the part."""

@@ -95,7 +95,7 @@ def search_sequence(
             ]
             firsts = chains.extended(chains.empty, light[0].grasps, chains.final_trials, release=True)
         report(_check_hold(chains.trials, cell, firsts[0].grasps[0], weight))
-    steps, beam = firsts[:1], [[each] for each in firsts]
+    steps, beam = firsts[:1], [[each] for each in firsts + _pushes(chains, firsts[0], candidates, effort)]
     for _ in range(count - 1):
         longer = max(
             ([*each, chains.following(each[-1], candidates)] for each in beam),
@@ -149,7 +149,7 @@ def _firsts(chains: Chains, effort: float, rng: np.random.Generator) -> tuple[li
     hand, obj, found = chains.trials.simulator.hand, chains.trials.simulator.object, []
     for slanted in (True,) if len(hand.measured) > 1 else (False, True):
         poses = chains.pool.draw(int(_POOL * (1 + slanted) * min(effort, 1) ** 0.5) + 8, rng, slanted=slanted)
-        found += [(chains.best(chains.empty, poses, _BEAM), poses)] if len(poses) else []
+        found += [(chains.best(chains.empty, poses, 1), poses)] if len(poses) else []
         if found and found[-1][0][0].holds >= _SHOULD_HOLD:
             break
     if not found:
@@ -160,6 +160,17 @@ def _firsts(chains: Chains, effort: float, rng: np.random.Generator) -> tuple[li
             "Check the scale, try a smaller --clearance-mm or another --support-plane, or give --grasp"
         )
     return max(found, key=lambda each: each[0][0].score)
+
+
+def _pushes(chains: Chains, first: Chain, poses: Array, effort: float) -> list[Chain]:
+    """Other first squeezes, each across those before it. They need not hold, since another will follow."""
+    pushing, found = Chains(chains.trials, chains.pool, effort / 2, lift=False), [first]
+    closings = chains.pool.directions(poses)[:, 0]
+    for _ in range(_BEAM - 1):
+        taken = chains.pool.directions(np.array([each.grasps[0] for each in found]))[:, 0]
+        if (across := (np.abs(closings @ taken.T) < np.sqrt(1 / 2)).all(axis=1)).any():
+            found += pushing.best(chains.empty, poses[across], 1)
+    return found[1:]
 
 
 def _check_hold(usual: Trials, cell: CellErrors, grasp: Array, mass: float) -> str:

@@ -4,6 +4,7 @@ Every grasp meets the same errors under the same conditions, so that few trials 
 deviation is that of the part's centre, along the table's axes.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -91,11 +92,16 @@ class Trials:
             tried, np.tile(conditions, (len(poses), 1)), np.full(len(tried), load), release
         )
 
-    def outcomes(self, poses: Array, errors: Array, count: int, *, release: bool) -> Outcomes:
-        """Of grasps [N, 7] in the first `count` of errors [K, 6]. `resting` needs `release`."""
+    def outcomes(self, poses: Array, errors: Array, count: int, *, release: bool, lift: bool) -> Outcomes:
+        """Of grasps [N, 7] in the first `count` of errors [K, 6]. `resting` needs `release`.
+
+        Without `lift` a grasp need only push, and leave the part standing.
+        """
         many = np.resize(errors, (min(8 * count, MOST_TRIALS), 6))
         errors, shape = np.resize(errors, (count, 6)), (len(poses), count, -1)
-        grasps = self.run(poses, errors, _RESERVE * LOAD, release=release)
+        grasps = self.run(poses, errors, _RESERVE * LOAD * lift, release=release or not lift)
+        if not lift:
+            grasps = replace(grasps, lifted=grasps.released, held=grasps.valid & self._stands(grasps))
         valid, held = grasps.valid.reshape(shape[:2]), grasps.held.reshape(shape[:2])
         angles, lifted, released = (
             each.reshape(shape) for each in (grasps.angles, grasps.lifted, grasps.released)
@@ -125,6 +131,13 @@ class Trials:
         resting[..., 2] = errors[:, 2]
         holds = held.sum(axis=1) / np.maximum(valid.sum(axis=1), 1)
         return Outcomes(self.mishaps(poses, many)[0], holds, sound, unknown[..., :6], resting)
+
+    def _stands(self, grasps: PhysicsGrasps) -> np.ndarray:
+        ups = (
+            geometry.rotate(each[:, 3:], self.simulator.support.normal)
+            for each in (grasps.before, self.twins.rolled(grasps.released, grasps.before))
+        )
+        return np.einsum("ni,ni->n", *ups) > UPRIGHT
 
 
 def _unexplained(ends: Array, angles: Array, kept: np.ndarray, noise: float) -> Array:
