@@ -102,8 +102,8 @@ SCENES = {
         "flange",
         "A simulated parallel gripper picks a machined flange",
         0.13,
-        clearance=0.002,
+        clearance=0.001,
         script=(90, 0),
-        settings={"tolerance_mm": 2.0},
+        settings={"tolerance_mm": 1.0},
     ),
 }
