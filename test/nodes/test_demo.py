@@ -12,8 +12,9 @@ from support.ros import ROOT, Peer, Process, stamped
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from sensor_msgs.msg import JointState, PointCloud2
 
-from grasp_models import geometry
+from grasp_models import GraspModel, geometry
 from grasp_models.demo.processes import FILTER, PREDICTOR
+from grasp_models.demo.robot import SimulatedRobot
 from grasp_models.demo.scene import SCENES, TABLE
 from grasp_models.io.bags import BagReader, write_bag
 from grasp_models.io.messages import POSE_ARRAY, header, pose_of, stamp_ns
@@ -69,6 +70,15 @@ def test_the_parallel_gripper_needs_two_squeezes_and_is_animated(tmp_path):
     assert "regrasp" in process.log and max(misses_in(process.log)) < 1
     with Image.open(tmp_path / "a.gif") as animation:
         assert animation.n_frames > 10
+
+
+def test_the_simulated_arm_stops_where_the_held_part_meets_the_table(peer):
+    scene, down = SCENES["parallel"], np.array([0, 0, -1.0])
+    robot = SimulatedRobot(peer.node, scene=scene)
+    grasp = geometry.compose(robot.truth, geometry.invert(GraspModel(scene.model).info.regions[0].centre))
+    assert robot.move_to(grasp) and robot.close() and robot.move_to(grasp + np.eye(7)[2] * 0.03)
+    assert not robot.move_until_contact(down, 0.01)
+    assert robot.move_until_contact(down, 0.05) and robot.palm[2] == pytest.approx(grasp[2], abs=5e-4)
 
 
 def test_the_demo_fails_when_it_cannot_lift(peer_at_root, tmp_path):
