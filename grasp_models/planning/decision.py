@@ -64,7 +64,7 @@ class Decision:
         load, holds = load_of(self.estimate.model, self._settings), verdict.probability >= needed
         reason = f"{load} with probability {verdict.probability:.2f}"
         reason += f", and the pose is within {tolerance} with {fits:.2f}" * bool(tolerance)
-        reason += ", and it may lie half a turn round" * self._planner.checks
+        reason += ", and it may lie half a turn round" * (self.belief.flip_doubt(self._settings) > 1 - needed)
         reason = "; ".join(
             filter(None, [reason, f"lift needs {needed:.2f}", self.estimate.note, self._blocked])
         )
@@ -131,11 +131,20 @@ class Decision:
         teaching = 0 < self.cell.taught(self.belief.likeliest()[0].object) < self._settings.teach_parts
         return self._goal.once_taught(self._settings.teach_parts) if teaching else self._goal
 
+    @property
+    def _hold_suffices(self) -> bool:
+        """A program that chooses its own grasps, and has no tolerance or taught place, asks only that."""
+        return bool(self.grasp and not (self.grasp.planned or self._aim.tolerance or self._aim.cancels))
+
+    @property
+    def _flip_doubt(self) -> float:
+        return 0.0 if self._hold_suffices else self.belief.flip_doubt(self._settings)
+
     @cached_property
     def _fitness(self) -> Fitness:
         assert self.grasp and self.estimate.palm is not None
         in_hand = geometry.relative(self.estimate.palm, self.estimate.pose)
-        return Fitness(self.belief, self.grasp, in_hand, self._aim, self.belief.flip_doubt(self._settings))
+        return Fitness(self.belief, self.grasp, in_hand, self._aim, self._flip_doubt)
 
     @cached_property
     def _place(self) -> Array | None:
@@ -164,7 +173,9 @@ class Decision:
     @cached_property
     def _is_unfinished(self) -> bool:
         """Without a tolerance: whether the model's sequence has a next action that halves the variance."""
-        if self._aim.tolerance or self._settings.plan_goal != "hold" or self._sequence_left < 1:
+        if self._aim.tolerance or self._hold_suffices or self._settings.plan_goal != "hold":
+            return False
+        if self._sequence_left < 1:
             return False
         best = next(iter(self._routes[0]), None)
         return bool(
@@ -228,7 +239,7 @@ class Decision:
         best, model, settings = self.belief.likeliest()[0], self.estimate.model, self._settings
         forecaster = Forecaster(best.body, best.motion.foreseen(), load_of(model, settings), settings)
         scene = self.situation.scene
-        checks = self.belief.flip_doubt(settings) > 1 - settings.lift_probability
+        checks = self._flip_doubt > 1 - settings.lift_probability
         return Planner(forecaster, self._aim, limits_of(model, scene, settings), scene.offered, checks)
 
     @cached_property

@@ -246,7 +246,12 @@ class Pick:
         )
         target.grasps += earlier is None
         self.hold, hold.since = hold, stamp
-        hold.grasp = None if rest.fault else GraspReading(gripped, rest.angles, target.grasps, slipped)
+        planned = (
+            held.grasp.planned if held and held.grasp else plans.is_planned(self.jobs.told.plans, gripped)
+        )
+        hold.grasp = (
+            None if rest.fault else GraspReading(gripped, rest.angles, target.grasps, slipped, planned)
+        )
         target.palms = [*target.palms, geometry.relative(target.carried, gripped)][-FEWEST:]
         self._begin_spell(stamp, slipped=slipped)
         self._step("miss" if empty else "grip")

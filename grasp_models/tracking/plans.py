@@ -12,6 +12,7 @@ from grasp_models import geometry
 from grasp_models.geometry import Array
 from grasp_models.results import Plan
 from grasp_models.settings import Settings
+from grasp_models.tracking.states import STILL
 
 
 def openings_at(plans: Sequence[Plan], palm: Array, settings: Settings, *, in_reach: bool) -> Array:
@@ -32,6 +33,12 @@ def openings_at(plans: Sequence[Plan], palm: Array, settings: Settings, *, in_re
         above += list(openings[are_below(palms, palm, settings)])
         every += list(openings)
     return np.array(at or above or ([] if in_reach else every))
+
+
+def is_planned(plans: Sequence[Plan], palm: Array) -> bool:
+    """Whether `palm` [7] is one of the plans' own, as nearly as an arm stands still."""
+    gaps = (geometry.distance(plan.palms, palm) for plan in reversed(plans))
+    return any(((1000 * metres <= STILL[0]) & (np.degrees(turn) <= STILL[1])).any() for metres, turn in gaps)
 
 
 def are_below(palms: Array, palm: Array, settings: Settings) -> np.ndarray:

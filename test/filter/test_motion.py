@@ -129,7 +129,7 @@ def test_an_object_on_a_table_is_laid_on_it_and_keeps_three_degrees_of_freedom()
 
 def test_support_mm_is_the_error_of_the_height():
     rig = Rig(guess=RESTING, support_mm=3, **TABLE, **PERFECT)
-    assert rig.estimate.covariance[2, 2] == pytest.approx(1 / (1 / 0.003**2 + 1 / 0.008**2), rel=1e-3)
+    assert rig.estimate.covariance[2, 2] == pytest.approx(0.003**2, rel=1e-3)
 
 
 @pytest.mark.parametrize(

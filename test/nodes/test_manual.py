@@ -43,12 +43,20 @@ def test_the_readme_s_commands_are_the_tutorial_s_and_the_makefile_s():
     assert {words[1] for words in commands("README.md", "make")} <= set(targets)
 
 
+def test_the_manual_stays_short():
+    def words(*pages):
+        return sum(len(page.read_text().split()) for page in pages)
+
+    assert words(*(ROOT / page for page in ("README.md", "docs/tutorial.md", "docs/robot.md"))) < 2500
+    assert words(*ROOT.glob("docs/**/*.md")) < 20_000
+
+
 def test_every_link_of_the_manual_leads_somewhere():
     def anchors(page):
         titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
         return {"", *(re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles)}
 
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, file, anchor)
@@ -59,7 +67,7 @@ def folder(shared, tmp_path, monkeypatch):
     """After steps 1 and 2: the 2F-85's own xacro and a STEP file have become `part.onnx`."""
     monkeypatch.chdir(tmp_path)
     shutil.copytree(shared / "assets/hands/robotiq_2f_85/robotiq_description", "robotiq_description")
-    shutil.copy(ROOT / "test/data/block_mm.step", "part.step")
+    shutil.copytree(ROOT / "examples", "examples")
     draft, build = commands("docs/tutorial.md", "grasp-models")
     assert main(draft[1:]) == 0
     hand = tmp_path / "hand.yaml"
@@ -74,17 +82,18 @@ def test_the_tutorial_goes_from_a_xacro_and_a_step_file_to_a_placed_part(folder,
     """The node gets the files that the launch command names. test_launch.py covers the launch file itself."""
     (launch,) = commands("docs/tutorial.md", "ros2", "launch")
     given = dict(word.split(":=") for word in launch[4:])
-    parameters = blocks("docs/tutorial.md", "yaml")[1].replace("/path/to", str(folder))
-    (folder / given["params_file"]).write_text(parameters)
+    written = yaml.safe_load((folder / given["params_file"]).read_text())
+    parameters = {name: value for node in written.values() for name, value in node["ros__parameters"].items()}
+    assert yaml.safe_load(blocks("docs/tutorial.md", "yaml")[1]).items() <= parameters.items()
     files = [ROOT / f"config/driver_{given['driver']}.yaml", folder / given["params_file"]]
     options = ["-r", f"__ns:=/manual_{os.getpid()}", "-r", f"object_pose:={given['object_pose']}"]
     node = node_command(FILTER, {}, *options, *(word for file in files for word in ("--params-file", file)))
     monkeypatch.setattr(sys, "argv", ["pick_client", "--ros-args", *options])
     example = runpy.run_path(str(ROOT / "examples/pick_client.py"))
-    scene = DemoScene("hand.yaml", "part.step", "The tutorial's block", mass=0.086)
+    scene = DemoScene("hand.yaml", "examples/part.step", "The tutorial's block", mass=0.086)
     with Process(node), spinning_node("pick_client") as client:
         robot, pose_filter = SimulatedRobot(client, scene=scene), FilterClient(client, timeout=90)
-        pose_filter.set_parameters(place_file=str(folder / "nest.yaml"))
         robot.start()
         assert example["place_one"](robot, pose_filter)
-    assert scene.miss(robot.truth) < 0.002
+    assert scene.miss(robot.truth) < min(0.002, parameters["tolerance_mm"] / 1000)
+    assert (folder / "part.place.yaml").exists()

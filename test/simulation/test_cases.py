@@ -13,6 +13,7 @@ from grasp_models.region import Region
 from grasp_models.simulation import Simulator, load_hand, load_object, sample_region
 
 DATA = Path(__file__).parents[1] / "data"
+BLOCK_STEP = Path(__file__).parents[2] / "examples/part.step"
 POSE = np.array([0, 0, 0.05, 0, 0, 0, 1])
 BLOCK = 0.5172  # rad, on a block of 40 x 40 x 20 mm
 HAND = DATA / "cases/stl_trailing_bytes/hand.yaml"
@@ -55,7 +56,7 @@ def test_a_cad_block_in_millimetres_needs_no_scale(tmp_path, name):
         pytest.importorskip("lib3mf")
         trimesh.creation.box([40, 40, 20]).export(tmp_path / name)
     else:
-        shutil.copy(DATA / "block_mm.step", tmp_path / name)
+        shutil.copy(BLOCK_STEP, tmp_path / name)
     expected = block_angles(DATA / "cases/obj_g_groups/part.obj")
     assert block_angles(tmp_path / name)[:, :3] == pytest.approx(expected[:, :3], abs=2e-5, nan_ok=True)
     with pytest.raises(ConfigError, match="states its unit, so leave out --scale"):

@@ -28,6 +28,7 @@ from grasp_models.simulation import (
 from grasp_models.tracking.joints import JointReader
 
 DATA = Path(__file__).parents[1] / "data"
+BLOCK_STEP = Path(__file__).parents[2] / "examples/part.step"
 L_SHAPED = DATA / "cases/l_shaped_fingers"
 PADS = 0.122  # m from the parallel gripper's wrist
 OPEN = 0.05  # m from its middle to either pad
@@ -134,9 +135,9 @@ def test_a_decimated_hull_is_not_cut(shared):
 
 
 def test_step_tips_are_added_to_the_maker_s_jaws_and_shorten_the_travel(tmp_path, caplog):
-    shutil.copy(DATA / "block_mm.step", tmp_path)  # 40 x 40 x 20 mm about its origin
+    shutil.copy(BLOCK_STEP, tmp_path)  # 40 x 40 x 20 mm about its origin
     tips = {
-        f"{name}_jaw": {"mesh": "block_mm.step", "xyz": f"0 {y} 0.052"}
+        f"{name}_jaw": {"mesh": BLOCK_STEP.name, "xyz": f"0 {y} 0.052"}
         for name, y in (("left", 0.015), ("right", -0.015))
     }
     simulator = simulator_for(parallel(tmp_path, tips=tips), ROD)
@@ -156,7 +157,7 @@ def test_step_tips_are_added_to_the_maker_s_jaws_and_shorten_the_travel(tmp_path
         ({"tips": {"left_jaw": {"mesh": "tip.stl", "scale": 0}}}, "flattens"),
         ({"tips": {"left_jaw": {"mesh": "tip.stl", "origin": 0}}}, "unknown key origin"),
         (
-            {"tips": {"left_jaw": {"mesh": str(DATA / "block_mm.step"), "scale": 0.001}}},
+            {"tips": {"left_jaw": {"mesh": str(BLOCK_STEP), "scale": 0.001}}},
             "leave out the scale",
         ),
         ({"tips": {"left_jaw": {"mesh": "tip.stl", "scale": 0.001, "xyz": [0, -0.11, 0]}}}, "touch while"),

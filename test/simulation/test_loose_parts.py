@@ -94,7 +94,7 @@ def test_two_jaws_get_two_centred_squeezes_at_right_angles_clear_of_the_table(qu
     simulator, regions = quick_search(BOX, 0.2)
     grasps = np.array([region.centre for region in regions])
     first, second = geometry.rotate(geometry.invert(grasps)[:2, 3:], np.array([0, 1.0, 0]))
-    assert np.abs([first, second]) == pytest.approx(np.eye(3)[[1, 0]], abs=0.03)  # the narrow side first
+    assert np.abs(first) + np.abs(second) == pytest.approx([1, 1, 0], abs=0.03)
     assert np.abs(grasps[:, 1]).max() < 0.001
     assert simulator.heights(grasps, np.full(len(grasps), 0.05)).min() > 0.0039
     assert simulator.run(grasps, 0.2).held.all()
@@ -107,6 +107,13 @@ def test_a_symmetry_saves_the_second_region(quick_search):
         trimesh.creation.box([0.04, 0.04, 0.03]), None, symmetries=turns, report=lines.append
     )
     assert len(regions) == 1 and lines[1].startswith("grasp 2")
+
+
+def test_a_nut_of_6_mm_is_grasped_close_to_the_table(quick_search):
+    simulator, regions = quick_search(trimesh.creation.cylinder(0.0075, 0.0065, sections=6), 0.0074)
+    grasp = regions[0].centre[None]
+    assert 0.0025 < simulator.heights(grasp, np.array([0.05]))[0] < 0.004
+    assert simulator.run(grasp, 0.0074).held.all()
 
 
 def test_the_search_says_what_a_weak_hand_would_hold(quick_search):

@@ -14,6 +14,7 @@ from grasp_models.descriptions.meshes import read_meshes
 from grasp_models.errors import ConfigError
 
 DATA = Path(__file__).parents[1] / "data"
+BLOCK_STEP = Path(__file__).parents[2] / "examples/part.step"
 SQUARE = np.array([[0, 0, 0], [3, 0, 0], [3, 3, 0], [0, 3, 0]])
 INSTANCE = '<instance_geometry url="#g"/>'
 
@@ -201,8 +202,6 @@ def test_a_step_pin_in_inches_keeps_its_place_and_is_round_to_20_microns():
     ],
 )
 def test_a_step_file_that_cannot_be_read_whole_is_refused_by_name(tmp_path, pattern, replacement, message):
-    (path := tmp_path / "part.stp").write_text(
-        re.sub(pattern, replacement, (DATA / "block_mm.step").read_text(), count=1)
-    )
+    (path := tmp_path / "part.stp").write_text(re.sub(pattern, replacement, BLOCK_STEP.read_text(), count=1))
     with pytest.raises(ConfigError, match=message):
         read_meshes(path)

@@ -35,8 +35,8 @@ def script_plans(monkeypatch, palms, openings=None, directions=None, travels=Non
     """Every plan is this one. Returns the list of the scenes that plans are made for."""
     scenes, count = [], len(palms)
 
-    def plan(_, stamp, scene, settings):
-        scenes.append(scene)
+    def plan(_, stamp, situation):
+        scenes.append(situation.scene)
         yield Plan(
             stamp,
             np.array(palms),

@@ -18,6 +18,7 @@ class GraspReading(Evidence):
     angles: Array  # [F]
     number: int = 1  # in its episode. The last grasp's number again replaces its reading
     slipped: bool = False  # the part may have shifted in the closed hand
+    planned: bool = True  # the robot went where a plan said, and not to a grasp of its own
 
     cause: ClassVar[Cause] = "grasp"
 
