@@ -30,7 +30,7 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <!-- ONNX Runtime, pyarrow and the bag libraries come from pip, as setup.py asks: see docs/install.md. -->
+  <!-- ONNX Runtime, pyarrow and the bag libraries come from pip, as setup.py asks: see docs/guides/install.md. -->
 
   <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-hypothesis</test_depend>

@@ -1,5 +1,5 @@
 # Robotiq 3-Finger gripper with its ROS 1 driver: 20 Hz, in steps of 0.0083 rad. Fingertip grasps only: see
-# docs/hands.md.
+# docs/guides/hands.md.
 /**:
   ros__parameters:
     joint_names: [finger_1_joint_1, finger_2_joint_1, finger_middle_joint_1]

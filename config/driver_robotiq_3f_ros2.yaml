@@ -1,5 +1,5 @@
 # Robotiq 3-Finger gripper with the ROS 2 driver ros2_robotiq_3f_gripper: 100 Hz, 0 to 1.2218 rad in 140
-# steps. The model's fingers must be in the order A, B, C. Fingertip grasps only: see docs/hands.md.
+# steps. The model's fingers must be in the order A, B, C. Fingertip grasps only: see docs/guides/hands.md.
 /**:
   ros__parameters:
     joint_names: [finger_a_joint_1, finger_b_joint_1, finger_c_joint_1]

@@ -1,6 +1,6 @@
 # Copy this file, and start both nodes with
 #   ros2 launch grasp_models robot.launch.py params_file:=my_robot.yaml driver:=barrett_robotnik
-# Values here override the driver's preset. Every parameter is listed in docs/ros.md.
+# Values here override the driver's preset. Every parameter is listed in docs/reference/ros.md.
 /**:
   ros__parameters:
     model: barrett_mug1         # or the path of a model from `grasp-models build`

@@ -9,7 +9,7 @@ try:
 except ImportError:
     raise GraspModelsError(
         "needs ROS 2 Jazzy, Kilted or Lyrical, with rclpy 7.1.5 or later; Humble and Iron are not supported."
-        " See docs/install.md"
+        " See docs/guides/install.md"
     ) from None
 
 __all__ = ["EventsExecutor"]

@@ -31,7 +31,7 @@ def exit_status(job: Callable[[], None]) -> int:
     except (GraspModelsError, OSError) as error:
         cause = str(error)
     except ModuleNotFoundError as error:
-        cause = f"needs {error.name}: source ROS 2, and install as in docs/install.md"
+        cause = f"needs {error.name}: source ROS 2, and install as in docs/guides/install.md"
     finally:
         for number in _SIGNALS:  # `ros2 launch` repeats a terminal's Ctrl-C
             signal.signal(number, signal.SIG_IGN)

@@ -6,7 +6,7 @@ from pathlib import Path
 from grasp_models.nodes.contents import FILTER_OUTPUTS, PREDICTOR_OUTPUTS
 from grasp_models.nodes.settings import FIELDS
 
-PAGE = Path(__file__).parents[2] / "docs" / "ros.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/ros.md"
 
 
 def row(item):

@@ -30,7 +30,7 @@ def commands(page, *start):
 
 
 def test_the_tracker_s_example_earns_a_lift(capsys):
-    (example,) = blocks("docs/estimation.md", "python")
+    (example,) = blocks("docs/reference/estimation.md", "python")
     exec(example, {})
     assert capsys.readouterr().out.startswith("lift")
 
@@ -38,7 +38,7 @@ def test_the_tracker_s_example_earns_a_lift(capsys):
 def test_the_readme_s_commands_are_the_tutorial_s_and_the_makefile_s():
     for program in ("grasp-models", "ros2"):
         shown = commands("README.md", program)
-        assert shown and all(each in commands("docs/tutorial.md", program) for each in shown)
+        assert shown and all(each in commands("docs/guides/tutorial.md", program) for each in shown)
     targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert {words[1] for words in commands("README.md", "make")} <= set(targets)
 
@@ -47,7 +47,7 @@ def test_the_manual_stays_short():
     def words(*pages):
         return sum(len(page.read_text().split()) for page in pages)
 
-    assert words(*(ROOT / page for page in ("README.md", "docs/tutorial.md", "docs/robot.md"))) < 2500
+    assert words(*(ROOT / page for page in ("README.md", "docs/guides/tutorial.md", "docs/guides/robot.md"))) < 2500
     assert words(*ROOT.glob("docs/**/*.md")) < 20_000
 
 
@@ -68,10 +68,10 @@ def folder(shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(shared / "assets/hands/robotiq_2f_85/robotiq_description", "robotiq_description")
     shutil.copytree(ROOT / "examples", "examples")
-    draft, build = commands("docs/tutorial.md", "grasp-models")
+    draft, build = commands("docs/guides/tutorial.md", "grasp-models")
     assert main(draft[1:]) == 0
     hand = tmp_path / "hand.yaml"
-    edits = yaml.safe_load(blocks("docs/tutorial.md", "yaml")[0])
+    edits = yaml.safe_load(blocks("docs/guides/tutorial.md", "yaml")[0])
     hand.write_text(yaml.safe_dump(yaml.safe_load(hand.read_text()) | edits, sort_keys=False))
     assert main([*build[1:], "--effort", EFFORT]) == 0
     assert (tmp_path / "hand.png").exists() and (tmp_path / "grasp.png").exists()
@@ -80,11 +80,11 @@ def folder(shared, tmp_path, monkeypatch):
 
 def test_the_tutorial_goes_from_a_xacro_and_a_step_file_to_a_placed_part(folder, monkeypatch):
     """The node gets the files that the launch command names. test_launch.py covers the launch file itself."""
-    (launch,) = commands("docs/tutorial.md", "ros2", "launch")
+    (launch,) = commands("docs/guides/tutorial.md", "ros2", "launch")
     given = dict(word.split(":=") for word in launch[4:])
     written = yaml.safe_load((folder / given["params_file"]).read_text())
     parameters = {name: value for node in written.values() for name, value in node["ros__parameters"].items()}
-    assert yaml.safe_load(blocks("docs/tutorial.md", "yaml")[1]).items() <= parameters.items()
+    assert yaml.safe_load(blocks("docs/guides/tutorial.md", "yaml")[1]).items() <= parameters.items()
     files = [ROOT / f"config/driver_{given['driver']}.yaml", folder / given["params_file"]]
     options = ["-r", f"__ns:=/manual_{os.getpid()}", "-r", f"object_pose:={given['object_pose']}"]
     node = node_command(FILTER, {}, *options, *(word for file in files for word in ("--params-file", file)))

@@ -40,13 +40,13 @@ class Agreeable:
     def separation(self, guess, grasps, settings):
         return np.linalg.norm(guess.pose[:3] - self.guess.pose[:3]) / 0.008
 
-    def update(self, stamp, evidence, settings, *, held, scene):
+    def update(self, stamp, evidence, situation):
         if evidence.cause == "grasp":
             self.last = replace(self.last, grasp=evidence.number, palm=evidence.palm, angles=evidence.angles)
             yield self.last
-            yield from self.judge(stamp, settings, scene)
+            yield from self.judge(stamp, situation)
 
-    def judge(self, stamp, settings, scene):
+    def judge(self, stamp, situation):
         yield Verdict(stamp, self.last.grasp, "lift" if self.last.angles.min() < CLOSED else "empty", "")
 
     def carry(self, stamp, palm, motion):

@@ -7,7 +7,7 @@ from grasp_models.tracking.states import TRANSITIONS
 
 
 def test_the_diagram_shows_every_transition_and_no_other():
-    page = (Path(__file__).parents[2] / "docs" / "tracking.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/tracking.md").read_text()
     drawn = set()
     for line in page.split("flowchart LR\n")[1].split("```")[0].splitlines():
         words = re.split(r" --(?:>)? ", line.strip())

@@ -21,11 +21,11 @@ def views(monkeypatch):
     """The pose and `held` of each view that reaches an episode, which finds no news in it."""
     seen, update = [], Episode.update
 
-    def spy(episode, stamp, evidence, settings, *, held, scene):
+    def spy(episode, stamp, evidence, situation):
         if evidence.cause == "view":
-            seen.append((evidence.seen.pose, held))
+            seen.append((evidence.seen.pose, situation.held))
         else:
-            yield from update(episode, stamp, evidence, settings, held=held, scene=scene)
+            yield from update(episode, stamp, evidence, situation)
 
     monkeypatch.setattr(Episode, "update", spy)
     return seen

@@ -71,7 +71,7 @@ def load_object(
     """A built-in object, or a mesh or CAD file.
 
     Args:
-        name_or_path: A name of `BUILT_IN_OBJECTS`, or a file of one of the formats in docs/meshes.md.
+        name_or_path: A name of `BUILT_IN_OBJECTS`, or a file of one of the formats in docs/guides/meshes.md.
         scale: Multiplies the mesh: 0.001 for millimetres. STEP, 3MF and COLLADA files are in metres already.
         centre_of_mass: [3] in metres, in the mesh's frame. The default is the centroid.
     """
