@@ -35,6 +35,7 @@ class Rest:
     fault: str
     pose: Array = field(default_factory=lambda: np.full(7, np.nan))
     palm: Array | None = None
+    until: float = math.inf  # when the fingers moved on: later poses are not of this rest
 
     def reach(self, pivot: Array) -> float:
         """From the palm to the point `pivot` [3] of the object, in metres."""
@@ -139,7 +140,10 @@ class ClosingRecorder:
         if event and event.kind == "opened":
             self.place_rests(math.inf, until=stamp)
             self._released = stamp
-        elif event and event.kind != "slipped" and self._closing:
+        elif event and event.kind == "slipped":
+            if self._closing and self._closing.rests:
+                self._closing.rests[-1].until = stamp
+        elif event and self._closing:
             if not self._closing.rests:
                 self.closings.append(self._closing)
             rest = Rest(
@@ -154,7 +158,7 @@ class ClosingRecorder:
         if self._fixture is not None:
             return self._frames.in_palm(settled, self._frames.fixed_frame, self._fixture)
         began = settled - self._settings.settle_time
-        fresh = [seen for seen in self._poses if rest.since <= seen[0] <= until]
+        fresh = [seen for seen in self._poses if rest.since <= seen[0] <= min(until, rest.until)]
         if not fresh:
             raise FrameError(f"no object pose between the last release and the grasp at {settled:.2f} s")
         stamp, frame, pose = min(

@@ -47,7 +47,10 @@ def test_the_manual_stays_short():
     def words(*pages):
         return sum(len(page.read_text().split()) for page in pages)
 
-    assert words(*(ROOT / page for page in ("README.md", "docs/guides/tutorial.md", "docs/guides/robot.md"))) < 2500
+    assert (
+        words(*(ROOT / page for page in ("README.md", "docs/guides/tutorial.md", "docs/guides/robot.md")))
+        < 2500
+    )
     assert words(*ROOT.glob("docs/**/*.md")) < 20_000
 
 
