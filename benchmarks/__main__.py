@@ -12,6 +12,7 @@ SPEED = [
     "simulation",
     "physics",
     "filter",
+    "planning",
     "topics",
     "replay",
     "smoothing",

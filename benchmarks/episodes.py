@@ -50,7 +50,7 @@ FLAWLESS = Flaws()
 
 
 @dataclass(frozen=True)
-class KernelScene:
+class Scene:
     """A scanned object with the model in `folder`, or without a folder the built-in mug and its model."""
 
     name: str = "mug1"
@@ -87,14 +87,12 @@ class KernelScene:
 
 
 @cache
-def _simulator(scene: KernelScene, scale: float) -> Simulator:
+def _simulator(scene: Scene, scale: float) -> Simulator:
     hand, mesh = (REFERENCE_HAND, scene.mesh) if scene.folder else ("barrett", scene.name)
     return Simulator(load_hand(hand), load_object(mesh, scale))
 
 
-def parse_arguments(
-    description: str, episodes: int, **flags: str
-) -> tuple[argparse.Namespace, list[KernelScene]]:
+def parse_arguments(description: str, episodes: int, **flags: str) -> tuple[argparse.Namespace, list[Scene]]:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--models", type=Path, help="a folder with NAME.onnx for each of --objects")
     parser.add_argument("--objects", nargs="+", default=OBJECTS, metavar="NAME", help="scanned objects")
@@ -102,7 +100,7 @@ def parse_arguments(
     for name, text in flags.items():
         parser.add_argument(f"--{name}", action="store_true", help=text)
     args = parser.parse_args()
-    return args, [KernelScene(name, args.models) for name in args.objects] if args.models else [KernelScene()]
+    return args, [Scene(name, args.models) for name in args.objects] if args.models else [Scene()]
 
 
 def jitter(pose: Array, mm: float, deg: float, rng: np.random.Generator) -> Array:
@@ -120,7 +118,7 @@ def read_sensors(angles: Array, rng: np.random.Generator) -> Array:
 
 
 def random_grasps(
-    scene: KernelScene,
+    scene: Scene,
     guess: Array,
     true: Array,
     count: int,
@@ -140,7 +138,7 @@ def random_grasps(
 
 
 def random_log(
-    scene: KernelScene, episodes: int, nudge: float = 0.0, seed: int = 0, *, flawed: bool = False
+    scene: Scene, episodes: int, nudge: float = 0.0, seed: int = 0, *, flawed: bool = False
 ) -> GraspLog:
     """Episodes of six random grasps. With `flawed`, each has a robot and a part of its own."""
     rng, rows = np.random.default_rng(seed), []
