@@ -47,7 +47,8 @@ class Route:
     actions: float = 0.0  # expected, as are the next
     collisions: float = 0.0
     score: float = 0.0
-    promise: float = 0.0  # for going on: its costs and error alone, as if it had been taught
+    own_error: float = 0.0  # the `log_error` if it had been taught: a later action may end as lessons did
+    promise: float = 0.0  # for going on: its costs and `own_error` alone
 
     @property
     def is_touch(self) -> bool:
@@ -78,7 +79,7 @@ class Planner:
             # One more action has led nowhere if it neither scores better nor sharpens the pose.
             stuck = routes and all(each.score <= routes[0].score for each in found)
             stuck = stuck and all(
-                each.log_error > min(old.log_error for old in routes) - 1 / 8 for each in found
+                each.own_error > min(old.own_error for old in routes) - 1 / 8 for each in found
             )
             routes = sorted(routes + found, key=lambda each: -each.score)
             # A sequence goes on only if a sure end to it would beat the best.
@@ -174,7 +175,7 @@ class Planner:
             scores = chance - settings.action_cost * (count / typical + errors - route.origin)
         scores -= settings.collision_cost * (route.collisions + collisions)
         own = log_errors
-        if self.goal.nest:  # a later action may still end as the taught ones did
+        if self.goal.nest:
             untaught = replace(self.goal, nest=None).placement(
                 poses, forecast.errors, forecast.weights, about, forecast.palms
             )
@@ -206,6 +207,7 @@ class Planner:
                 actions=count,
                 collisions=route.collisions + collisions[at],
                 score=scores[at],
+                own_error=own[at],
                 promise=promises[at],
             )
             for at in range(len(scores))
