@@ -11,6 +11,7 @@ from grasp_models.filter.motion.choice import resting_face
 from grasp_models.filter.motion.nudge import region_std
 from grasp_models.filter.prior import CONTRADICTION, JITTER, Guess
 from grasp_models.geometry import Array
+from grasp_models.metadata import MotionInfo
 from grasp_models.model import GraspModel
 from grasp_models.settings import Settings
 
@@ -45,6 +46,21 @@ def with_near_twins(
         each._replace(log_weight=each.log_weight + np.log(chance if each.flipped else 1 - chance))
         for each in found + flipped
     ]
+
+
+def rocking(model: GraspModel, face: MotionInfo, up: Array) -> Array:
+    """The covariance [6, 6] of a pose by an uneven foot, which may rest on other points than in simulation.
+
+    Every part of a kind rests alike, so teaching cancels it. The table's normal is `up` [3].
+    """
+    plane, corners = np.array(face.support_plane), model.info.object.corners
+    heights = corners @ plane[:3] - plane[3]
+    foot = heights < Settings.support_mm / 1000
+    if not model.info.object.hull or foot.sum() < 3:
+        return np.zeros((6, 6))
+    axes = np.linalg.svd(up[None])[2][1:]
+    turns = np.hstack([np.cross(axes, -plane[3] * up), axes])
+    return np.mean(heights[foot] ** 2) / corners[foot].var(axis=0).sum() * turns.T @ turns
 
 
 def stances(guess: Guess, model: GraspModel, errors: ConstantErrors, settings: Settings) -> list[Stance]:

@@ -23,6 +23,7 @@ from grasp_models.filter.prior import (
     separation,
 )
 from grasp_models.filter.sensors.camera import MOST_CAMERAS
+from grasp_models.filter.table import rocking
 from grasp_models.geometry import Array, turn_covariance
 from grasp_models.model import GraspModel
 from grasp_models.placing.cell import Cell
@@ -240,8 +241,12 @@ class Episode:
 
     def _adopt(self, belief: Belief, cause: Cause, stamp: float, settings: Settings) -> Estimate:
         self._belief, self._decision = belief, None
-        estimate = _moved(summary(belief, self._held, self._random(settings, _SUMMARY)), self._carried)
-        estimate = replace(estimate, stamp=stamp, cause=cause, grasp=self._number)
+        estimate = summary(belief, self._held, self._random(settings, _SUMMARY))
+        if (face := belief.likeliest()[0].motion.face) and (plane := settings.plane) is not None:
+            estimate = replace(
+                estimate, covariance=estimate.covariance + rocking(estimate.model, face, plane[:3])
+            )
+        estimate = replace(_moved(estimate, self._carried), stamp=stamp, cause=cause, grasp=self._number)
         estimate = self._own_cell(settings).with_table_offset(estimate, settings)
         if self._held and self._grasp and not self._contradicted:
             palm, angles = geometry.compose(self._carried, self._grasp.palm), self._grasp.angles

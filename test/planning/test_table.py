@@ -1,5 +1,7 @@
 """No hand in the table, and no place pose that is wrong, with the shipped flange and two jaws."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.toy_line import NEST, Line
@@ -10,6 +12,7 @@ from support.tracker_rig import TRUE, Rig, shifted
 from grasp_models import GraspModel, geometry
 from grasp_models.estimation import Estimate, Plan, Settings, Tracker, Verdict
 from grasp_models.filter.motion.choice import resting_face
+from grasp_models.filter.table import rocking
 from grasp_models.metadata import ObjectInfo, Shape
 from grasp_models.planning.limits import why_not_placed
 from grasp_models.settings import per_axis
@@ -106,3 +109,11 @@ def test_resting_faces_follow_the_centre_of_mass(centre, stands):
         geometry.IDENTITY, with_info(toy_model_bytes(), object=part), Settings(on_table=True, **TABLE)
     )[1]
     assert (face[2] > 0.999) == stands
+
+
+def test_an_uneven_foot_widens_the_tilt_and_a_machined_one_does_not():
+    flat, up = GraspModel("parallel_flange"), np.array([0, 0, 1.0])
+    assert rocking(flat, flat.info.motion, up)[3, 3] < np.radians(0.01) ** 2
+    askew = geometry.rotate(geometry.from_rotvec(np.radians([0.3, 0, 0])), up)
+    face = replace(flat.info.motion, support_plane=[*askew, (flat.info.object.corners @ askew).min()])
+    assert 0.1 < np.degrees(rocking(flat, face, up)[3, 3] ** 0.5) < 0.6
