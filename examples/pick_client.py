@@ -2,7 +2,8 @@
 
 Start `pose_filter` with the parameters of config/demo.yaml, which name the model and the table, then run this
 file. For a real robot, keep `place_file` among your parameters, replace `SimulatedRobot` with a class of your
-own, and `robot.jog` with a function that returns true once an operator has seated the part: docs/guides/robot.md.
+own, and `robot.jog` with a function that returns true once an operator has seated the part. See
+docs/guides/robot.md.
 """
 
 import sys

@@ -50,9 +50,9 @@ class PlaceFile:
             return lessons
         found = check_keys(path, read_yaml(path), ["format_version", "hand", "settings", "lessons"])
         anew = "give another place_file, or remove this one, and teach again"
-        if found["format_version"] != FORMAT_VERSION:
+        if (version := found["format_version"]) != FORMAT_VERSION:
             raise ConfigError(
-                f"{path}: has format version {found['format_version']!r}, not {FORMAT_VERSION}: upgrade grasp_models"
+                f"{path}: has format version {version!r}, not {FORMAT_VERSION}: upgrade grasp_models"
             )
         if found["hand"] != self._hand:
             raise ConfigError(

@@ -6,6 +6,7 @@ import pytest
 from support.ros import ROOT, Peer, Process
 
 # isort: split
+from diagnostic_msgs.msg import DiagnosticArray
 from diagnostic_msgs.srv import SelfTest
 from lifecycle_msgs.msg import Transition
 from rcl_interfaces.msg import ParameterType
@@ -148,7 +149,8 @@ def test_a_caller_that_still_waits_is_answered_before_the_node_ends(peer, toy):
     assert "no grasp" in peer.call(Trigger, f"{NODE}/update").message
     assert peer.set(NODE, update_timeout=600).successful
     waiting = peer.call_async(Trigger, f"{NODE}/update")
-    peer.diagnosis(NODE, "node")  # which takes far longer than the request
+    reports = peer.listen(DiagnosticArray, "/diagnostics")
+    peer.until(lambda: len(reports) > 1)  # a second apart: far longer than the request takes
     assert not waiting.done() and process.stop() == 0
     assert "unknown: reset" in peer.until(waiting.result).message
 
