@@ -133,6 +133,14 @@ def _grasp_among(rests: list[Rest], settings: Settings, pivot: Array) -> Rest:
         stayed = (
             chosen.palm is None or rest.palm is None or geometry.distance(rest.palm, chosen.palm)[0] <= step
         )
-        if stayed or rest.reach(pivot) < chosen.reach(pivot) - step or math.isnan(chosen.reach(pivot)):
+        if stayed or math.isnan(chosen.reach(pivot)) or _is_approach(chosen, rest, pivot, step):
             chosen = rest
     return chosen
+
+
+def _is_approach(early: Rest, late: Rest, pivot: Array, step: float) -> bool:
+    """Whether the palm has come nearer to the object: by over `step`, or at all if the object lay still."""
+    assert early.palm is not None and late.palm is not None
+    before = geometry.transform(early.palm, geometry.transform(early.pose, pivot))
+    after = geometry.transform(late.palm, geometry.transform(late.pose, pivot))
+    return late.reach(pivot) < early.reach(pivot) - step * bool(np.linalg.norm(after - before) > step)
