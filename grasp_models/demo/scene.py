@@ -15,7 +15,7 @@ from grasp_models.simulation.physics.conditions import Conditions, draw_conditio
 from grasp_models.simulation.physics.workcell import Workcell, standing
 
 TABLE = {"support_plane": [0.0, 0.0, 1.0, 0.0], "on_table": True}  # all that the filter is told of the cell
-_WALL_HEIGHT, _WALL_WIDTH = 0.0045, 0.008  # m; the hand keeps 5 mm above the table
+_WALL_HEIGHT, _WALL_WIDTH = 0.0045, 0.008  # m
 _SIDES = 24
 
 
