@@ -145,12 +145,6 @@ def _best_plane(piece: _Piece, planes: list[Array], samples: Array) -> Array:
     return min(planes, key=cost)
 
 
-def _halving_planes(samples: Array, middle: Array) -> list[Array]:
-    """Through a hollow's middle, across the two directions in which its normals vary most."""
-    normals = samples[:, 3:6] - samples[:, 3:6].mean(axis=0)
-    return [np.append(axis, -axis @ middle) for axis in np.linalg.eigh(normals.T @ normals)[1].T[1:]]
-
-
 def _thinned(points: Array) -> Array:
     return points[:: 1 + len(points) // _JUDGED]
 
